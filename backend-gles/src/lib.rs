@@ -1,0 +1,1 @@
+//! The OpenGL ES 3.1 backend of Kernlet.

@@ -1,0 +1,1 @@
+//! The software backend of Kernlet, in floats or fixed point, with no heap.

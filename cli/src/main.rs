@@ -1,0 +1,3 @@
+//! The Kernlet command line.
+
+fn main() {}

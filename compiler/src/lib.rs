@@ -1,0 +1,1 @@
+//! Compiles WGSL and SPIR-V kernels to Kernlet packages.

@@ -1,0 +1,1 @@
+//! Runs one kernel on Vulkan, GLES or in software.
