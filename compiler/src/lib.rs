@@ -1,1 +1,4 @@
 //! Compiles WGSL and SPIR-V kernels to Kernlet packages.
+
+#[doc(hidden)]
+pub mod ir;
