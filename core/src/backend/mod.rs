@@ -1,0 +1,224 @@
+//! The contract between a device and what carries out its work. Only the author of a backend needs this.
+//!
+//! The device validates, allocates and queues. It then *feeds* the backend, from one thread at a time and
+//! with none of its locks held: [`execute`](Backend::execute) for each command in order, then
+//! [`flush`](Backend::flush), then [`poll`](Backend::poll). Every other method may be called from any
+//! thread at any time.
+#![allow(
+    unsafe_code,
+    reason = "declares what backends promise and require; nothing here does anything unsafe"
+)]
+
+#[cfg(feature = "std")]
+mod adapter;
+#[cfg(feature = "std")]
+mod cache;
+mod command;
+mod hazards;
+mod ticks;
+
+use core::ptr::NonNull;
+
+#[cfg(feature = "std")]
+pub use adapter::{AdapterInfo, AdapterKind};
+#[cfg(feature = "std")]
+pub use cache::DiskCache;
+pub use command::{Bound, Command, Contents, Groups, Space, Span, Walk};
+pub use hazards::{Barrier, Hazards};
+pub use ticks::ticks_to_nanos;
+
+use crate::package::{Form, Interface, Package};
+use crate::{Error, Features, Limits, Result};
+
+/// A command's place in the queue. The first is 1, and 64 bits never wrap.
+pub type Ticket = u64;
+
+/// What a backend offers. A device reads it once.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Its limits.
+    pub limits: Limits,
+    /// Its features.
+    pub features: Features,
+    /// Bytes in its pool.
+    pub pool: usize,
+    /// Bytes in its staging ring, or 0 if the host reads and writes the pool in place.
+    pub staging: usize,
+    /// No two tensors or transfers share a block of this many bytes. A power of two, such as the atom
+    /// of non-coherent memory.
+    pub granule: usize,
+    /// The split in which it computes `f32`, if it computes in fixed point.
+    pub fraction_bits: Option<u8>,
+    /// Commands run inside `execute`, on the host's processor, and may use [`Space::Borrowed`].
+    pub software: bool,
+}
+
+impl Capabilities {
+    /// A GPU that computes in floats, and whose pool is read and written in place.
+    pub const fn new(limits: Limits, features: Features, pool: usize) -> Self {
+        Self { limits, features, pool, staging: 0, granule: 4, fraction_bits: None, software: false }
+    }
+}
+
+/// How far [`Backend::execute`] got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// The command has run, or is recorded.
+    Done,
+    /// The slice is spent or there is no room. The same command comes again, after a `flush` and a `poll`.
+    Again,
+}
+
+/// Work that failed. The device cancels everything queued behind it.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault {
+    /// The first command whose effects cannot be relied on.
+    pub from: Ticket,
+    /// Why.
+    pub error: Error,
+}
+
+/// A kernel that a backend has loaded. Clones are cheap and share it.
+pub trait LoadedKernel: Clone + Send + Sync + 'static {
+    /// The interface of the package that it came from.
+    fn interface(&self) -> Interface<'_>;
+}
+
+/// Carries out a device's commands.
+///
+/// The device keeps a clone of each kernel, bundle and query set until the work that uses it has finished,
+/// and drops it with none of its locks held.
+///
+/// # Safety
+///
+/// [`lease`](Self::lease) returns memory that is valid as it says, and [`poll`](Self::poll) never reports a
+/// command as finished while it can still touch memory.
+pub unsafe trait Backend: Sized + Send + Sync + 'static {
+    /// A loaded kernel.
+    type Kernel: LoadedKernel;
+    /// Pre-recorded commands. `core::convert::Infallible` if it never records.
+    type Bundle: Clone + Send + Sync + 'static;
+    /// A set of timestamps.
+    type QuerySet: Clone + Send + Sync + 'static;
+
+    /// Whether it can ever have a staging ring. `false` keeps that code out of firmware.
+    const MAY_STAGE: bool = true;
+
+    /// The adapter's name.
+    fn name(&self) -> &str;
+
+    /// What it offers.
+    fn capabilities(&self) -> Capabilities;
+
+    /// The form of `package` that it would run, for the device to check against its features and limits.
+    fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>>;
+
+    /// Bytes of the pool that it needs to keep `package` in, if it has nowhere else.
+    fn kernel_home(&self, _package: &Package<'_>) -> usize {
+        0
+    }
+
+    /// Makes a kernel.
+    ///
+    /// # Safety
+    ///
+    /// [`form`](Self::form) accepted the package, and it fits the limits and features. `home` has the size
+    /// that was asked for, and nothing else touches it while a clone of the kernel is used.
+    unsafe fn load(&self, package: &Package<'_>, home: Span) -> Result<Self::Kernel>;
+
+    /// Bytes of the pool that it needs to keep `count` timestamps in, if it has nowhere else.
+    fn query_set_home(&self, _count: u32) -> usize {
+        0
+    }
+
+    /// Makes a set of `count` timestamps.
+    ///
+    /// # Safety
+    ///
+    /// It offers timestamps, `count` is from 1 to 4096, and `home` is as in [`load`](Self::load).
+    unsafe fn query_set(&self, count: u32, home: Span) -> Result<Self::QuerySet>;
+
+    /// Reads timestamps from `first` on, as nanoseconds since the earliest of them: see [`ticks_to_nanos`].
+    /// One that is not written is [`Error::TimestampUnwritten`].
+    ///
+    /// # Safety
+    ///
+    /// The range lies in the set and is not empty, and no unfinished command uses the set.
+    unsafe fn timestamps(&self, set: &Self::QuerySet, first: u32, nanos: &mut [u64]) -> Result<()>;
+
+    /// Pre-records a bundle. With `None`, the device feeds its commands one by one at each replay.
+    ///
+    /// # Safety
+    ///
+    /// The commands are valid, as [`Command`] describes them.
+    unsafe fn record(&self, _commands: Walk<'_, Self>) -> Result<Option<Self::Bundle>> {
+        Ok(None)
+    }
+
+    /// Copies `bytes` to `to`, which is in the staging ring if there is one and in the pool if not.
+    ///
+    /// # Safety
+    ///
+    /// `to` is as long as `bytes`, and no unfinished command or other thread uses its granules.
+    unsafe fn write(&self, to: Span, bytes: &[u8]) -> Result<()>;
+
+    /// Copies `from` to `bytes`. It is in the staging ring if there is one, and in any other space if not.
+    ///
+    /// # Safety
+    ///
+    /// `from` is as long as `bytes`, and no unfinished command or other thread writes its granules.
+    unsafe fn read(&self, from: Span, bytes: &mut [u8]) -> Result<()>;
+
+    /// The address of a range of the pool, up to date, and valid for reads and writes until
+    /// [`end_lease`](Self::end_lease). The pool starts at a multiple of 4.
+    ///
+    /// # Safety
+    ///
+    /// It offers leases, and no unfinished command or other thread uses the range's granules.
+    unsafe fn lease(&self, _span: Span) -> Result<NonNull<u8>> {
+        Err(Error::MissingFeature(Features::LEASES))
+    }
+
+    /// Makes what the host wrote to a leased range visible to later commands.
+    ///
+    /// # Safety
+    ///
+    /// The range is leased.
+    unsafe fn end_lease(&self, _span: Span) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs a command, or a slice of it, or records it. All commands of an unrecorded bundle have one ticket.
+    ///
+    /// # Safety
+    ///
+    /// The command is valid, as [`Command`] describes it. Until it has finished, what it refers to stays
+    /// alive, the host does not write what it reads, and the host does not touch what it writes.
+    unsafe fn execute(&self, command: &Command<'_, Self>, ticket: Ticket) -> Result<Step, Fault>;
+
+    /// The command that last gave [`Step::Again`] will not come again.
+    fn abandon(&self) {}
+
+    /// Starts all recorded work without waiting for it, and ends the current slice.
+    ///
+    /// No command up to `through` is still to come. So once the work so far has finished, `poll` must
+    /// report `through`, even if nothing was recorded or this call fails.
+    fn flush(&self, through: Ticket) -> Result<(), Fault>;
+
+    /// The greatest `through` whose work has finished, without waiting. Each fault is reported once, before
+    /// its work is reported as finished.
+    fn poll(&self) -> Result<Ticket, Fault>;
+
+    /// Blocks until `poll` has news or nothing is in flight, for at most `nanos`. It may return early.
+    fn wait(&self, _nanos: u64) {}
+
+    /// Nanoseconds on a steady clock, for timeouts where there is no `std`.
+    fn now(&self) -> Option<u64> {
+        None
+    }
+
+    /// The device is being dropped, and its kernels, bundles and query sets are next. Waits a bounded time
+    /// for work in flight; if that is not enough, the backend must leak whatever the work uses.
+    fn shut_down(&mut self) {}
+}

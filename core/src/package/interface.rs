@@ -1,0 +1,184 @@
+//! The part of a package that says how to call its kernel.
+
+use core::fmt;
+
+use super::word;
+use crate::{Access, ElementType, Label};
+
+/// Workgroup size (three words), workgroup memory, used and declared bindings, and the name's place.
+pub(super) const HEADER: usize = 32;
+/// Group, binding, least size, stride, a word of kind, access and element, and the name's place.
+pub(super) const RECORD: usize = 28;
+
+/// Element types by their stored code, less one; 0 stands for none.
+pub(super) const ELEMENTS: [ElementType; 11] = {
+    use ElementType::{F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+    [F32, I32, U32, F16, I16, U16, I8, U8, F64, I64, U64]
+};
+
+/// How a kernel reaches a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[allow(clippy::exhaustive_enums, reason = "a backend must handle every kind")]
+pub enum BindingKind {
+    /// A storage buffer, which takes a tensor.
+    Storage = 0,
+    /// A uniform buffer, which takes a tensor or [`Params`](crate::Params).
+    Uniform = 1,
+    /// The immediate (push-constant) block, which takes [`Params`](crate::Params).
+    Immediate = 2,
+}
+
+/// A variable that a kernel shares with its caller.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Binding<'a> {
+    pub(crate) name: &'a [u8],
+    /// The group that the source gives it.
+    pub group: u32,
+    /// The binding number that the source gives it.
+    pub binding: u32,
+    /// How the kernel reaches it.
+    pub kind: BindingKind,
+    /// What the entry point does to it. Empty if it is declared and never used.
+    pub access: Access,
+    /// Its scalar type, if it is a scalar, a vector or an array of one type throughout.
+    pub element: Option<ElementType>,
+    /// Its size in bytes, with one element in a run-time array.
+    pub min_size: u32,
+    /// The bytes per element of its run-time array, or 0 if it has none.
+    pub stride: u32,
+}
+
+impl<'a> Binding<'a> {
+    /// An unused binding of no size at group 0, binding 0, for a compiler to fill in.
+    pub const fn new(name: &'a str, kind: BindingKind) -> Self {
+        let name = name.as_bytes();
+        Self {
+            name,
+            group: 0,
+            binding: 0,
+            kind,
+            access: Access::empty(),
+            element: None,
+            min_size: 0,
+            stride: 0,
+        }
+    }
+
+    /// The variable's name. Empty if the SPIR-V had none.
+    pub fn name(&self) -> &'a str {
+        str::from_utf8(self.name).unwrap_or_default()
+    }
+}
+
+/// A kernel's name, workgroup and bindings.
+#[derive(Clone, Copy)]
+pub struct Interface<'a> {
+    bytes: &'a [u8],
+}
+
+impl<'a> Interface<'a> {
+    /// Reads the bytes that [`Interface::bytes`] gave. Other bytes give a meaningless but harmless result.
+    pub const fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes }
+    }
+
+    /// The stored form, for a backend to keep.
+    pub const fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The name of the entry point.
+    pub fn name(&self) -> &'a str {
+        str::from_utf8(self.text(self.bytes, 6).unwrap_or_default()).unwrap_or_default()
+    }
+
+    /// The name of the entry point, as errors carry it.
+    pub fn label(&self) -> Label {
+        Label::from_bytes(self.text(self.bytes, 6).unwrap_or_default())
+    }
+
+    /// Invocations along each axis of a workgroup.
+    pub fn workgroup_size(&self) -> [u32; 3] {
+        [word(self.bytes, 0), word(self.bytes, 1), word(self.bytes, 2)]
+    }
+
+    /// Bytes of workgroup memory.
+    pub fn workgroup_memory(&self) -> u32 {
+        word(self.bytes, 3)
+    }
+
+    /// The bindings that the entry point uses, in the order of its arguments: by group, then by binding
+    /// number, with the immediate block last. A binding's position here is its *slot*.
+    pub fn bindings(&self) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
+        self.records(word(self.bytes, 4))
+    }
+
+    /// The bindings that are used, then those that are only declared.
+    pub fn declarations(&self) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
+        self.records(word(self.bytes, 5))
+    }
+
+    fn table(&self, count: u32) -> &'a [[u8; RECORD]] {
+        let (records, _) = self.bytes.get(HEADER..).unwrap_or_default().as_chunks();
+        records.get(..count as usize).unwrap_or_default()
+    }
+
+    fn records(&self, count: u32) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
+        let this = *self;
+        self.table(count).iter().map(move |record| this.decode(record))
+    }
+
+    fn decode(&self, record: &[u8; RECORD]) -> Binding<'a> {
+        let [kind, access, element, _] = word(record, 4).to_le_bytes();
+        Binding {
+            name: self.text(record, 5).unwrap_or_default(),
+            group: word(record, 0),
+            binding: word(record, 1),
+            min_size: word(record, 2),
+            stride: word(record, 3),
+            kind: match kind {
+                0 => BindingKind::Storage,
+                1 => BindingKind::Uniform,
+                _ => BindingKind::Immediate,
+            },
+            access: Access::from_bits_truncate(access),
+            element: ELEMENTS.get(usize::from(element).wrapping_sub(1)).copied(),
+        }
+    }
+
+    /// The text whose offset and length are the words of `record` at `index`.
+    fn text(&self, record: &[u8], index: usize) -> Option<&'a [u8]> {
+        self.bytes.get(word(record, index) as usize..)?.get(..word(record, index + 1) as usize)
+    }
+
+    pub(super) fn is_well_formed(&self) -> bool {
+        let (used, declared) = (word(self.bytes, 4), word(self.bytes, 5));
+        let sound = |(slot, binding): (u32, Binding<'_>)| {
+            let read_only = binding.access == Access::READ;
+            binding.min_size != 0
+                && match binding.kind {
+                    BindingKind::Storage => !binding.access.is_empty(),
+                    BindingKind::Uniform => read_only,
+                    BindingKind::Immediate => read_only && slot + 1 == used,
+                }
+        };
+        self.bytes.len() >= HEADER
+            && used <= declared
+            && self.table(declared).len() == declared as usize
+            && !self.workgroup_size().contains(&0)
+            && (0..used).zip(self.bindings()).all(sound)
+    }
+}
+
+impl fmt::Debug for Interface<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = fmt::from_fn(|f| f.debug_list().entries(self.bindings().map(|b| b.name())).finish());
+        f.debug_struct("Interface")
+            .field("name", &self.name())
+            .field("workgroup_size", &self.workgroup_size())
+            .field("bindings", &names)
+            .finish_non_exhaustive()
+    }
+}
