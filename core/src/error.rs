@@ -97,6 +97,10 @@ pub enum Error {
     Unavailable(&'static str),
     #[error("the driver's {call} failed with {result}")]
     Driver { call: &'static str, result: &'static str },
+    #[error("another thread kept the driver's context for the whole `lock_timeout` of {millis} ms")]
+    LockTimeout { millis: u64 },
+    #[error("this thread already holds the driver's context")]
+    AlreadyLocked,
     #[error("the device is lost: drop it and open another")]
     DeviceLost,
 }

@@ -189,6 +189,15 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
         Ok(())
     }
 
+    /// Runs `work`, which feeds the backend, once this thread may reach the driver.
+    ///
+    /// A thread becomes the feeder only inside `work`, so a feeder never waits for a lock that an
+    /// application holds. After an error `work` has not run and no command is lost; it is
+    /// [`Error::WouldBlock`] if `nanos` ran out. Inside `work`, [`wait`](Self::wait) only polls for a moment.
+    fn enter<R>(&self, _nanos: u64, work: impl FnOnce() -> R) -> Result<R> {
+        Ok(work())
+    }
+
     /// Runs a command, or a slice of it, or records it. All commands of an unrecorded bundle have one ticket.
     ///
     /// # Safety
