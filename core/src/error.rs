@@ -87,10 +87,10 @@ pub enum Error {
     Poisoned,
     #[error("the fence is older than the failures that the device remembers")]
     FenceExpired,
-    #[error("kernel{} did not end within its budget of {steps} steps", kernel.quoted())]
-    StepBudget { kernel: Label, steps: u64 },
-    #[error("only some invocations of a workgroup reached a barrier in kernel{}", kernel.quoted())]
-    DivergentBarrier { kernel: Label },
+    #[error("kernel{} did not end within its budget of {steps} steps{}", kernel.quoted(), at(*line))]
+    StepBudget { kernel: Label, steps: u64, line: u32 },
+    #[error("only some invocations of a workgroup reached a barrier in kernel{}{}", kernel.quoted(), at(*line))]
+    DivergentBarrier { kernel: Label, line: u32 },
 
     /// There is no driver, or no adapter that can be used.
     #[error("{0}")]
@@ -103,6 +103,11 @@ pub enum Error {
     AlreadyLocked,
     #[error("the device is lost: drop it and open another")]
     DeviceLost,
+}
+
+/// Shows a source line, or nothing for 0, which stands for a package without debug data.
+fn at(line: u32) -> impl fmt::Display {
+    fmt::from_fn(move |f| if line == 0 { Ok(()) } else { write!(f, ", at line {line}") })
 }
 
 /// Why an argument does not fit its binding.

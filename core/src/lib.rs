@@ -7,6 +7,8 @@ extern crate std;
 
 pub mod backend;
 mod board;
+#[doc(hidden)]
+pub mod bytecode;
 mod checksum;
 mod element;
 mod error;
