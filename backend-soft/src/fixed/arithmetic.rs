@@ -32,13 +32,15 @@ impl Format {
     /// `a * b`, with ties rounded up.
     #[inline]
     pub fn mul(self, a: i32, b: i32) -> i32 {
-        self.rescale(i64::from(a) * i64::from(b) + i64::from(self.half()))
+        // Taking the sign from the product would make a Cortex-M4 multiply twice.
+        self.rescale(i64::from(a) * i64::from(b) + i64::from(self.half()), a ^ b)
     }
 
     /// `a * b + c`, where the product alone may be out of range. Ties round up.
     #[inline]
     pub fn fma(self, a: i32, b: i32, c: i32) -> i32 {
-        self.rescale(self.exact_fma(a, b, c) + i64::from(self.half()))
+        let sum = self.exact_fma(a, b, c) + i64::from(self.half());
+        self.rescale(sum, (sum >> 32) as i32)
     }
 
     /// `a * b + c`, with twice the format's fraction bits.
@@ -47,14 +49,14 @@ impl Format {
         i64::from(a) * i64::from(b) + (i64::from(c) << self.bits)
     }
 
-    /// A product of raw values, rounded down and saturated.
+    /// A product of raw values, rounded down, or saturated towards the sign of `sign`.
     ///
     /// It works on 32-bit halves because a 64-bit shift by a variable is a call on small cores.
     #[inline]
-    fn rescale(self, product: i64) -> i32 {
+    fn rescale(self, product: i64, sign: i32) -> i32 {
         let (high, low) = ((product >> 32) as i32, product as u32);
         let result = (high << (32 - self.bits)) | (low >> self.bits) as i32;
-        if high >> self.bits == result >> 31 { result } else { (high >> 31) ^ i32::MAX }
+        if high >> self.bits == result >> 31 { result } else { (sign >> 31) ^ i32::MAX }
     }
 
     #[inline]

@@ -5,8 +5,8 @@ use super::wide::{polynomial, quotient, scale, signed, square, squared};
 
 /// π in Q32.
 const PI: i64 = 0x3_243f_6a89;
-/// 1/2π in Q64.
-const TURNS_PER_RADIAN: u64 = 0x28be_60db_9391_054a;
+/// 1/2π in Q96.
+const TURNS_PER_RADIAN: u128 = 0x28be_60db_9391_054a_7f09_d5f4;
 
 /// sin(xπ/2) / x in powers of x², for |x| up to 1/2, within 2^-27.
 const SINE: [i32; 4] = [-4_941_520, 85_555_982, -693_598_003, 1_686_629_708];
@@ -51,8 +51,9 @@ impl Format {
     /// |a| radians as a Q64 fraction of a turn. Whole turns wrap away, so size costs no accuracy.
     fn phase(self, a: i32) -> u64 {
         let radians = u64::from(a.unsigned_abs());
-        let low = u64::from((TURNS_PER_RADIAN as u32) << (32 - self.bits));
-        radians.wrapping_mul(TURNS_PER_RADIAN >> self.bits).wrapping_add((radians * low) >> 32)
+        let high = (TURNS_PER_RADIAN >> 32) as u64 >> self.bits;
+        let low = (TURNS_PER_RADIAN as u64 >> self.bits) as u32;
+        radians.wrapping_mul(high).wrapping_add((radians * u64::from(low)) >> 32)
     }
 
     /// `a` clamped to ±1, and √(1 - a²), both in Q31.
