@@ -1,0 +1,83 @@
+//! What a caller can choose about a compilation.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kernlet_core::Board;
+use kernlet_core::package::FormKind;
+
+use crate::Value;
+
+/// How to compile a kernel. Equal options give equal packages, so they can key a cache.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Options {
+    pub(crate) entry: Option<String>,
+    pub(crate) values: BTreeMap<String, Value>,
+    pub(crate) constants: BTreeMap<String, Value>,
+    pub(crate) aliases: BTreeMap<String, String>,
+    pub(crate) forms: Option<BTreeSet<FormKind>>,
+    pub(crate) fraction_bits: Option<u8>,
+    pub(crate) board: Option<Board>,
+    pub(crate) debug: bool,
+}
+
+impl Options {
+    /// The module's only compute entry point, in every form that it allows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Picks an entry point, which a module with several needs.
+    pub fn entry(mut self, name: impl Into<String>) -> Self {
+        self.entry = Some(name.into());
+        self
+    }
+
+    /// Sets a WGSL `override` or a SPIR-V specialisation constant, by name or by id.
+    ///
+    /// A key that the module lacks, or a value that does not fit, is an error when it is compiled.
+    pub fn set(mut self, key: impl ToString, value: impl Into<Value>) -> Self {
+        self.values.insert(key.to_string(), value.into());
+        self
+    }
+
+    /// Defines a WGSL `const`, as a number or as the text of an expression.
+    ///
+    /// If the source declares that constant, this replaces its value. Line numbers do not move.
+    pub fn define(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.constants.insert(name.into(), value.into());
+        self
+    }
+
+    /// Defines a WGSL type `alias`, in the same way as [`define`](Self::define). `f16` is enabled if it is named.
+    pub fn define_type(mut self, name: impl Into<String>, ty: impl Into<String>) -> Self {
+        self.aliases.insert(name.into(), ty.into());
+        self
+    }
+
+    /// Asks for exactly these forms: one that cannot be made is an error.
+    ///
+    /// Without this, the package holds every form that can be made, and it is an error only if none can.
+    pub fn forms(mut self, kinds: &[FormKind]) -> Self {
+        self.forms = Some(kinds.iter().copied().collect());
+        self
+    }
+
+    /// Sets the fraction bits of the fixed-point form, 8 to 24. The default is 16.
+    pub fn fraction_bits(mut self, bits: u8) -> Self {
+        self.fraction_bits = Some(bits);
+        self
+    }
+
+    /// Refuses a kernel that is over this board's limits, or uses a feature that it lacks.
+    pub fn board(mut self, board: Board) -> Self {
+        self.board = Some(board);
+        self
+    }
+
+    /// Puts source lines and names in the package, for the checker and the debugger. The default is off.
+    pub fn debug(mut self, on: bool) -> Self {
+        self.debug = on;
+        self
+    }
+}
