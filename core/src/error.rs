@@ -20,7 +20,7 @@ pub enum Error {
     StaleHandle(Resource),
     #[error("this {0} belongs to another device")]
     ForeignHandle(Resource),
-    #[error("a view does not own its bytes: free or lease the tensor that it came from")]
+    #[error("a view does not own its bytes: free the tensor that it came from")]
     NotOwner,
     #[error("the `{setting}` setting of {capacity} is used up")]
     Full { setting: Setting, capacity: usize },
@@ -45,6 +45,12 @@ pub enum Error {
     Unaligned { value: usize, alignment: usize },
     #[error("an alignment of {0} is not a power of two")]
     BadAlignment(usize),
+    #[error("a lifetime ends at step {last}, before it starts at step {first}")]
+    BadLifetime { first: u32, last: u32 },
+    #[error("a fill repeats 4 bytes, so the halves of a 64-bit value must be equal")]
+    WideFill,
+    #[error("a query set holds from 1 to {max} timestamps, not {count}")]
+    QueryCount { count: usize, max: usize },
     #[error("a row pitch of {pitch} elements is less than a row of {row}")]
     PitchTooSmall { pitch: usize, row: usize },
     #[error("the tensor lacks the usage {0}")]
@@ -177,12 +183,21 @@ pub enum Setting {
     Staging,
     InFlight,
     Tensors,
-    Kernels,
-    Bundles,
-    QuerySets,
+    Objects,
     Commands,
     Transfers,
     Wakers,
+}
+
+impl Setting {
+    /// Returns [`Error::BadSetting`] unless `value` is from `min` to `max`.
+    pub fn check(self, value: usize, min: usize, max: usize) -> Result<()> {
+        if (min..=max).contains(&value) {
+            Ok(())
+        } else {
+            Err(Error::BadSetting { setting: self, value, min, max })
+        }
+    }
 }
 
 impl fmt::Display for Setting {
@@ -192,9 +207,7 @@ impl fmt::Display for Setting {
             Self::Staging => "staging",
             Self::InFlight => "in_flight",
             Self::Tensors => "tensors",
-            Self::Kernels => "kernels",
-            Self::Bundles => "bundles",
-            Self::QuerySets => "query_sets",
+            Self::Objects => "objects",
             Self::Commands => "commands",
             Self::Transfers => "transfers",
             Self::Wakers => "wakers",

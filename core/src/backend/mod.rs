@@ -219,8 +219,9 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
     /// its work is reported as finished.
     fn poll(&self) -> Result<Ticket, Fault>;
 
-    /// Blocks until `poll` has news or nothing is in flight, for at most `nanos`. It may return early.
-    fn wait(&self, _nanos: u64) {}
+    /// Blocks for at most `nanos`, until the oldest work in flight has finished. It returns at once if `poll`
+    /// has reported `goal` or nothing is in flight, and it may return early.
+    fn wait(&self, _goal: Ticket, _nanos: u64) {}
 
     /// Nanoseconds on a steady clock, for timeouts where there is no `std`.
     fn now(&self) -> Option<u64> {

@@ -1,0 +1,131 @@
+//! Admits valid commands to the queue: checks them against the books as they are now, then enters them.
+
+use super::ops::{Head, Link, List, Op};
+use super::patience::Attempt;
+use super::state::{Body, Hold, State};
+use crate::backend::{Backend, Space, Ticket};
+use crate::table::Key;
+use crate::tensor::{Part, Traits};
+use crate::{Error, Resource, Result, Usage};
+
+impl Head {
+    /// The object that the command uses.
+    pub(super) fn object(&self) -> Option<(Key, Resource)> {
+        match *self {
+            Self::Copy | Self::Fill(_) => None,
+            Self::Dispatch(key, _) | Self::Indirect(key) => Some((key, Resource::Kernel)),
+            Self::ResetQueries(key) | Self::Timestamp(key, _) => Some((key, Resource::QuerySet)),
+            Self::Replay(key) => Some((key, Resource::Bundle)),
+        }
+    }
+}
+
+impl Part {
+    fn is_written(&self) -> bool {
+        !Usage::READ_ONLY.contains(self.used)
+    }
+
+    fn is_read(&self) -> bool {
+        Usage::READ_ONLY.intersects(self.used)
+    }
+
+    /// Whether the command replaces all of the tensor, without looking at what was there.
+    fn is_rewritten(&self) -> bool {
+        self.traits.contains(Traits::WHOLE) && !self.is_read()
+    }
+}
+
+impl<B: Backend> State<B> {
+    /// Queues `list`, which is either one replay or has none, and gives its last ticket.
+    /// Unless it is ready, nothing has changed and the list is still the caller's.
+    pub(super) fn admit(&mut self, list: List) -> Result<Attempt<Ticket>> {
+        self.alive()?;
+        let replayed = match self.ops.next(&mut { list.first }) {
+            Some(&Op::Head(Head::Replay(key))) => Some(self.bundle(key)?.first),
+            _ => None,
+        };
+        let commands = replayed.unwrap_or(list.first);
+        self.check_handles(commands)?;
+        if !self.is_free_to_run(commands)? {
+            return Ok(Attempt::BUSY);
+        }
+        self.enter(list.first, 1);
+        if let Some(commands) = replayed {
+            self.enter(commands, 0);
+        }
+        self.ops.append(&mut self.queue.list, list);
+        Ok(Attempt::Ready(self.queue.issued))
+    }
+
+    pub(super) fn bundle(&mut self, key: Key) -> Result<List> {
+        match self.objects.get(key).map(|object| &object.body) {
+            Some(Body::Bundle(list, _)) => Ok(*list),
+            _ => Err(Error::StaleHandle(Resource::Bundle)),
+        }
+    }
+
+    /// Checks that nothing which the commands use has been freed.
+    pub(super) fn check_handles(&mut self, first: Link) -> Result<()> {
+        for op in self.ops.iter(first) {
+            match op {
+                Op::Head(head) => {
+                    if let Some((key, resource)) = head.object() {
+                        self.objects.get(key).ok_or(Error::StaleHandle(resource))?;
+                    }
+                }
+                Op::Tensor(part) if part.space != Space::Staging => {
+                    self.tensors.get(part.key).ok_or(Error::StaleHandle(Resource::Tensor))?;
+                }
+                Op::Tensor(_) | Op::Params(..) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks for leases and poison. False while another thread copies to or from one of the tensors.
+    fn is_free_to_run(&mut self, first: Link) -> Result<bool> {
+        let mut earlier = 0;
+        for (index, op) in self.ops.iter(first).enumerate() {
+            if let Op::Head(_) = op {
+                earlier = index;
+            }
+            let Op::Tensor(part) = op else { continue };
+            let Some(tensor) = self.tensors.get(part.key) else { continue };
+            match tensor.hold {
+                Hold::Leased => return Err(Error::Leased),
+                Hold::Writer => return Ok(false),
+                Hold::Readers(1..) if part.is_written() => return Ok(false),
+                Hold::Readers(_) => {}
+            }
+            let rewrites =
+                |op: &Op| matches!(op, Op::Tensor(other) if other.key == part.key && other.is_rewritten());
+            if tensor.poisoned && part.is_read() && !self.ops.iter(first).take(earlier).any(rewrites) {
+                return Err(self.failures.poison());
+            }
+        }
+        Ok(true)
+    }
+
+    /// Notes what the commands use. Each takes `tickets` new tickets.
+    fn enter(&mut self, first: Link, tickets: Ticket) {
+        for op in self.ops.iter(first) {
+            match op {
+                Op::Head(head) => {
+                    self.queue.issued += tickets;
+                    if let Some(object) = head.object().and_then(|(key, _)| self.objects.get(key)) {
+                        object.last_use = self.queue.issued;
+                    }
+                }
+                Op::Tensor(part) => {
+                    let Some(tensor) = self.tensors.get(part.key) else { continue };
+                    tensor.last_use = self.queue.issued;
+                    if part.is_written() {
+                        tensor.last_write = self.queue.issued;
+                        tensor.poisoned &= !part.is_rewritten();
+                    }
+                }
+                Op::Params(..) => {}
+            }
+        }
+    }
+}

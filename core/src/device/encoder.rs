@@ -1,0 +1,245 @@
+//! Turns calls into stored commands, for the queue or for a bundle.
+
+use core::cell::Cell;
+
+use super::Device;
+use super::ops::{Head, List, Op};
+use super::patience::{Attempt, Patience};
+use super::state::State;
+use super::validate::{INDIRECT_BYTES, binding_error, count_params, kernel, params_size};
+use crate::args::Value;
+use crate::backend::{Backend, LoadedKernel, Ticket};
+use crate::grid::Extent;
+use crate::package::{Binding, Interface};
+use crate::tensor::{Part, Traits, View};
+use crate::{
+    Arg, Args, BindingProblem, Element, Error, Features, Grid, Kernel, Label, QuerySet, Resource, Result,
+    Tensor, Usage,
+};
+
+/// Writes the ops of one or more commands into a list.
+pub(super) type Build<'a, B> = &'a dyn Fn(&mut State<B>, &mut List) -> Result<()>;
+
+/// Takes commands: for the queue if it came from [`Device::encoder`], or for a bundle in [`Device::record`].
+///
+/// Code that takes an encoder works in both.
+pub struct Encoder<'a, B: Backend> {
+    device: &'a Device<B>,
+    bundle: Option<&'a Cell<List>>,
+    blocking: bool,
+}
+
+impl<'a, B: Backend> Encoder<'a, B> {
+    pub(super) const fn new(device: &'a Device<B>, bundle: Option<&'a Cell<List>>) -> Self {
+        Self { device, bundle, blocking: true }
+    }
+
+    /// The device that it belongs to.
+    pub const fn device(&self) -> &'a Device<B> {
+        self.device
+    }
+
+    /// An encoder that never waits for room in the queue, and gives [`Error::Full`] instead.
+    #[must_use]
+    pub const fn non_blocking(&self) -> Self {
+        Self { blocking: false, ..*self }
+    }
+
+    /// Adds a dispatch of `kernel`, with one argument for each binding that it uses.
+    pub fn run(&self, kernel: Kernel, args: impl Args, grid: Grid) -> Result<()> {
+        args.with_args(|args| {
+            self.add(&|state, list| self.device.build_dispatch(state, list, &kernel, args, &grid))
+        })
+    }
+
+    /// Adds a copy between tensors of one length.
+    pub fn copy<T: Element>(&self, from: Tensor<T>, to: Tensor<T>) -> Result<()> {
+        if from.len() != to.len() {
+            return Err(Error::LengthMismatch { given: from.len(), expected: to.len() });
+        }
+        let (from, to) = (self.device.part(&from.view)?, self.device.part(&to.view)?);
+        self.add(&|state, list| state.build_copy(list, from, to))
+    }
+
+    /// Adds a fill of every element. A view of 8- or 16-bit elements must start and end on a 4-byte word.
+    ///
+    /// A GPU repeats one word, so the halves of a 64-bit value must be equal.
+    pub fn fill<T: Element>(&self, tensor: Tensor<T>, value: T) -> Result<()> {
+        let mut pattern = [0; 8];
+        pattern.iter_mut().zip(bytemuck::bytes_of(&value).iter().cycle()).for_each(|(to, from)| *to = *from);
+        let [word, second]: [u32; 2] = bytemuck::cast(pattern);
+        if word != second {
+            return Err(Error::WideFill);
+        }
+        let to = self.device.part(&tensor.view)?;
+        self.add(&|state, list| state.build_fill(list, to, word))
+    }
+
+    /// Adds a timestamp, which is taken when all earlier commands have finished.
+    pub fn timestamp(&self, set: QuerySet, index: usize) -> Result<()> {
+        let key = self.device.key(set.id, Resource::QuerySet)?;
+        set.check_range(index, 1)?;
+        self.add(&|state, list| state.ops.push(list, Op::Head(Head::Timestamp(key, index as u32))))
+    }
+
+    fn add(&self, build: Build<'_, B>) -> Result<()> {
+        self.device.add(self.bundle, self.blocking, build).map(drop)
+    }
+}
+
+impl<B: Backend> State<B> {
+    pub(super) fn build_copy(&mut self, list: &mut List, from: &Part, to: &Part) -> Result<()> {
+        self.ops.push(list, Op::Head(Head::Copy))?;
+        self.ops.push(list, Op::Tensor(from.used_as(Usage::COPY_SRC)))?;
+        self.ops.push(list, Op::Tensor(to.used_as(Usage::COPY_DST)))
+    }
+
+    pub(super) fn build_fill(&mut self, list: &mut List, to: &Part, word: u32) -> Result<()> {
+        self.ops.push(list, Op::Head(Head::Fill(word)))?;
+        self.ops.push(list, Op::Tensor(to.used_as(Usage::COPY_DST)))
+    }
+}
+
+impl<B: Backend> Device<B> {
+    /// Builds and validates commands, and adds them to `bundle` or else to the queue.
+    pub(super) fn add(
+        &self,
+        bundle: Option<&Cell<List>>,
+        blocking: bool,
+        build: Build<'_, B>,
+    ) -> Result<Ticket> {
+        let mut patience = Patience::new(blocking);
+        loop {
+            let mut list = List::EMPTY;
+            let mut state = self.state.lock();
+            let attempt = build(&mut state, &mut list).and_then(|()| self.place(&mut state, list, bundle));
+            if !matches!(attempt, Ok(Attempt::Ready(_))) {
+                state.ops.release(list);
+            }
+            let goal = match attempt {
+                Ok(Attempt::Ready(ticket)) => return Ok(ticket),
+                Ok(Attempt::After(ticket)) => ticket,
+                Err(Error::Full { .. }) if blocking && state.queue.handed < state.queue.issued => {
+                    state.queue.issued
+                }
+                Err(error) => return Err(error),
+            };
+            drop(state);
+            patience.bear(self, goal)?;
+        }
+    }
+
+    fn place(
+        &self,
+        state: &mut State<B>,
+        list: List,
+        bundle: Option<&Cell<List>>,
+    ) -> Result<Attempt<Ticket>> {
+        state.check_handles(list.first)?;
+        self.validate(state, list.first)?;
+        let Some(bundle) = bundle else { return state.admit(list) };
+        let mut recorded = bundle.get();
+        state.ops.append(&mut recorded, list);
+        bundle.set(recorded);
+        Ok(Attempt::Ready(0))
+    }
+
+    fn build_dispatch(
+        &self,
+        state: &mut State<B>,
+        list: &mut List,
+        handle: &Kernel,
+        args: &[Arg<'_>],
+        grid: &Grid,
+    ) -> Result<()> {
+        let key = self.key(handle.0, Resource::Kernel)?;
+        let interface = kernel::<B>(&mut state.objects, key)?.interface();
+        let mut empty = false;
+        let mut direct = |extents: &[usize; 3], per_group: [u32; 3]| {
+            let groups = self.groups(extents, per_group)?;
+            empty = groups.contains(&0);
+            state.ops.push(list, Op::Head(Head::Dispatch(key, groups)))
+        };
+        match &grid.0 {
+            Extent::Invocations(extents) => direct(extents, interface.workgroup_size())?,
+            Extent::Groups(extents) => direct(extents, [1; 3])?,
+            Extent::Indirect(counts) => {
+                let counts = self.counts(counts)?;
+                state.ops.push(list, Op::Head(Head::Indirect(key)))?;
+                state.ops.push(list, Op::Tensor(counts))?;
+            }
+        }
+        check_names(&interface, args)?;
+        let mut positional = args.iter().filter(|arg| arg.name.is_none());
+        let mut params = 0;
+        for (slot, binding) in interface.bindings().enumerate() {
+            let fail = |problem| binding_error(slot, &binding, problem);
+            let mut named = args.iter().filter(|arg| arg.names(&binding));
+            let arg =
+                named.next().or_else(|| positional.next()).ok_or_else(|| fail(BindingProblem::Missing))?;
+            if named.next().is_some() {
+                return Err(fail(BindingProblem::Repeated));
+            }
+            match arg.value {
+                Value::Tensor(view) => {
+                    let mut part = self.part(view)?.used_as(Usage::of(binding.kind, binding.access));
+                    if empty {
+                        // Nothing runs, so a poisoned output is not rewritten.
+                        part.traits -= Traits::WHOLE;
+                    }
+                    state.ops.push(list, Op::Tensor(part))?;
+                }
+                Value::Bytes(bytes) => {
+                    params_size(&binding, bytes.len()).map_err(fail)?;
+                    count_params(&interface, &mut params, bytes.len())?;
+                    state.ops.push_params(list, bytes)?;
+                }
+            }
+        }
+        if positional.next().is_some() {
+            let expected = interface.bindings().len();
+            return Err(Error::ArgumentCount { kernel: interface.label(), given: args.len(), expected });
+        }
+        Ok(())
+    }
+
+    fn groups(&self, extents: &[usize; 3], per_group: [u32; 3]) -> Result<[u32; 3]> {
+        let mut counts = self.capabilities.limits.workgroups;
+        for (((count, extent), size), axis) in
+            counts.iter_mut().zip(extents).zip(per_group).zip(['x', 'y', 'z'])
+        {
+            let groups = extent.div_ceil((size as usize).max(1));
+            if groups > *count as usize {
+                return Err(Error::GridTooLarge { axis, groups, max: *count });
+            }
+            *count = groups as u32;
+        }
+        Ok(counts)
+    }
+
+    fn counts(&self, view: &View) -> Result<Part> {
+        self.require(Features::INDIRECT)?;
+        let part = self.part(view)?;
+        if part.len < INDIRECT_BYTES {
+            return Err(Error::LengthMismatch { given: part.len / 4, expected: 3 });
+        }
+        Ok(part.narrow(0, INDIRECT_BYTES).used_as(Usage::INDIRECT))
+    }
+}
+
+impl Arg<'_> {
+    pub(super) fn names(&self, binding: &Binding<'_>) -> bool {
+        self.name.is_some_and(|name| name.as_bytes() == binding.name)
+    }
+}
+
+/// Every name must be declared. One that the entry point never uses is then ignored.
+fn check_names(interface: &Interface<'_>, args: &[Arg<'_>]) -> Result<()> {
+    for arg in args {
+        if let Some(name) = arg.name.filter(|_| !interface.declarations().any(|binding| arg.names(&binding)))
+        {
+            return Err(Error::UnknownBinding(Label::new(name)));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! Feeds the queue to the backend, and learns what has finished.
+//!
+//! One thread at a time has the turn to feed, and holds no lock while the backend works. A thread that finds
+//! the turn taken only raises `submitted`, and the thread that has it carries on for both.
+#![allow(unsafe_code, reason = "hands validated commands to the backend")]
+
+use super::Device;
+use super::decode::with_command;
+use super::ops::{Head, Link, Op};
+use super::state::{Body, State};
+use crate::backend::{Backend, Step, Ticket};
+use crate::logging::trace;
+use crate::sync::Guard;
+
+impl<B: Backend> Device<B> {
+    /// Submits the work up to `goal`, without waiting for a GPU. In software it runs at most one slice of it.
+    pub(super) fn feed(&self, goal: Ticket) {
+        let mut state = self.state.lock();
+        state.queue.submitted = state.queue.submitted.max(goal);
+        if state.queue.feeding || state.lost {
+            return;
+        }
+        state.queue.feeding = true;
+        let software = self.capabilities.software;
+        loop {
+            let mut stalled = false;
+            while !stalled && !state.lost {
+                if core::mem::take(&mut state.queue.aborted) {
+                    drop(state);
+                    self.backend.abandon();
+                } else if state.queue.handed < if software { goal } else { state.queue.submitted } {
+                    stalled = self.hand_over(state) == Step::Again;
+                } else {
+                    break;
+                }
+                state = self.state.lock();
+            }
+            let before = state.queue.completed;
+            state = self.exchange(state);
+            let more =
+                state.queue.handed < state.queue.submitted && (!stalled || state.queue.completed > before);
+            if software || state.lost || !more {
+                break;
+            }
+        }
+        state.queue.feeding = false;
+        self.turn.notify();
+        self.settle(state);
+    }
+
+    /// Gives the backend the next command, or the next of an unrecorded bundle.
+    fn hand_over(&self, mut state: Guard<'_, State<B>>) -> Step {
+        let ticket = state.queue.handed + 1;
+        let inner = state.queue.inner.or_else(|| state.unrecorded_front());
+        let mut at = inner.unwrap_or(state.queue.list.first);
+        let outcome = with_command(state, &mut at, self.capabilities.limits.workgroups, |command| {
+            // SAFETY: the command passed `validate` and `admit`. What it uses has this ticket as its
+            // `last_use`, which keeps objects alive and the host off the bytes until `completed` reaches it.
+            unsafe { self.backend.execute(command, ticket) }
+        });
+        let state = &mut *self.state.lock();
+        match outcome.unwrap_or(Ok(Step::Done)) {
+            Err(fault) => state.fail(fault),
+            // It was cancelled meanwhile, and its nodes are gone.
+            Ok(_) if state.queue.aborted => {}
+            Ok(Step::Again) => return Step::Again,
+            Ok(Step::Done) if inner.is_some() && at != Link::END => state.queue.inner = Some(at),
+            Ok(Step::Done) => {
+                if inner.is_some() {
+                    at = state.queue.list.first;
+                    state.ops.next(&mut at);
+                }
+                state.ops.release_front(&mut state.queue.list, at);
+                state.queue.inner = None;
+                state.queue.handed = ticket;
+            }
+        }
+        Step::Done
+    }
+
+    /// Starts what was handed over, and collects the backend's news.
+    fn exchange<'a>(&'a self, mut state: Guard<'a, State<B>>) -> Guard<'a, State<B>> {
+        let mut flush = true;
+        while !state.lost {
+            let through = state.queue.handed;
+            drop(state);
+            let news =
+                if flush { self.backend.flush(through) } else { Ok(()) }.and_then(|()| self.backend.poll());
+            state = self.state.lock();
+            match news {
+                Ok(completed) => {
+                    if completed > state.queue.completed {
+                        trace!("work has finished through ticket {}", completed);
+                        state.queue.completed = completed;
+                    }
+                    break;
+                }
+                Err(fault) => state.fail(fault),
+            }
+            flush = false;
+        }
+        state
+    }
+
+    /// Destroys the freed objects and wakes the futures whose work has finished, each outside the lock.
+    pub(super) fn settle<'a>(&'a self, mut state: Guard<'a, State<B>>) {
+        let mut index = 0;
+        while state.dying > 0 && index < state.objects.extent() {
+            if let Some(body) = state.reap(index) {
+                drop(state);
+                drop(body);
+                state = self.state.lock();
+            }
+            index += 1;
+        }
+        #[cfg(feature = "std")]
+        self.wake_futures(state);
+    }
+}
+
+impl<B: Backend> State<B> {
+    /// The first command of the bundle at the front of the queue, if the backend did not record it.
+    fn unrecorded_front(&mut self) -> Option<Link> {
+        let Op::Head(Head::Replay(key)) = self.ops.next(&mut { self.queue.list.first })? else { return None };
+        match self.objects.at(key.index())?.body {
+            Body::Bundle(list, None) => Some(list.first),
+            _ => None,
+        }
+    }
+
+    /// Removes the object at `index`, if it was freed and its work has finished.
+    fn reap(&mut self, index: usize) -> Option<Body<B>> {
+        self.objects
+            .at(index)
+            .filter(|object| object.owners == 0 && object.last_use <= self.queue.completed)?;
+        let object = self.objects.release(index)?;
+        self.dying -= 1;
+        self.remove_tensor(object.home);
+        if let Body::Bundle(list, _) = object.body {
+            self.ops.release(list);
+        }
+        Some(object.body)
+    }
+}

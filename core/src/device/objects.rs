@@ -1,0 +1,85 @@
+//! Loading kernels, and the life of every object: made by the backend, freed now, destroyed once idle.
+#![allow(unsafe_code, reason = "hands a checked package to the backend")]
+
+use super::Device;
+use super::patience::{Attempt, Patience};
+use super::state::{Body, Hold, Object};
+use crate::backend::{Backend, Space, Span};
+use crate::logging::debug;
+use crate::package::{BindingKind, PackageError};
+use crate::table::{Id, Key};
+use crate::{Error, Features, Kernel, Label, Limit, Package, Resource, Result, Setting};
+
+impl<B: Backend> Device<B> {
+    /// Checks that this device could load `package`, and changes nothing.
+    pub fn check(&self, package: &Package<'_>) -> Result<()> {
+        let (form, interface) = (self.backend.form(package)?, package.interface());
+        let immediates = interface.bindings().any(|binding| binding.kind == BindingKind::Immediate);
+        self.require(form.features | if immediates { Features::IMMEDIATES } else { Features::empty() })?;
+        self.capabilities.limits.check(&interface)?;
+        Limit::Scratch.check(interface.label(), form.scratch, self.capabilities.limits.scratch)?;
+        match self.capabilities.fraction_bits {
+            Some(device) if device != form.fraction_bits => {
+                Err(PackageError::FractionBits { package: form.fraction_bits, device }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Loads a compiled kernel. If that fails, the kernels that are loaded stay as they are.
+    pub fn load(&self, package: &Package<'_>) -> Result<Kernel> {
+        self.check(package)?;
+        let id = self.make(self.backend.kernel_home(package), "kernel code", &|home| {
+            // SAFETY: `check` passed, and `make` gives the home to this kernel alone for all of its life.
+            unsafe { self.backend.load(package, home) }.map(Body::Kernel)
+        })?;
+        debug!("loaded kernel `{}`", package.interface().label());
+        Ok(Kernel(id))
+    }
+
+    /// Adds an owner to a kernel, so that it takes one more [`Device::free`] to unload it.
+    pub fn retain(&self, kernel: Kernel) -> Result<()> {
+        let key = self.key(kernel.0, Resource::Kernel)?;
+        self.state.lock().objects.get(key).ok_or(Error::StaleHandle(Resource::Kernel))?.owners += 1;
+        Ok(())
+    }
+
+    /// Makes an object, with `home_len` idle bytes of the pool that only it will touch.
+    pub(super) fn make(
+        &self,
+        home_len: usize,
+        label: &str,
+        body: &dyn Fn(Span) -> Result<Body<B>>,
+    ) -> Result<Id> {
+        let full = self.persist(Patience::new(true), |state| {
+            state.alive()?;
+            let waiting = state.objects.is_full() && state.dying > 0;
+            let full = Error::Full { setting: Setting::Objects, capacity: state.objects.capacity() };
+            Ok(if waiting { Attempt::After(state.queue.issued) } else { Attempt::Ready(full) })
+        })?;
+        let (mut home, mut span) = (Key::NONE, Span { space: Space::Pool, offset: 0, len: 0 });
+        let mut idle = Ok(());
+        if home_len > 0 {
+            (home, span) = self.state.lock().allocate(home_len, Label::new(label))?;
+            idle = self.hold(home, Hold::Leased, true);
+        }
+        let key = idle.and_then(|()| body(span)).and_then(|body| {
+            let inserted = self.state.lock().objects.insert(Object { body, last_use: 0, home, owners: 1 });
+            inserted.map_err(|_| full)
+        });
+        Ok(Id { device: self.id, key: key.inspect_err(|_| self.state.lock().remove_tensor(home))? })
+    }
+
+    pub(crate) fn free_object(&self, id: Id, resource: Resource) -> Result<()> {
+        let key = self.key(id, resource)?;
+        let mut state = self.state.lock();
+        let object = state.objects.get(key).ok_or(Error::StaleHandle(resource))?;
+        object.owners -= 1;
+        if object.owners == 0 {
+            state.objects.revoke(key);
+            state.dying += 1;
+            self.settle(state);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! Stored commands. The queue and every bundle are linked lists in one fixed slab, so none can fragment it.
+
+use crate::store::Store;
+use crate::table::Key;
+use crate::tensor::Part;
+use crate::{Error, Result, Setting};
+
+/// Bytes of parameters in one node.
+pub(super) const CHUNK: usize = 16;
+
+/// What a command does. Its operands follow it.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Head {
+    /// Operands: source and target.
+    Copy,
+    /// Operand: the target.
+    Fill(u32),
+    /// Operands: the bindings in slot order.
+    Dispatch(Key, [u32; 3]),
+    /// Operands: the counts, then the bindings.
+    Indirect(Key),
+    ResetQueries(Key),
+    Timestamp(Key, u32),
+    Replay(Key),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Op {
+    Head(Head),
+    Tensor(Part),
+    /// Some parameters, and how many bytes of them there are from here on.
+    Params([u8; CHUNK], u16),
+}
+
+/// The index of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Link(u32);
+
+impl Link {
+    pub(super) const END: Self = Self(u32::MAX);
+}
+
+pub(crate) struct Node {
+    op: Op,
+    next: Link,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct List {
+    pub(super) first: Link,
+    last: Link,
+}
+
+impl List {
+    pub(super) const EMPTY: Self = Self { first: Link::END, last: Link::END };
+}
+
+pub(super) struct Ops {
+    nodes: Store<Node>,
+    free: List,
+}
+
+impl Ops {
+    pub(super) fn new(nodes: Store<Node>) -> Self {
+        Self { nodes, free: List::EMPTY }
+    }
+
+    /// The op at `at`, which moves on to the next.
+    pub(super) fn next(&self, at: &mut Link) -> Option<&Op> {
+        let node = self.nodes.get(at.0 as usize)?;
+        *at = node.next;
+        Some(&node.op)
+    }
+
+    /// Like `next`, but stops at the end of the command.
+    pub(super) fn operand(&self, at: &mut Link) -> Option<&Op> {
+        let mut after = *at;
+        let op = self.next(&mut after).filter(|op| !matches!(op, Op::Head(_)))?;
+        *at = after;
+        Some(op)
+    }
+
+    /// The next operand, if it is a tensor.
+    pub(super) fn part(&self, at: &mut Link) -> Option<&Part> {
+        if let Op::Tensor(part) = self.operand(at)? { Some(part) } else { None }
+    }
+
+    pub(super) fn iter(&self, mut at: Link) -> impl Iterator<Item = &Op> {
+        core::iter::from_fn(move || self.next(&mut at))
+    }
+
+    pub(super) fn push(&mut self, list: &mut List, op: Op) -> Result<()> {
+        let node = Node { op, next: Link::END };
+        let mut link = self.free.first;
+        if let Some(free) = self.nodes.get_mut(link.0 as usize) {
+            self.free.first = core::mem::replace(free, node).next;
+        } else {
+            link = Link(self.nodes.len() as u32);
+            let full = Error::Full { setting: Setting::Commands, capacity: self.nodes.capacity() };
+            self.nodes.push(node).map_err(|_| full)?;
+        }
+        self.append(list, List { first: link, last: link });
+        Ok(())
+    }
+
+    /// Adds parameters, of which there are at most `MAX_PARAMS_BYTES`, and at least one.
+    pub(super) fn push_params(&mut self, list: &mut List, bytes: &[u8]) -> Result<()> {
+        let mut left = bytes.len();
+        for piece in bytes.chunks(CHUNK) {
+            let mut chunk = [0; CHUNK];
+            chunk.iter_mut().zip(piece).for_each(|(to, from)| *to = *from);
+            self.push(list, Op::Params(chunk, left as u16))?;
+            left -= piece.len();
+        }
+        Ok(())
+    }
+
+    pub(super) fn append(&mut self, list: &mut List, tail: List) {
+        if tail.first == Link::END {
+            return;
+        }
+        match self.nodes.get_mut(list.last.0 as usize) {
+            Some(last) if list.first != Link::END => last.next = tail.first,
+            _ => list.first = tail.first,
+        }
+        list.last = tail.last;
+    }
+
+    /// Frees a whole list. Its nodes are the next to be used, while they are still in the cache.
+    pub(super) fn release(&mut self, mut list: List) {
+        self.append(&mut list, self.free);
+        self.free = list;
+    }
+
+    /// Frees the nodes of `list` that come before `until`.
+    pub(super) fn release_front(&mut self, list: &mut List, until: Link) {
+        while list.first != until {
+            let link = list.first;
+            let Some(node) = self.nodes.get_mut(link.0 as usize) else { return };
+            list.first = core::mem::replace(&mut node.next, Link::END);
+            self.release(List { first: link, last: link });
+        }
+    }
+}

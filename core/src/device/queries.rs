@@ -1,0 +1,72 @@
+//! Timestamp query sets.
+#![allow(unsafe_code, reason = "has the backend make and read checked query sets")]
+
+use super::Device;
+use super::fence::Work;
+use super::ops::{Head, Op};
+use super::patience::{Attempt, Patience};
+use super::state::Body;
+use crate::backend::Backend;
+use crate::{Error, Features, QuerySet, Resource, Result};
+
+const MAX_TIMESTAMPS: usize = 4096;
+
+impl QuerySet {
+    pub(super) fn check_range(&self, start: usize, count: usize) -> Result<()> {
+        let (end, len) = (start.saturating_add(count), self.len as usize);
+        if end <= len { Ok(()) } else { Err(Error::OutOfBounds { start, end, len }) }
+    }
+}
+
+impl<B: Backend> Device<B> {
+    /// A set of from 1 to 4,096 timestamps. It needs [`Features::TIMESTAMPS`].
+    pub fn query_set(&self, len: usize) -> Result<QuerySet> {
+        self.require(Features::TIMESTAMPS)?;
+        if !(1..=MAX_TIMESTAMPS).contains(&len) {
+            return Err(Error::QueryCount { count: len, max: MAX_TIMESTAMPS });
+        }
+        let len = len as u32;
+        let id = self.make(self.backend.query_set_home(len), "timestamps", &|home| {
+            // SAFETY: the feature and the count were checked, and `make` gives the home to this set alone.
+            unsafe { self.backend.query_set(len, home) }.map(Body::QuerySet)
+        })?;
+        let reset =
+            self.add(None, true, &|state, list| state.ops.push(list, Op::Head(Head::ResetQueries(id.key))));
+        reset.inspect_err(|_| _ = self.free_object(id, Resource::QuerySet))?;
+        Ok(QuerySet { id, len })
+    }
+
+    /// Waits for the work that uses `set`, and reads its timestamps from `first` on.
+    ///
+    /// They come as nanoseconds since the earliest of those that are read.
+    pub fn read_timestamps(&self, set: QuerySet, first: usize, nanos: &mut [u64]) -> Result<()> {
+        let key = self.key(set.id, Resource::QuerySet)?;
+        set.check_range(first, nanos.len())?;
+        let queries = self.persist(Patience::new(true), |state| {
+            state.alive()?;
+            let stale = Error::StaleHandle(Resource::QuerySet);
+            let last = state.objects.get(key).ok_or(stale)?.last_use;
+            if let Attempt::After(ticket) = state.outcome(Work { first: last, last })? {
+                return Ok(Attempt::After(ticket));
+            }
+            let object = state.objects.get(key).ok_or(stale)?;
+            let Body::QuerySet(queries) = &object.body else { return Err(stale) };
+            // The turn to feed keeps new work off the set, and an owner keeps its home, while it is read.
+            if core::mem::replace(&mut state.queue.feeding, true) {
+                return Ok(Attempt::BUSY);
+            }
+            object.owners += 1;
+            Ok(Attempt::Ready(queries.clone()))
+        })?;
+        let result = if nanos.is_empty() {
+            Ok(())
+        } else {
+            // SAFETY: the range was checked, the work on the set has finished, and no more can start.
+            unsafe { self.backend.timestamps(&queries, first as u32, nanos) }
+        };
+        self.state.lock().queue.feeding = false;
+        self.turn.notify();
+        self.call_waiter();
+        self.free_object(set.id, Resource::QuerySet).and(result)
+    }
+}

@@ -1,0 +1,170 @@
+//! The waiter thread, which moves submitted work along and wakes futures while the caller does other things.
+
+use core::ops::Deref;
+use core::task::{Poll, Waker};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use super::Device;
+use super::fence::Work;
+use super::patience::Attempt;
+use super::state::State;
+use crate::backend::{Backend, Ticket};
+use crate::store::Store;
+use crate::sync::Guard;
+use crate::{Error, Result, Setting};
+
+/// A future's slot, which is its own until it ends. The waker is taken when it is woken.
+struct Parked {
+    ticket: Ticket,
+    waker: Option<Waker>,
+}
+
+pub(super) struct Waiter {
+    slots: Store<Option<Parked>>,
+    running: bool,
+}
+
+impl Waiter {
+    pub(super) fn new(slots: usize) -> Self {
+        Self { slots: Store::with_capacity(slots), running: false }
+    }
+
+    fn vacant(&mut self) -> Result<usize> {
+        let full = Error::Full { setting: Setting::Wakers, capacity: self.slots.capacity() };
+        let found = self.slots.iter().position(Option::is_none);
+        found.or_else(|| self.slots.push(None).ok().map(|()| self.slots.len() - 1)).ok_or(full)
+    }
+}
+
+impl<B: Backend> State<B> {
+    /// The work that the waiter thread must see to: the earliest that a future awaits, or else all that the
+    /// backend has yet to get.
+    fn errand(&self) -> Option<Ticket> {
+        let asleep = self.waiter.slots.iter().flatten().filter(|parked| parked.waker.is_some());
+        let backlog = Some(self.queue.submitted).filter(|&submitted| self.queue.handed < submitted);
+        asleep.map(|parked| parked.ticket).min().or(backlog).filter(|_| !self.lost)
+    }
+}
+
+impl<B: Backend> Device<B> {
+    /// Wakes the waiter thread, if there is something for it to do.
+    pub(super) fn call_waiter(&self) {
+        if self.state.lock().errand().is_some() {
+            self.errands.notify();
+        }
+    }
+
+    /// Polls a future by way of the waiter thread, or gives `None` if there is none.
+    pub(super) fn park(
+        &self,
+        work: Work,
+        slot: &mut Option<usize>,
+        waker: &Waker,
+    ) -> Option<Poll<Result<()>>> {
+        // Wakers run foreign code, so they are cloned and dropped outside the lock.
+        let mut parked = Some(Parked { ticket: work.last, waker: Some(waker.clone()) });
+        let mut state = self.state.lock();
+        if !state.waiter.running || state.waiter.slots.capacity() == 0 {
+            return None;
+        }
+        let poll = state.outcome(work).and_then(|attempt| {
+            let Attempt::After(_) = attempt else { return Ok(Poll::Ready(())) };
+            let index = *slot.insert(slot.map_or_else(|| state.waiter.vacant(), Ok)?);
+            core::mem::swap(&mut state.waiter.slots[index], &mut parked);
+            self.errands.notify();
+            Ok(Poll::Pending)
+        });
+        drop(state);
+        let poll = poll.map_or_else(|error| Poll::Ready(Err(error)), |poll| poll.map(Ok));
+        if poll.is_ready() {
+            self.unpark(slot);
+        }
+        Some(poll)
+    }
+
+    pub(super) fn unpark(&self, slot: &mut Option<usize>) {
+        if let Some(index) = slot.take() {
+            let parked = self.state.lock().waiter.slots[index].take();
+            drop(parked);
+        }
+    }
+
+    pub(super) fn wake_futures<'a>(&'a self, mut state: Guard<'a, State<B>>) {
+        for index in 0..state.waiter.slots.len() {
+            let State { waiter, queue, failures, lost, .. } = &mut *state;
+            let ended = |parked: &&mut Parked| {
+                *lost || parked.ticket <= queue.completed || failures.covers(parked.ticket)
+            };
+            if let Some(waker) =
+                waiter.slots[index].as_mut().filter(ended).and_then(|parked| parked.waker.take())
+            {
+                drop(state);
+                waker.wake();
+                state = self.state.lock();
+            }
+        }
+    }
+
+    fn serve(&self) {
+        loop {
+            let state = self.state.lock();
+            if !state.waiter.running {
+                return;
+            }
+            let Some(goal) = state.errand() else {
+                self.errands.sleep(state, u64::MAX);
+                continue;
+            };
+            drop(state);
+            self.feed(goal);
+            self.pause(goal, u64::MAX);
+        }
+    }
+}
+
+/// A [`Device`] with a waiter thread, so that submitted work goes on by itself and futures sleep.
+pub struct Hosted<B: Backend> {
+    device: Arc<Device<B>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl<B: Backend> Hosted<B> {
+    /// Starts the thread. It sleeps whenever there is nothing to do, and ends when this is dropped.
+    pub fn new(device: Device<B>) -> Result<Self> {
+        device.state.lock().waiter.running = true;
+        let device = Arc::new(device);
+        let (served, started) = (Arc::clone(&device), Arc::new(std::sync::Barrier::new(2)));
+        let ready = Arc::clone(&started);
+        let thread = std::thread::Builder::new().name("kernlet-waiter".into()).spawn(move || {
+            ready.wait();
+            served.serve();
+        });
+        let thread = thread.map_err(|_| Error::Unavailable("the waiter thread could not be started"))?;
+        // A thread allocates as it starts, and that belongs to set-up.
+        started.wait();
+        Ok(Self { device, thread: Some(thread) })
+    }
+}
+
+impl<B: Backend> Deref for Hosted<B> {
+    type Target = Device<B>;
+
+    fn deref(&self) -> &Device<B> {
+        &self.device
+    }
+}
+
+impl<B: Backend> Drop for Hosted<B> {
+    fn drop(&mut self) {
+        self.device.state.lock().waiter.running = false;
+        self.device.cancel();
+        self.device.errands.notify();
+        // A waker may drop the device on the waiter thread itself, which cannot join itself.
+        let other = |thread: &JoinHandle<()>| thread.thread().id() != std::thread::current().id();
+        if let Some(thread) = self.thread.take().filter(other) {
+            // It fails only if a waker or a backend panicked, which has been reported already.
+            _ = thread.join();
+        }
+    }
+}
