@@ -1,1 +1,42 @@
 //! The OpenGL ES 3.1 backend of Kernlet.
+//!
+//! [`Gles::open`] loads EGL at run time, finds a GPU with no window system, and makes one context. That
+//! context is an [`AdapterContext`]: every call to the driver locks it, makes it current, and afterwards
+//! puts back whatever the thread had current. So a device can be shared between threads, and can live
+//! beside a user interface that has a context of its own.
+//!
+//! The modules, from the driver upwards:
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | The driver's functions | `loader`, `egl`, `functions` |
+//! | A context, and who may use it | `display`, `native`, `context`, `bindings`, `guard`, `adapter` |
+//! | Objects | `memory`, `kernel`, `queries` |
+//! | Work | `barriers`, `fill`, `indirect`, `encoder`, `queue`, `backend` |
+#![allow(unsafe_code, reason = "every call to a driver is unsafe")]
+
+mod adapter;
+mod backend;
+mod barriers;
+mod bindings;
+mod context;
+mod display;
+mod egl;
+mod encoder;
+mod fill;
+mod functions;
+mod guard;
+mod indirect;
+mod kernel;
+mod loader;
+mod memory;
+mod native;
+mod options;
+mod queries;
+mod queue;
+
+pub use adapter::adapters;
+pub use backend::Gles;
+pub use glow;
+pub use guard::{AdapterContext, ContextGuard};
+pub use options::{Extensions, ExternalContext, Options};

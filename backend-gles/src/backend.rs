@@ -1,0 +1,194 @@
+//! Joins the parts into a [`Backend`].
+
+use std::convert::Infallible;
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use kernlet_core::backend::{
+    AdapterInfo, AdapterKind, Backend, Capabilities, Command, Fault, Span, Step, Ticket,
+};
+use kernlet_core::package::{Form, FormKind, PackageError};
+use kernlet_core::{Error, Features, Package, Result};
+use parking_lot::Mutex;
+
+use crate::adapter::Adapter;
+use crate::context::Context;
+use crate::encoder::{Encoder, Target};
+use crate::kernel::{Kernel, Linker};
+use crate::loader::{Direct, Layer, Loader};
+use crate::memory::Memory;
+use crate::queries::{Clock, QuerySet};
+use crate::queue::{Batch, Queue};
+use crate::{AdapterContext, Options};
+
+const DEFAULT_STAGING: usize = 4 << 20;
+/// How long a device that is dropped waits for its work.
+const SHUT_DOWN: Duration = Duration::from_secs(5);
+
+/// Runs a device's work on OpenGL ES 3.1.
+pub struct Gles {
+    context: Arc<Context>,
+    info: AdapterInfo,
+    capabilities: Capabilities,
+    linker: Linker,
+    memory: Memory,
+    clock: Clock,
+    queue: Queue,
+    /// With the open batch. Only the feeder takes it.
+    feed: Mutex<(Encoder, Option<Batch>)>,
+}
+
+impl Gles {
+    /// Opens an adapter, and allocates all of its memory.
+    pub fn open(options: &Options) -> Result<Self> {
+        Self::open_through(&Direct, options)
+    }
+
+    pub(crate) fn open_through(layer: &'static dyn Layer, options: &Options) -> Result<Self> {
+        options.check()?;
+        let Adapter { context, info } = Adapter::choose(Loader::new(layer)?, options)?;
+        let context = Arc::new(context);
+        let mut capabilities = Capabilities::new(info.limits, info.features, options.pool);
+        if !info.features.contains(Features::LEASES) {
+            capabilities.staging = options.staging.unwrap_or(DEFAULT_STAGING);
+        }
+        let _current = context.enter()?;
+        let memory =
+            Memory::new(&context, options.pool, capabilities.staging, info.kind == AdapterKind::Discrete)?;
+        let linker = Linker::new(&context, options.cache.as_deref())?;
+        let feed = Mutex::new((Encoder::new(&linker, &info.limits)?, None));
+        let queue = Queue::new(&context, options.in_flight, options.spin)?;
+        Ok(Self {
+            context: context.clone(),
+            info,
+            capabilities,
+            linker,
+            memory,
+            clock: Clock::default(),
+            queue,
+            feed,
+        })
+    }
+
+    /// The adapter that was opened.
+    pub fn info(&self) -> &AdapterInfo {
+        &self.info
+    }
+
+    /// The context that all of its work runs in.
+    pub fn context(&self) -> AdapterContext {
+        AdapterContext(self.context.clone())
+    }
+}
+
+impl fmt::Debug for Gles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Gles").field(&self.info.name).finish()
+    }
+}
+
+// SAFETY: a lease is part of a persistent map, which lives as long as the backend. A batch is reported as
+// finished only after its fence, `glFinish`, or the loss of the context.
+unsafe impl Backend for Gles {
+    type Kernel = Kernel;
+    /// GL has no command buffers.
+    type Bundle = Infallible;
+    type QuerySet = QuerySet;
+
+    fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities
+    }
+
+    fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
+        Ok(package.trusted_form(FormKind::Glsl)?)
+    }
+
+    unsafe fn load(&self, package: &Package<'_>, _home: Span) -> Result<Kernel> {
+        let source = str::from_utf8(self.form(package)?.bytes)
+            .map_err(|error| PackageError::BadForm { form: FormKind::Glsl, offset: error.valid_up_to() })?;
+        // SAFETY: the package is trusted.
+        Ok(Kernel::new(unsafe { self.linker.link(source) }?, package.interface()))
+    }
+
+    unsafe fn query_set(&self, count: u32, _home: Span) -> Result<QuerySet> {
+        QuerySet::new(&self.context, count)
+    }
+
+    unsafe fn timestamps(&self, set: &QuerySet, first: u32, nanos: &mut [u64]) -> Result<()> {
+        set.read(&self.clock, first as usize, nanos)
+    }
+
+    unsafe fn write(&self, to: Span, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.memory.buffer(to.space).write(to.offset, bytes) }
+    }
+
+    unsafe fn read(&self, from: Span, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.memory.buffer(from.space).read(from.offset, bytes) }
+    }
+
+    unsafe fn lease(&self, span: Span) -> Result<NonNull<u8>> {
+        if self.context.is_lost() {
+            return Err(Error::DeviceLost);
+        }
+        self.memory.pool.address(span.offset).ok_or(Error::MissingFeature(Features::LEASES))
+    }
+
+    fn enter<R>(&self, nanos: u64, work: impl FnOnce() -> R) -> Result<R> {
+        let patience = if nanos == u64::MAX { Duration::MAX } else { Duration::from_nanos(nanos) };
+        let entered = self.context.enter_within(patience);
+        match entered {
+            // A lost context is fed all the same, so that the device learns of the loss and fails its work.
+            Ok(_) | Err(Error::DeviceLost) => Ok(work()),
+            Err(error) => Err(error),
+        }
+    }
+
+    unsafe fn execute(&self, command: &Command<'_, Self>, ticket: Ticket) -> Result<Step, Fault> {
+        let fault = |error| Fault { from: ticket, error };
+        if self.context.is_lost() {
+            return Err(fault(Error::DeviceLost));
+        }
+        let gl = self.context.enter().map_err(fault)?;
+        let (encoder, open) = &mut *self.feed.lock();
+        *open = open.or_else(|| self.queue.open(ticket));
+        let Some(batch) = open else { return Ok(Step::Again) };
+        let target =
+            Target { gl: &gl, memory: &self.memory, clock: &self.clock, buffer: self.queue.buffer(batch) };
+        // SAFETY: the caller's promise.
+        unsafe { encoder.encode(&target, batch, command, ticket) }.map_err(fault)
+    }
+
+    fn flush(&self, through: Ticket) -> Result<(), Fault> {
+        let Some(batch) = self.feed.lock().1.take() else {
+            self.queue.extend(through);
+            return Ok(());
+        };
+        let gl = self.context.enter().inspect(|gl| self.feed.lock().0.finish(gl));
+        self.queue.submit(gl, batch, through).map_err(|error| Fault { from: batch.first, error })
+    }
+
+    fn poll(&self) -> Result<Ticket, Fault> {
+        self.queue.poll()
+    }
+
+    fn wait(&self, nanos: u64) {
+        self.queue.wait(Duration::from_nanos(nanos));
+    }
+
+    fn shut_down(&mut self) {
+        // With the context taken, the work cannot be seen to end; but GL keeps what unfinished work uses.
+        if self.context.enter_within(Duration::ZERO).is_ok() && !self.queue.drain(SHUT_DOWN) {
+            log::warn!("work did not finish in {SHUT_DOWN:?}, so the context and its memory are leaked");
+            self.context.leaked.store(true, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! The lock round the context. [`Gl`], which holds it, is the backend's only way to reach GL.
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use glow::HasContext as _;
+use kernlet_core::{Error, Result};
+use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
+
+use crate::Options;
+use crate::bindings::{Bindings, Point, Range};
+use crate::egl::Switch;
+use crate::functions::Functions;
+use crate::native::Native;
+
+/// Something of the driver's that has to be deleted.
+#[derive(Clone, Copy)]
+pub(crate) enum Object {
+    Buffer(glow::Buffer),
+    Program(glow::Program),
+    Query(glow::Query),
+    Fence(Fence),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fence(pub(crate) glow::Fence);
+
+// SAFETY: it is a name, which is used only with the context current.
+unsafe impl Send for Fence {}
+
+/// What belongs to the thread that has the lock.
+pub(crate) struct Held {
+    /// The application holds a guard.
+    pub(crate) guarded: Cell<bool>,
+    /// How many [`Gl`]s are alive.
+    depth: Cell<u32>,
+    bindings: RefCell<Bindings>,
+}
+
+/// One context, and all that the threads which use it share.
+pub(crate) struct Context {
+    native: ManuallyDrop<Native>,
+    pub(crate) functions: Functions,
+    lock: ReentrantMutex<Held>,
+    timeout: Duration,
+    /// Threads that are blocked on the lock.
+    queued: AtomicUsize,
+    /// The application makes GL calls of its own on it, so its bindings have to be put back.
+    pub(crate) shared: AtomicBool,
+    lost: AtomicBool,
+    /// Work would not finish, so nothing that it may use is destroyed.
+    pub(crate) leaked: AtomicBool,
+    /// Objects that were dropped while another thread had the lock.
+    garbage: Mutex<Vec<Object>>,
+}
+
+impl Context {
+    pub(crate) fn new(native: Native, options: &Options) -> Result<Self> {
+        let functions = {
+            let _current = native.switch()?;
+            // SAFETY: it was just made current.
+            unsafe { Functions::load(&native.loader, options.extensions) }?
+        };
+        let held =
+            Held { guarded: Cell::new(false), depth: Cell::new(0), bindings: RefCell::new(Bindings::new()) };
+        Ok(Self {
+            shared: AtomicBool::new(native.external),
+            native: ManuallyDrop::new(native),
+            functions,
+            lock: ReentrantMutex::new(held),
+            timeout: options.lock_timeout,
+            queued: AtomicUsize::new(0),
+            lost: AtomicBool::new(false),
+            leaked: AtomicBool::new(false),
+            garbage: Mutex::default(),
+        })
+    }
+
+    /// Takes the lock, waiting for the shorter of `patience` and the lock's own timeout.
+    pub(crate) fn lock(&self, patience: Duration) -> Result<ReentrantMutexGuard<'_, Held>> {
+        let held = self.lock.try_lock().or_else(|| {
+            self.queued.fetch_add(1, Relaxed);
+            let held = self.lock.try_lock_for(patience.min(self.timeout));
+            self.queued.fetch_sub(1, Relaxed);
+            held
+        });
+        held.ok_or_else(|| match patience < self.timeout || patience.is_zero() {
+            true => Error::WouldBlock,
+            false => Error::LockTimeout { millis: self.timeout.as_millis() as u64 },
+        })
+    }
+
+    /// Makes the context current. The caller has the lock, and keeps it until the result is dropped.
+    pub(crate) fn switch(&self) -> Result<Switch> {
+        self.native.switch().map_err(|error| self.note(error))
+    }
+
+    pub(crate) fn enter(&self) -> Result<Gl<'_>> {
+        self.enter_within(Duration::MAX)
+    }
+
+    /// Locks the context and makes it current. That costs next to nothing on a thread that has it already.
+    pub(crate) fn enter_within(&self, patience: Duration) -> Result<Gl<'_>> {
+        let held = self.lock(patience)?;
+        let outermost = held.depth.get() == 0;
+        // Even under its guard, the application may have made another context current.
+        let shared = self.shared.load(Relaxed);
+        let current = !outermost || ((shared || held.guarded.get()) && self.native.is_current());
+        let switch = if current { None } else { Some(self.switch()?) };
+        held.depth.update(|depth| depth + 1);
+        let gl = Gl { context: self, _switch: switch, held };
+        if outermost {
+            gl.collect_garbage();
+            if shared {
+                // What the application left unread is not ours.
+                _ = gl.check("");
+            }
+        }
+        Ok(gl)
+    }
+
+    /// Whether this thread is inside a [`Gl`].
+    pub(crate) fn is_entered(&self) -> bool {
+        self.lock.is_owned_by_current_thread() && self.lock.lock().depth.get() > 0
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.lost.load(Relaxed)
+    }
+
+    /// Deletes objects now if the lock is free, and otherwise leaves them to the next thread that enters.
+    pub(crate) fn dispose(&self, objects: impl IntoIterator<Item = Object>) {
+        self.garbage.lock().extend(objects);
+        if let Ok(gl) = self.enter_within(Duration::ZERO) {
+            gl.collect_garbage();
+        }
+    }
+
+    /// A lost context stays lost, though a driver says so only once.
+    fn note(&self, error: Error) -> Error {
+        self.lost.fetch_or(error == Error::DeviceLost, Relaxed);
+        error
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if *self.leaked.get_mut() {
+            return;
+        }
+        if !self.garbage.get_mut().is_empty()
+            && let Err(error) = self.enter()
+        {
+            log::warn!("some objects are left in the context: {error}");
+        }
+        // SAFETY: it is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.native) };
+    }
+}
+
+/// The context, locked and current on this thread.
+pub(crate) struct Gl<'a> {
+    pub(crate) context: &'a Context,
+    /// Declared before `held`, so that the context is released before the lock is.
+    _switch: Option<Switch>,
+    held: ReentrantMutexGuard<'a, Held>,
+}
+
+impl Deref for Gl<'_> {
+    type Target = glow::Context;
+
+    fn deref(&self) -> &glow::Context {
+        &self.context.functions.glow
+    }
+}
+
+impl Gl<'_> {
+    /// Whether the lock would be released, and taken by another thread, if the backend left now.
+    pub(crate) fn is_wanted(&self) -> bool {
+        !self.is_guarded() && self.context.queued.load(Relaxed) > 0
+    }
+
+    pub(crate) fn is_guarded(&self) -> bool {
+        self.held.guarded.get()
+    }
+
+    /// Binds an object, in a way that is undone for an application that shares the context.
+    pub(crate) fn bind(&self, point: Point, range: Range) {
+        let save = self.context.shared.load(Relaxed);
+        // SAFETY: the context is current.
+        unsafe { self.held.bindings.borrow_mut().set(&self.context.functions, point, range, save) }
+    }
+
+    /// Reads and clears the driver's errors, and lays the first at the door of `call`.
+    pub(crate) fn check(&self, call: &'static str) -> Result<()> {
+        // SAFETY: the context is current.
+        let codes = std::iter::repeat_with(|| unsafe { self.get_error() });
+        let mut first = None;
+        // There is a flag for each kind of error, and a lost context may set its flag for ever.
+        for code in codes.take(8).take_while(|&code| code != glow::NO_ERROR) {
+            let result = match code {
+                glow::CONTEXT_LOST => return Err(self.context.note(Error::DeviceLost)),
+                glow::OUT_OF_MEMORY => "GL_OUT_OF_MEMORY",
+                glow::INVALID_ENUM => "GL_INVALID_ENUM",
+                glow::INVALID_VALUE => "GL_INVALID_VALUE",
+                glow::INVALID_OPERATION => "GL_INVALID_OPERATION",
+                _ => "an error that OpenGL ES does not define for it",
+            };
+            first.get_or_insert(Error::Driver { call, result });
+        }
+        first.map_or(Ok(()), Err)
+    }
+
+    /// Why `call` gave nothing.
+    pub(crate) fn failure(&self, call: &'static str) -> Error {
+        let reason = self.check(call).and_then(|()| self.check_reset());
+        reason.err().unwrap_or(Error::Driver { call, result: "no result and no error" })
+    }
+
+    /// Fails if the GPU has been reset. Fences then report success, so this follows every one.
+    pub(crate) fn check_reset(&self) -> Result<()> {
+        // SAFETY: the context is current, and its driver offers the function.
+        let reset = self.context.functions.reset_status.is_some_and(|get| unsafe { get() } != glow::NO_ERROR);
+        if reset || self.context.is_lost() { Err(self.context.note(Error::DeviceLost)) } else { Ok(()) }
+    }
+
+    fn collect_garbage(&self) {
+        if self.context.leaked.load(Relaxed) {
+            return;
+        }
+        while let Some(object) = { self.context.garbage.lock().pop() } {
+            // Deleting unbinds, and frees the name for another object.
+            self.restore_bindings();
+            // SAFETY: the context is current, and each object is disposed of once, by its last owner.
+            unsafe {
+                match object {
+                    Object::Buffer(buffer) => self.delete_buffer(buffer),
+                    Object::Program(program) => self.delete_program(program),
+                    Object::Query(query) => self.delete_query(query),
+                    Object::Fence(fence) => self.delete_sync(fence.0),
+                }
+            }
+        }
+    }
+
+    fn restore_bindings(&self) {
+        // SAFETY: the context is current.
+        unsafe { self.held.bindings.borrow_mut().restore(&self.context.functions) }
+    }
+}
+
+impl Drop for Gl<'_> {
+    fn drop(&mut self) {
+        self.held.depth.update(|depth| depth - 1);
+        if self.held.depth.get() == 0 {
+            self.restore_bindings();
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Turns commands into GL calls.
+
+use glow::HasContext as _;
+use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, Step, Ticket};
+use kernlet_core::package::BindingKind;
+use kernlet_core::{Limits, Result, Usage};
+
+use crate::bindings::{Point, Range};
+use crate::context::Gl;
+use crate::fill::Filler;
+use crate::indirect::{self, Grid, GridGuard};
+use crate::kernel::{Kernel, Linker};
+use crate::memory::{Buffer, Memory};
+use crate::queries::Clock;
+use crate::queue::{BATCH_BYTES, Batch};
+use crate::{Gles, barriers};
+
+/// A uniform block is a whole number of `uvec4`.
+const UNIFORM_STEP: usize = 16;
+
+/// What a command may touch.
+pub(crate) struct Target<'a> {
+    pub(crate) gl: &'a Gl<'a>,
+    pub(crate) memory: &'a Memory,
+    pub(crate) clock: &'a Clock,
+    /// The buffer of the open batch.
+    pub(crate) buffer: &'a Buffer,
+}
+
+/// The state of the one thread that feeds the backend.
+pub(crate) struct Encoder {
+    filler: Filler,
+    guard: GridGuard,
+    /// Of the records in a batch's buffer.
+    alignment: usize,
+    hazards: Hazards,
+}
+
+impl Encoder {
+    pub(crate) fn new(linker: &Linker, limits: &Limits) -> Result<Self> {
+        Ok(Self {
+            filler: Filler::new(linker, limits.storage_alignment as usize)?,
+            guard: GridGuard::new(linker, limits.storage_alignment as usize)?,
+            alignment: indirect::RECORD.max(limits.uniform_alignment as usize),
+            hazards: Hazards::default(),
+        })
+    }
+
+    /// Adds a command to `batch`, unless its buffer is full.
+    ///
+    /// # Safety
+    ///
+    /// As [`Backend::execute`](kernlet_core::backend::Backend::execute).
+    pub(crate) unsafe fn encode(
+        &mut self,
+        target: &Target<'_>,
+        batch: &mut Batch,
+        command: &Command<'_, Gles>,
+        ticket: Ticket,
+    ) -> Result<Step> {
+        let Target { gl, memory, clock, .. } = *target;
+        // SAFETY: the command is valid.
+        unsafe {
+            match *command {
+                Command::Copy { from, to } => {
+                    barrier(gl, self.hazards.before(command));
+                    memory.copy(gl, from, to);
+                }
+                Command::Fill { to, word } => {
+                    barrier(gl, self.hazards.before_uses([(Some(to), Usage::STORAGE_WRITE)].into_iter()));
+                    self.filler.fill(gl, memory, to, word);
+                }
+                Command::Dispatch { kernel, bindings, groups } => {
+                    if batch.used.next_multiple_of(self.alignment) + self.room(bindings) > BATCH_BYTES {
+                        return Ok(Step::Again);
+                    }
+                    barrier(gl, self.hazards.before(command));
+                    self.dispatch(target, batch, kernel, bindings, groups, ticket)?;
+                }
+                Command::ResetQueries(set) => set.reset(),
+                Command::Timestamp { set, index } => set.stamp(gl, clock, index),
+                Command::Replay(never) => match *never {},
+            }
+        }
+        Ok(Step::Done)
+    }
+
+    /// Ends a batch. Whatever it stored is then visible to later batches, and to the host after a fence.
+    pub(crate) fn finish(&mut self, gl: &Gl<'_>) {
+        if self.hazards.pending().intersects(!(Usage::COPY_SRC | Usage::COPY_DST)) {
+            // SAFETY: the context is current.
+            unsafe { gl.memory_barrier(glow::ALL_BARRIER_BITS) };
+        }
+        self.hazards.clear();
+    }
+
+    /// The most that a dispatch takes of a batch's buffer: its parameters and a checked grid.
+    fn room(&self, bindings: &[Bound<'_>]) -> usize {
+        let parameters = bindings.iter().map(|bound| match bound.contents {
+            Contents::Bytes(bytes) => bytes.len().next_multiple_of(self.alignment),
+            Contents::Span(_) => 0,
+        });
+        parameters.sum::<usize>() + self.alignment
+    }
+
+    unsafe fn dispatch(
+        &self,
+        target: &Target<'_>,
+        batch: &mut Batch,
+        kernel: &Kernel,
+        bindings: &[Bound<'_>],
+        groups: Groups,
+        ticket: Ticket,
+    ) -> Result<()> {
+        let Target { gl, memory, buffer, .. } = *target;
+        // SAFETY: the dispatch is valid, the batch has room for it, and no other uses the batch's buffer.
+        unsafe {
+            match groups {
+                Groups::Direct([x, y, z]) => {
+                    self.bind(target, batch, kernel, bindings)?;
+                    gl.dispatch_compute(x, y, z);
+                }
+                Groups::Indirect { counts, max } => {
+                    if !batch.has_report {
+                        buffer.write(0, &[0; indirect::RECORD])?;
+                        batch.has_report = true;
+                    }
+                    let checked = batch.take(indirect::RECORD, self.alignment);
+                    let grid = Grid { counts, max, checked, command: (ticket - batch.first) as u32 };
+                    self.guard.check(gl, memory, buffer, &grid);
+                    self.bind(target, batch, kernel, bindings)?;
+                    gl.dispatch_compute_indirect(checked as i32);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Storage blocks and uniform blocks are each numbered densely, in slot order.
+    unsafe fn bind(
+        &self,
+        target: &Target<'_>,
+        batch: &mut Batch,
+        kernel: &Kernel,
+        bindings: &[Bound<'_>],
+    ) -> Result<()> {
+        kernel.program().bind(target.gl);
+        let (mut storage, mut uniforms) = (0, 0);
+        for bound in bindings {
+            let (buffer, offset, len) = match bound.contents {
+                Contents::Span(span) => (target.memory.pool.name, span.offset, span.len),
+                Contents::Bytes(bytes) => {
+                    let offset = batch.take(bytes.len(), self.alignment);
+                    // SAFETY: the caller has checked the room, and nothing else has this part of it.
+                    unsafe { target.buffer.write(offset, bytes) }?;
+                    (target.buffer.name, offset, bytes.len())
+                }
+            };
+            if bound.kind == BindingKind::Storage {
+                target.gl.bind(Point::Storage(storage), Range::part(buffer, offset, len));
+                storage += 1;
+            } else {
+                let len = len.next_multiple_of(UNIFORM_STEP);
+                target.gl.bind(Point::Uniform(uniforms), Range::part(buffer, offset, len));
+                uniforms += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn barrier(gl: &Gl<'_>, barrier: Option<Barrier>) {
+    if let Some(bits) = barrier.map(barriers::bits).filter(|&bits| bits != 0) {
+        // SAFETY: the context is current.
+        unsafe { gl.memory_barrier(bits) };
+    }
+}

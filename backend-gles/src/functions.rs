@@ -1,0 +1,113 @@
+//! Loads a context's GL functions, after checking all that glow would panic on.
+
+use std::ffi::{CStr, c_char};
+use std::ptr::null;
+
+use glow::HasContext as _;
+use kernlet_core::{Error, Result};
+
+use crate::Extensions;
+use crate::loader::Loader;
+
+/// The core functions that the backend calls.
+const REQUIRED: &str = "glAttachShader glBindBuffer glBindBufferBase glBindBufferRange glBufferData \
+    glBufferSubData glClientWaitSync glCompileShader glCopyBufferSubData glCreateProgram glCreateShader \
+    glDeleteBuffers glDeleteProgram glDeleteQueries glDeleteShader glDeleteSync glDetachShader \
+    glDispatchCompute glDispatchComputeIndirect glFenceSync glFinish glFlush glGenBuffers glGenQueries \
+    glGetError glGetInteger64i_v glGetInteger64v glGetIntegeri_v glGetIntegerv glGetProgramBinary \
+    glGetProgramInfoLog glGetProgramiv glGetShaderInfoLog glGetShaderiv glGetString glGetStringi \
+    glLinkProgram glMapBufferRange glMemoryBarrier glProgramBinary glProgramParameteri glShaderSource \
+    glUniform4ui glUnmapBuffer glUseProgram";
+
+/// glow prefers these to the `EXT` forms that ES has, and a dispatching library has a stub for each.
+const DESKTOP_ONLY: [&CStr; 3] = [c"glBufferStorage", c"glQueryCounter", c"glGetQueryObjectui64v"];
+
+type GetString = unsafe extern "system" fn(u32) -> *const c_char;
+type GetQuery = unsafe extern "system" fn(u32, u32, *mut i32);
+type GetResetStatus = unsafe extern "system" fn() -> u32;
+type BindRange = unsafe extern "system" fn(u32, u32, u32, isize, isize);
+
+/// What can be called on one context, and what its driver says of itself.
+pub(crate) struct Functions {
+    pub(crate) glow: glow::Context,
+    pub(crate) vendor: String,
+    pub(crate) renderer: String,
+    pub(crate) version: String,
+    pub(crate) persistent_maps: bool,
+    /// The valid bits of a timestamp, or 0 if there are none.
+    pub(crate) timer_bits: u32,
+    pub(crate) reset_status: Option<GetResetStatus>,
+    /// glow's takes `i32`, which an application's own range need not fit.
+    pub(crate) bind_range: BindRange,
+}
+
+impl Functions {
+    /// # Safety
+    ///
+    /// The context is current.
+    pub(crate) unsafe fn load(loader: &Loader, wanted: Extensions) -> Result<Self> {
+        const INCOMPLETE: Error = Error::Unavailable("the GLES library lacks a function of OpenGL ES 3.1");
+        // SAFETY: this is its type.
+        let get_string = unsafe { loader.function::<GetString>(c"glGetString") }.ok_or(INCOMPLETE)?;
+        let [vendor, renderer, version] = [glow::VENDOR, glow::RENDERER, glow::VERSION].map(|name| {
+            // SAFETY: the context is current, and the result is null or a static C string.
+            let text = unsafe { get_string(name).as_ref().map(|text| CStr::from_ptr(text)) };
+            text.and_then(|text| text.to_str().ok()).unwrap_or_default().to_owned()
+        });
+        let Some(number) = es_version(&version).filter(|&number| number >= (3, 1)) else {
+            return Err(Error::Unavailable("the context is not OpenGL ES 3.1 or later"));
+        };
+        let found =
+            |name: &str| std::ffi::CString::new(name).is_ok_and(|name| !loader.address(&name).is_null());
+        if !REQUIRED.split(' ').all(found) {
+            return Err(INCOMPLETE);
+        }
+        let address = |name: &CStr| if DESKTOP_ONLY.contains(&name) { null() } else { loader.address(name) };
+        // SAFETY: the context is current, and its version can be parsed.
+        let glow = unsafe { glow::Context::from_loader_function_cstr(address) };
+
+        let has = |extension: &str| glow.supported_extensions().contains(extension);
+        let persistent_maps = wanted.contains(Extensions::BUFFER_STORAGE)
+            && has("GL_EXT_buffer_storage")
+            && found("glBufferStorageEXT");
+        let timer = wanted.contains(Extensions::TIMER_QUERY)
+            && has("GL_EXT_disjoint_timer_query")
+            && ["glQueryCounterEXT", "glGetQueryObjectui64vEXT"].into_iter().all(found);
+        let reset = [
+            (number >= (3, 2), c"glGetGraphicsResetStatus"),
+            (has("GL_KHR_robustness"), c"glGetGraphicsResetStatusKHR"),
+            (has("GL_EXT_robustness"), c"glGetGraphicsResetStatusEXT"),
+        ];
+        let reset = reset.iter().find(|(offered, _)| *offered && wanted.contains(Extensions::ROBUSTNESS));
+        let mut timer_bits = 0;
+        // SAFETY: these are the functions' types, the driver offers each, and the pointer is to a local.
+        let (reset_status, bind_range) = unsafe {
+            if timer && let Some(get) = loader.function::<GetQuery>(c"glGetQueryivEXT") {
+                get(glow::TIMESTAMP, glow::QUERY_COUNTER_BITS, &mut timer_bits);
+            }
+            (reset.and_then(|(_, name)| loader.function(name)), loader.function(c"glBindBufferRange"))
+        };
+        let (timer_bits, bind_range) = (timer_bits.clamp(0, 64) as u32, bind_range.ok_or(INCOMPLETE)?);
+        Ok(Self { glow, vendor, renderer, version, persistent_maps, timer_bits, reset_status, bind_range })
+    }
+}
+
+/// Reads "OpenGL ES N.M", which the vendor's own text may follow.
+fn es_version(text: &str) -> Option<(u8, u8)> {
+    let mut numbers = text.strip_prefix("OpenGL ES ")?.split([' ', '.']);
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::es_version;
+
+    #[test]
+    fn only_es_versions_are_read() {
+        assert_eq!(es_version("OpenGL ES 3.2 NVIDIA 580.65"), Some((3, 2)));
+        assert_eq!(es_version("OpenGL ES 3.1.0 v1.r26p0-01rel0"), Some((3, 1)));
+        for other in ["", "4.6 (Core Profile) Mesa 22.3.6", "OpenGL ES-CM 1.1", "OpenGL ES 3"] {
+            assert_eq!(es_version(other), None);
+        }
+    }
+}

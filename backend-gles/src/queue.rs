@@ -1,0 +1,242 @@
+//! Fences the batches that the GPU has, and waits for them with the context free.
+//!
+//! A GL fence can be asked only with its context current, so a wait polls and sleeps. EGL's fences need no
+//! context, but NVIDIA's driver waits for the GPU as it makes one.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use glow::HasContext as _;
+use kernlet_core::backend::{Fault, Ticket};
+use kernlet_core::{Error, Result};
+use parking_lot::{Condvar, Mutex};
+
+use crate::context::{Context, Fence, Gl, Object};
+use crate::indirect;
+use crate::memory::{Buffer, Reach};
+
+/// The size of a batch's buffer, which holds its parameters and checked grids. A full one ends the batch.
+pub(crate) const BATCH_BYTES: usize = 128 << 10;
+/// A sleep is this part of the time for which the work has run, which bounds how late its end is seen.
+const NAP_DIVISOR: u32 = 16;
+const SHORTEST_NAP: Duration = Duration::from_micros(20);
+const LONGEST_NAP: Duration = Duration::from_millis(2);
+
+/// The commands between two flushes.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch {
+    /// Which buffer it has.
+    slot: usize,
+    pub(crate) first: Ticket,
+    /// Bytes of its buffer.
+    pub(crate) used: usize,
+    /// It has an indirect dispatch, so its buffer starts with a report.
+    pub(crate) has_report: bool,
+}
+
+impl Batch {
+    /// The offset of `len` more bytes of its buffer.
+    pub(crate) fn take(&mut self, len: usize, alignment: usize) -> usize {
+        let offset = self.used.next_multiple_of(alignment);
+        self.used = offset + len;
+        offset
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Flight {
+    batch: Batch,
+    /// `None` if the driver would not make one.
+    fence: Option<Fence>,
+    through: Ticket,
+    started: Instant,
+}
+
+struct State {
+    /// Oldest first. They are added and removed only with the context locked.
+    flights: VecDeque<Flight>,
+    finished: Ticket,
+    /// Not yet reported.
+    fault: Option<Fault>,
+    /// `finished` as `poll` last reported it.
+    reported: Ticket,
+}
+
+impl State {
+    /// The flight to wait for, unless there is news.
+    fn awaited(&self) -> Option<Flight> {
+        self.flights.front().filter(|_| self.fault.is_none() && self.finished == self.reported).copied()
+    }
+}
+
+pub(crate) struct Queue {
+    context: Arc<Context>,
+    buffers: Vec<Buffer>,
+    spin: Duration,
+    /// Never held across a call to the driver.
+    state: Mutex<State>,
+    news: Condvar,
+}
+
+impl Queue {
+    pub(crate) fn new(context: &Arc<Context>, in_flight: usize, spin: Duration) -> Result<Self> {
+        let buffers =
+            (0..in_flight).map(|_| Buffer::new(context, BATCH_BYTES, Reach::Host)).collect::<Result<_>>()?;
+        let state =
+            State { flights: VecDeque::with_capacity(in_flight), finished: 0, fault: None, reported: 0 };
+        Ok(Self { context: context.clone(), buffers, spin, state: Mutex::new(state), news: Condvar::new() })
+    }
+
+    /// Starts a batch, if fewer than `in_flight` are unfinished.
+    pub(crate) fn open(&self, first: Ticket) -> Option<Batch> {
+        let state = self.state.lock();
+        let slot = state.flights.back().map_or(0, |last| (last.batch.slot + 1) % self.buffers.len());
+        let batch = Batch { slot, first, used: indirect::RECORD, has_report: false };
+        (state.flights.len() < self.buffers.len()).then_some(batch)
+    }
+
+    pub(crate) fn buffer(&self, batch: &Batch) -> &Buffer {
+        &self.buffers[batch.slot]
+    }
+
+    /// Fences a batch and starts it. Whatever happens, `through` is reported once it has finished.
+    pub(crate) fn submit(&self, gl: Result<Gl<'_>>, batch: Batch, through: Ticket) -> Result<()> {
+        let mut fence = None;
+        let outcome = gl.as_ref().map_err(|error| *error).and_then(|gl| {
+            // SAFETY: the context is current.
+            unsafe {
+                let made = gl.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0).ok();
+                fence = made.filter(|fence| !fence.0.is_null()).map(Fence);
+                gl.flush();
+            }
+            if fence.is_some() { gl.check("compute commands") } else { Err(gl.failure("glFenceSync")) }
+        });
+        self.state.lock().flights.push_back(Flight { batch, fence, through, started: Instant::now() });
+        outcome
+    }
+
+    /// Reports `through` along with the work so far.
+    pub(crate) fn extend(&self, through: Ticket) {
+        let state = &mut *self.state.lock();
+        let last = state.flights.back_mut().map_or(&mut state.finished, |last| &mut last.through);
+        *last = through.max(*last);
+        self.news.notify_all();
+    }
+
+    /// It never waits for the context: with that taken, it reports what is known.
+    pub(crate) fn poll(&self) -> Result<Ticket, Fault> {
+        if !self.state.lock().flights.is_empty() {
+            match self.context.enter_within(Duration::ZERO) {
+                Ok(gl) => while self.retire(&gl, Duration::ZERO) {},
+                Err(Error::DeviceLost) => self.abandon(),
+                Err(_) => {}
+            }
+        }
+        let mut state = self.state.lock();
+        if let Some(fault) = state.fault.take() {
+            return Err(fault);
+        }
+        state.reported = state.finished;
+        Ok(state.finished)
+    }
+
+    /// Waits for news. Inside another call's hold on the context it only spins.
+    pub(crate) fn wait(&self, timeout: Duration) {
+        let (start, nested) = (Instant::now(), self.context.is_entered());
+        let left = || timeout.saturating_sub(start.elapsed());
+        let Some(flight) = self.state.lock().awaited() else { return };
+        match self.context.enter_within(Duration::ZERO) {
+            Ok(gl) => {
+                while !self.retire(&gl, Duration::ZERO) {
+                    if left().is_zero() || gl.is_wanted() || self.state.lock().awaited().is_none() {
+                        break;
+                    }
+                    if flight.started.elapsed() >= self.spin {
+                        // Under the application's guard the context is not ours to release.
+                        if gl.is_guarded() {
+                            self.retire(&gl, left());
+                            return;
+                        }
+                        break;
+                    }
+                    std::hint::spin_loop();
+                }
+            }
+            Err(Error::DeviceLost) => self.abandon(),
+            Err(_) => {}
+        }
+        let mut state = self.state.lock();
+        if !nested && state.awaited().is_some_and(|now| now.started == flight.started) {
+            let nap = (flight.started.elapsed() / NAP_DIVISOR).clamp(SHORTEST_NAP, LONGEST_NAP);
+            self.news.wait_for(&mut state, nap.min(left()));
+        }
+    }
+
+    /// Waits for all work, for at most `timeout`, and says whether it finished.
+    pub(crate) fn drain(&self, timeout: Duration) -> bool {
+        let start = Instant::now();
+        loop {
+            _ = self.poll();
+            let idle = self.state.lock().flights.is_empty();
+            match timeout.checked_sub(start.elapsed()) {
+                Some(left) if !idle => self.wait(left),
+                _ => return idle,
+            }
+        }
+    }
+
+    /// Takes the oldest flight off the queue if it finishes within `timeout`.
+    fn retire(&self, gl: &Gl<'_>, timeout: Duration) -> bool {
+        let oldest = Some(self.state.lock()).filter(|state| state.fault.is_none());
+        let Some(flight) = oldest.and_then(|state| state.flights.front().copied()) else { return false };
+        let nanos = timeout.as_nanos().min(i32::MAX as u128) as i32;
+        // SAFETY: the context is current, and only its holder deletes fences.
+        let status = flight.fence.map(|fence| unsafe { gl.client_wait_sync(fence.0, 0, nanos) });
+        let mut outcome = Ok(());
+        match status {
+            // A driver that knows of a reset signals every fence.
+            Some(glow::TIMEOUT_EXPIRED) if !self.context.is_lost() => return false,
+            Some(glow::ALREADY_SIGNALED | glow::CONDITION_SATISFIED) => {}
+            _ => {
+                if status.is_some() {
+                    outcome = Err(gl.failure("glClientWaitSync"));
+                }
+                // SAFETY: the context is current. With no fence, only this shows that the work is over.
+                unsafe { gl.finish() };
+            }
+        }
+        let from = flight.batch.first;
+        let mut outcome = gl.check_reset().and(outcome).map_err(|error| Fault { from, error });
+        if outcome.is_ok() && flight.batch.has_report {
+            // SAFETY: the batch has finished.
+            outcome = unsafe { indirect::verdict(self.buffer(&flight.batch), from) };
+        }
+        if let Some(fence) = flight.fence {
+            // SAFETY: the context is current, and the flight is removed before it is released.
+            unsafe { gl.delete_sync(fence.0) };
+        }
+        let mut state = self.state.lock();
+        state.finished = state.flights.pop_front().map_or(state.finished, |flight| flight.through);
+        state.fault = outcome.err();
+        self.news.notify_all();
+        true
+    }
+
+    /// Fails every flight of a context that is too lost to be made current. Its fences go with it.
+    fn abandon(&self) {
+        let state = &mut *self.state.lock();
+        for flight in state.flights.drain(..) {
+            state.fault.get_or_insert(Fault { from: flight.batch.first, error: Error::DeviceLost });
+            state.finished = flight.through;
+        }
+        self.news.notify_all();
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        let fences = self.state.get_mut().flights.iter().filter_map(|flight| flight.fence);
+        self.context.dispose(fences.map(Object::Fence));
+    }
+}
