@@ -4,7 +4,10 @@
 #[doc(hidden)]
 pub mod ir;
 
+mod compile;
+mod compiled;
 mod error;
+mod harden;
 mod limits;
 mod options;
 mod reflect;
@@ -16,7 +19,11 @@ mod testing;
 mod value;
 mod wgsl;
 
+pub use compile::compile;
+pub use compiled::Compiled;
 pub use error::{Error, Location, Warning};
+pub use kernlet_core::Board;
+pub use kernlet_core::package::FormKind;
 pub use options::Options;
 pub use source::Source;
 pub use value::Value;

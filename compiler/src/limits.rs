@@ -16,5 +16,7 @@ pub(crate) const CALL_DEPTH: usize = 128;
 pub(crate) const WORKGROUP_BYTES: u64 = 1 << 20;
 /// Invocations in one workgroup.
 pub(crate) const INVOCATIONS: u64 = 16384;
+/// The fixed-point splits that the software backend computes in.
+pub(crate) const FRACTION_BITS: std::ops::RangeInclusive<u8> = 8..=24;
 /// Bytes of stack for the compiler's thread. Only the pages that it touches cost memory.
 pub(crate) const STACK_BYTES: usize = 256 << 20;

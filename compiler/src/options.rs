@@ -19,6 +19,8 @@ pub struct Options {
     pub(crate) fraction_bits: Option<u8>,
     pub(crate) board: Option<Board>,
     pub(crate) debug: bool,
+    /// The target has no operating system, so by default it gets no form for a GPU.
+    pub(crate) without_gpu: bool,
 }
 
 impl Options {
@@ -79,5 +81,10 @@ impl Options {
     pub fn debug(mut self, on: bool) -> Self {
         self.debug = on;
         self
+    }
+
+    /// The fraction bits of the fixed-point form.
+    pub(crate) fn split(&self) -> u8 {
+        self.fraction_bits.unwrap_or(16)
     }
 }

@@ -132,6 +132,15 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
+    /// A package's debug data: each file's name and then its text, both as a 32-bit length and UTF-8.
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let strings =
+            self.files.iter().flat_map(|file| [&*file.name, file.text.as_deref().unwrap_or_default()]);
+        strings
+            .flat_map(|string| (string.len() as u32).to_le_bytes().into_iter().chain(string.bytes()))
+            .collect()
+    }
+
     pub(crate) fn locate(&self, at: Option<Position>) -> Option<Location> {
         let Position { file, line, column } = at?;
         let file = self.files.iter().find(|candidate| candidate.id == file)?;

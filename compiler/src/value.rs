@@ -36,6 +36,15 @@ pub(crate) enum Scalar {
     Float { bits: u32 },
 }
 
+impl Scalar {
+    pub(crate) fn bits(self) -> u32 {
+        match self {
+            Self::Bool => 1,
+            Self::Int { bits, .. } | Self::Float { bits } => bits,
+        }
+    }
+}
+
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

@@ -59,6 +59,8 @@ flags! {
         const DOT_PRODUCT = 1 << 12;
         /// The Vulkan memory model, at device scope.
         const MEMORY_MODEL = 1 << 13;
+        /// Buffers whose members are aligned only to their scalars.
+        const SCALAR_LAYOUT = 1 << 14;
         /// Parameters in an immediate (push-constant) block.
         const IMMEDIATES = 1 << 16;
         /// Dispatches whose grid is read from a tensor.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 use crate::source::{Position, Sources};
-use crate::spirv::{Index, InstructionExt, Layouts, Type, malformed, positioned};
+use crate::spirv::{Index, InstructionExt, Layouts, Tile, Type, malformed, positioned};
 use crate::value::Scalar;
 
 /// What becomes a [`kernlet_core::package::Binding`], with its place in the module.
@@ -101,12 +101,16 @@ pub(crate) fn bindings(
     let mut found = Vec::new();
     for variable in &module.types_global_values {
         let (id, Some(binding)) = (variable.id(), declaration(&globals, index, variable)) else { continue };
-        let (access, first_use) = uses.get(&id).copied().unwrap_or((Access::empty(), None));
+        let Use { access, first, elements } = uses.get(&id).copied().unwrap_or(Use::at(None));
         // A pointer that is formed and never followed still makes the driver expect the binding.
         let access = if access.is_empty() { Access::READ } else { access };
-        let position = declared.get(&id).copied().or(first_use);
+        let position = declared.get(&id).copied().or(first);
         let binding = Binding { access, position, variables: vec![id], ..binding };
-        found.push(measure(binding, index, layouts).map_err(|error| error.at(sources.locate(position)))?);
+        let mut binding =
+            measure(binding, index, layouts).map_err(|error| error.at(sources.locate(position)))?;
+        let more = (elements - 1).saturating_mul(binding.stride.into());
+        binding.min_size = binding.min_size.saturating_add(more.try_into().unwrap_or(u32::MAX));
+        found.push(binding);
     }
     found.sort_by_key(Binding::key);
     let mut slots: Vec<Binding> = Vec::new();
@@ -176,10 +180,25 @@ fn element(index: &Index, ty: Word, unwrap: bool) -> Option<ElementType> {
     }
 }
 
-/// What is done to each variable, and where first. Pointers into buffers never cross a call.
-fn uses(module: &Module, index: &Index) -> FxHashMap<Word, (Access, Option<Position>)> {
+/// What is done to a variable.
+#[derive(Clone, Copy)]
+struct Use {
+    access: Access,
+    first: Option<Position>,
+    /// The most elements that one instruction reaches; a cooperative matrix spans many.
+    elements: u64,
+}
+
+impl Use {
+    fn at(first: Option<Position>) -> Self {
+        Self { access: Access::empty(), first, elements: 1 }
+    }
+}
+
+/// Pointers into buffers never cross a call, so each function can be read on its own.
+fn uses(module: &Module, index: &Index) -> FxHashMap<Word, Use> {
     let mut origins = FxHashMap::default();
-    let mut uses = FxHashMap::<Word, (Access, Option<Position>)>::default();
+    let mut uses = FxHashMap::default();
     for (instruction, at) in module.functions.iter().flat_map(positioned) {
         for (n, pointer) in
             instruction.args().enumerate().filter(|&(_, value)| index.pointee(value).is_some())
@@ -201,7 +220,9 @@ fn uses(module: &Module, index: &Index) -> FxHashMap<Word, (Access, Option<Posit
                 (Op::ExtInst, _) => Access::WRITE,
                 _ => Access::READ | Access::WRITE,
             };
-            uses.entry(origin).or_insert((Access::empty(), at)).0 |= access;
+            let known = uses.entry(origin).or_insert(Use::at(at));
+            known.access |= access;
+            known.elements = known.elements.max(Tile::of(index, instruction).map_or(1, Tile::least_elements));
         }
     }
     uses

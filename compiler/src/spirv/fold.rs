@@ -27,23 +27,7 @@ impl Folder<'_> {
 
     /// Declares the constant `id` as `value`.
     pub(super) fn define(&mut self, ty: Word, id: Word, value: Constant) -> Result<()> {
-        let plain = |op, parts: &[Word]| instruction(op, Some(ty), Some(id), parts);
-        let literal = |operand| Instruction::new(Op::Constant, Some(ty), Some(id), vec![operand]);
-        self.push(match (value, self.index.scalar(ty)) {
-            (Constant::Null, _) => plain(Op::ConstantNull, &[]),
-            (Constant::Composite(parts), _) => plain(Op::ConstantComposite, &parts),
-            (Constant::Scalar(0), Some(Scalar::Bool)) => plain(Op::ConstantFalse, &[]),
-            (Constant::Scalar(_), Some(Scalar::Bool)) => plain(Op::ConstantTrue, &[]),
-            (Constant::Scalar(value), Some(Scalar::Int { bits: 64, .. } | Scalar::Float { bits: 64 })) => {
-                literal(Operand::LiteralBit64(value))
-            }
-            (Constant::Scalar(value), Some(Scalar::Int { bits, signed: true })) => {
-                literal(Operand::LiteralBit32(signed(value, bits) as u32))
-            }
-            (Constant::Scalar(value), scalar) => {
-                literal(Operand::LiteralBit32(value as u32 & (u32::MAX >> (32 - scalar.map_or(32, width)))))
-            }
-        })
+        self.push(constant(self.index, ty, id, value))
     }
 
     fn fresh(&mut self, ty: Word, value: Constant) -> Result<Word> {
@@ -84,7 +68,7 @@ impl Folder<'_> {
                 let columns = args.iter().map(|&arg| self.components(arg)).collect::<Result<Vec<_>>>()?;
                 let component = |n| {
                     let row: Option<Vec<u64>> = columns.iter().map(|column| column.get(n).copied()).collect();
-                    evaluate(op, &row.ok_or_else(misfit)?, width(operand), width(result)).ok_or_else(|| {
+                    evaluate(op, &row.ok_or_else(misfit)?, operand.bits(), result.bits()).ok_or_else(|| {
                         Error::new(format!("Op{op:?} is not supported on specialisation constants"))
                     })
                 };
@@ -135,10 +119,22 @@ fn misfit() -> Error {
     malformed("the operands of an OpSpecConstantOp do not fit it")
 }
 
-fn width(scalar: Scalar) -> u32 {
-    match scalar {
-        Scalar::Bool => 1,
-        Scalar::Int { bits, .. } | Scalar::Float { bits } => bits,
+/// The instruction that declares `id` as the constant `value`.
+pub(crate) fn constant(index: &Index, ty: Word, id: Word, value: Constant) -> Instruction {
+    let plain = |op, parts: &[Word]| instruction(op, Some(ty), Some(id), parts);
+    let literal = |operand| Instruction::new(Op::Constant, Some(ty), Some(id), vec![operand]);
+    match (value, index.scalar(ty).unwrap_or(Scalar::Bool)) {
+        (Constant::Null, _) => plain(Op::ConstantNull, &[]),
+        (Constant::Composite(parts), _) => plain(Op::ConstantComposite, &parts),
+        (Constant::Scalar(0), Scalar::Bool) => plain(Op::ConstantFalse, &[]),
+        (Constant::Scalar(_), Scalar::Bool) => plain(Op::ConstantTrue, &[]),
+        (Constant::Scalar(value), scalar) if scalar.bits() == 64 => literal(Operand::LiteralBit64(value)),
+        (Constant::Scalar(value), Scalar::Int { bits, signed: true }) => {
+            literal(Operand::LiteralBit32(signed(value, bits) as u32))
+        }
+        (Constant::Scalar(value), scalar) => {
+            literal(Operand::LiteralBit32(value as u32 & (u32::MAX >> (32 - scalar.bits()))))
+        }
     }
 }
 
@@ -164,7 +160,7 @@ fn float(value: u64, bits: u32) -> f64 {
 }
 
 /// One component. The first operand is `bits` wide; bits above `result_bits` are dropped later.
-fn evaluate(op: Op, operands: &[u64], bits: u32, result_bits: u32) -> Option<u64> {
+pub(crate) fn evaluate(op: Op, operands: &[u64], bits: u32, result_bits: u32) -> Option<u64> {
     let int = |value| signed(value, bits);
     let shift = |count| count & u64::from(bits - 1);
     Some(match (op, operands) {

@@ -56,7 +56,7 @@ pub(crate) enum Type {
 }
 
 /// The value of a constant.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Constant {
     /// The bits, with zeros above the type's width. A boolean is 0 or 1.
     Scalar(u64),
@@ -117,7 +117,7 @@ impl Index {
             return self.add_type(id, ty);
         }
         let Some(ty) = instruction.result_type else { return Ok(()) };
-        self.value_types.insert(id, ty);
+        self.set_type(id, ty);
         let scalar = self.scalar(ty);
         let constant = match (instruction.op(), &instruction.operands[..], scalar) {
             (Op::ConstantTrue, _, Some(Scalar::Bool)) => Constant::Scalar(1),
@@ -141,6 +141,10 @@ impl Index {
         };
         self.constants.insert(id, constant);
         Ok(())
+    }
+
+    pub(crate) fn set_type(&mut self, value: Word, ty: Word) {
+        self.value_types.insert(value, ty);
     }
 
     fn are_parts(&self, ty: Word, composite: &Instruction) -> bool {
@@ -186,7 +190,8 @@ impl Index {
                 Type::Function { result: of, parameters: declaration.args().skip(1).collect() }
             }
             Op::TypeCooperativeMatrixKHR if self.scalar(of).is_some() => {
-                Type::Cooperative { of, rows: count(2)?, columns: count(3)? }
+                let [rows, columns] = [2, 3].map(|n| count(n).filter(|&len| len <= 4096));
+                Type::Cooperative { of, rows: rows?, columns: columns? }
             }
             _ => return None,
         })

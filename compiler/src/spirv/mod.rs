@@ -7,6 +7,7 @@ mod load;
 mod prune;
 mod refuse;
 mod specialise;
+mod tile;
 mod typecheck;
 mod validate;
 
@@ -15,13 +16,16 @@ use std::fmt::Display;
 use rspirv::dr::{Function, Instruction, Operand};
 use rspirv::spirv::{GlslStd450Op, Op, Word};
 
-pub(crate) use fold::float_bits;
+#[cfg(test)]
+pub(crate) use fold::evaluate;
+pub(crate) use fold::{constant, float_bits};
 pub(crate) use index::{Constant, Index, Type};
 pub(crate) use layout::Layouts;
 pub(crate) use load::{Loaded, load};
 pub(crate) use prune::prune;
 pub(crate) use refuse::{BUILT_INS, capability, refuse_unsupported};
 pub(crate) use specialise::{settings, settle_workgroup_size, specialise};
+pub(crate) use tile::Tile;
 pub(crate) use typecheck::check_types;
 pub(crate) use validate::{check_calls, check_ids};
 

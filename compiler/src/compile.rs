@@ -1,0 +1,170 @@
+//! From a source to a package: which forms are made, and whether the kernel fits its board.
+
+use kernlet_core::package::{BindingKind, Form, FormKind, PackageWriter};
+use kernlet_core::{Board, Features, Limit, Package};
+
+use crate::error::{Error, Result, Warning};
+use crate::shader::{Language, Shader};
+use crate::{Compiled, Options, Source, harden, limits};
+
+/// One form of a kernel, as its maker hands it over.
+pub(crate) struct Made {
+    pub bytes: Vec<u8>,
+    /// What a device must offer to run it.
+    pub features: Features,
+    /// The least scratch memory that the interpreter needs, in bytes.
+    pub scratch: u32,
+    pub warnings: Vec<Warning>,
+}
+
+impl Made {
+    pub(crate) fn new(bytes: Vec<u8>, features: Features) -> Self {
+        Self { bytes, features, scratch: 0, warnings: Vec::new() }
+    }
+}
+
+/// Each form has one line here.
+fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
+    let _ = options;
+    match kind {
+        FormKind::Spirv => harden::harden(shader),
+        _ => Err(Error::new(format!("this compiler cannot make {kind}"))),
+    }
+}
+
+/// Compiles one entry point of a kernel into a package.
+///
+/// The same source and options always give the same bytes.
+///
+/// ```
+/// use kernlet_compiler::{Options, compile};
+///
+/// let source = "
+///     override gain = 2.0;
+///     @group(0) @binding(0) var<storage, read_write> samples: array<f32>;
+///     @compute @workgroup_size(64) fn amplify(@builtin(global_invocation_id) id: vec3u) {
+///         samples[id.x] *= gain;
+///     }";
+/// let compiled = compile(source, &Options::new().set("gain", 0.5))?;
+/// assert_eq!(compiled.package().interface().name(), "amplify");
+/// # Ok::<(), kernlet_compiler::Error>(())
+/// ```
+pub fn compile<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<Compiled> {
+    let source = source.into();
+    // The stack that the stated limits need is more than a caller's thread can be expected to have.
+    std::thread::scope(|scope| {
+        let thread =
+            std::thread::Builder::new().name("kernlet-compiler".into()).stack_size(limits::STACK_BYTES);
+        match thread.spawn_scoped(scope, || compile_here(&source, options)).map(|thread| thread.join()) {
+            Ok(Ok(result)) => result,
+            Ok(Err(panic)) => {
+                let text = panic
+                    .downcast_ref::<String>()
+                    .map(|text| &**text)
+                    .or(panic.downcast_ref::<&str>().copied());
+                Err(Error::new(format!(
+                    "the compiler failed on {}: {}",
+                    source.name,
+                    text.unwrap_or("it panicked")
+                )))
+            }
+            Err(error) => Err(Error::new(format!("the compiler cannot start its thread: {error}"))),
+        }
+    })
+}
+
+fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
+    if !limits::FRACTION_BITS.contains(&options.split()) {
+        let (least, most) = limits::FRACTION_BITS.into_inner();
+        return Err(Error::new(format!(
+            "fixed point takes {least} to {most} fraction bits, not {}",
+            options.split()
+        )));
+    }
+    let shader = Shader::new(source, options)?;
+    let declarations: Vec<_> =
+        shader.bindings.iter().chain(&shader.unused).map(|binding| binding.as_stored()).collect();
+    let mut writer =
+        PackageWriter::new(&shader.name, shader.workgroup_size, shader.workgroup_memory, &declarations);
+    if let Some(board) = &options.board {
+        check_board(&shader, &writer.finish(), board)?;
+    }
+
+    let kinds: Vec<FormKind> = match &options.forms {
+        Some(kinds) => kinds.iter().copied().collect(),
+        None if options.without_gpu => vec![FormKind::Bytecode, FormKind::FixedBytecode],
+        None => FormKind::ALL.to_vec(),
+    };
+    let (mut warnings, mut omitted) = (shader.warnings.clone(), Vec::new());
+    for &kind in &kinds {
+        let made = match make(kind, &shader, options).and_then(|made| offered(&shader, made, options)) {
+            Ok(made) => made,
+            Err(error) if options.forms.is_some() => return Err(error),
+            Err(error) => {
+                omitted.push((kind, error));
+                continue;
+            }
+        };
+        if let Some(board) = options.board.filter(|board| made.scratch > board.limits.scratch) {
+            return Err(over_limit(&shader, &board, Limit::Scratch, made.scratch, board.limits.scratch));
+        }
+        let mut form = Form::new(kind, made.features, &made.bytes);
+        form.scratch = made.scratch;
+        form.fraction_bits = if kind == FormKind::FixedBytecode { options.split() } else { 0 };
+        writer.form(form);
+        for warning in made.warnings {
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
+    if !kinds.is_empty() && omitted.len() == kinds.len() {
+        return Err(omitted.swap_remove(0).1);
+    }
+    if options.debug {
+        writer.debug(&shader.sources.encode());
+    }
+    Compiled::new(writer.finish(), shader.language == Language::Wgsl, warnings, omitted)
+}
+
+/// A form may need more of a board than the source shows.
+fn offered(shader: &Shader, made: Made, options: &Options) -> Result<Made> {
+    match options.board.filter(|board| !board.features.contains(made.features)) {
+        Some(board) => Err(lacking(shader, &board, made.features - board.features)),
+        None => Ok(made),
+    }
+}
+
+fn lacking(shader: &Shader, board: &Board, features: Features) -> Error {
+    let at =
+        shader.needs.iter().filter(|need| features.contains(need.feature)).find_map(|need| need.position);
+    shader.error(at, format!("kernel `{}` needs {features}, which {} lacks", shader.name, board.name))
+}
+
+fn check_board(shader: &Shader, package: &[u8], board: &Board) -> Result<()> {
+    let package = Package::parse(package).map_err(|error| Error::new(error.to_string()))?;
+    if let Err(kernlet_core::Error::KernelOverLimit { limit, value, max, .. }) =
+        board.limits.check(&package.interface())
+    {
+        return Err(over_limit(shader, board, limit, value, max));
+    }
+    let missing = shader.features() - board.features;
+    if missing.is_empty() { Ok(()) } else { Err(lacking(shader, board, missing)) }
+}
+
+fn over_limit(shader: &Shader, board: &Board, limit: Limit, value: u32, max: u32) -> Error {
+    let of_kind = |kind| shader.bindings.iter().filter(move |binding| binding.kind == kind);
+    let of_size = |kind| of_kind(kind).find(|binding| binding.min_size == value)?.position;
+    let one_too_many = |kind| of_kind(kind).nth(max as usize)?.position;
+    let at = match limit {
+        Limit::WorkgroupMemory => shader.workgroup_position,
+        Limit::StorageBindings => one_too_many(BindingKind::Storage),
+        Limit::UniformBindings => one_too_many(BindingKind::Uniform),
+        Limit::StorageRange => of_size(BindingKind::Storage),
+        Limit::UniformRange => of_size(BindingKind::Uniform),
+        Limit::ImmediateSize => of_size(BindingKind::Immediate),
+        _ => shader.position,
+    };
+    shader
+        .error(at, format!("kernel `{}` needs {value} {limit}, but {} allows {max}", shader.name, board.name))
+}

@@ -1,0 +1,135 @@
+//! Gives WGSL's results to the integer operations that SPIR-V leaves undefined.
+
+use rspirv::dr::{Instruction, Operand};
+use rspirv::spirv::{GlslStd450Op as Glsl, Op, Word};
+
+use super::editor::Editor;
+use super::range::{Ranges, signed_max};
+use crate::error::{Error, Result};
+use crate::spirv::{InstructionExt, Type, float_bits};
+use crate::value::Scalar;
+
+/// Emits what `instruction` needs before it, and gives it back unless that code replaces it.
+pub(super) fn guard(
+    editor: &mut Editor,
+    ranges: &Ranges,
+    mut instruction: Instruction,
+) -> Result<Option<Instruction>> {
+    let (op, ty) = (instruction.op(), instruction.ty());
+    let Some((Scalar::Int { bits, .. }, _)) = editor.index.shape(ty) else {
+        let needs_guard = matches!(op, Op::UDiv | Op::SDiv | Op::ConvertFToS | Op::ConvertFToU);
+        if needs_guard && matches!(editor.index.ty(ty), Type::Cooperative { .. }) {
+            return Err(Error::new(format!("Op{op:?} on a cooperative matrix is not supported")));
+        }
+        return Ok(Some(instruction));
+    };
+    let [a, b] = [0, 1].map(|n| instruction.arg(n));
+    match (op, instruction.glsl()) {
+        (Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic, _) => {
+            if ranges.of(&editor.index, b).max >= bits.into() {
+                let count_type = editor.index.type_of(b);
+                let mask = editor.splat(count_type, u64::from(bits) - 1);
+                instruction.operands[1] = Operand::IdRef(editor.emit(Op::BitwiseAnd, count_type, &[b, mask]));
+            }
+            return Ok(Some(instruction));
+        }
+        (Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract, _) => {
+            bit_field(editor, ranges, &mut instruction, bits);
+            return Ok(Some(instruction));
+        }
+        (Op::UDiv | Op::UMod | Op::SDiv | Op::SRem | Op::SMod, _) => {
+            divide(editor, ranges, op, ty, [a, b], bits)
+        }
+        (Op::ConvertFToS | Op::ConvertFToU, _) => convert(editor, op, ty, a, bits),
+        // These are undefined when the bounds cross.
+        (_, Some(clamp @ (Glsl::UClamp | Glsl::SClamp))) => {
+            let (max, min) =
+                if clamp == Glsl::UClamp { (Glsl::UMax, Glsl::UMin) } else { (Glsl::SMax, Glsl::SMin) };
+            let raised = editor.glsl(max, ty, &[instruction.arg(2), instruction.arg(3)]);
+            editor.glsl(min, ty, &[raised, instruction.arg(4)]);
+        }
+        _ => return Ok(Some(instruction)),
+    }
+    editor.yields(instruction.id());
+    Ok(None)
+}
+
+fn bit_field(editor: &mut Editor, ranges: &Ranges, instruction: &mut Instruction, bits: u32) {
+    let place = instruction.operands.len() - 2;
+    let [offset, count] = [place, place + 1].map(|n| instruction.arg(n));
+    let [most_offset, most_count] = [offset, count].map(|value| ranges.of(&editor.index, value).max);
+    if most_offset.saturating_add(most_count) <= bits.into() {
+        return;
+    }
+    let (ty, width) = (editor.u32_type(), editor.u32(bits));
+    let [offset, count] = [offset, count].map(|value| {
+        let own_type = editor.index.type_of(value);
+        let limit = editor.splat(own_type, bits.into());
+        let value = editor.glsl(Glsl::UMin, own_type, &[value, limit]);
+        let is_word = matches!(editor.index.ty(own_type), Type::Int { bits: 32, .. });
+        if is_word { value } else { editor.emit(Op::UConvert, ty, &[value]) }
+    });
+    let room = editor.emit(Op::ISub, ty, &[width, offset]);
+    instruction.operands[place] = Operand::IdRef(offset);
+    instruction.operands[place + 1] = Operand::IdRef(editor.glsl(Glsl::UMin, ty, &[count, room]));
+}
+
+/// Dividing by 1 instead gives WGSL's answers for both a zero divisor and `MIN / -1`.
+fn divide(editor: &mut Editor, ranges: &Ranges, op: Op, ty: Word, [a, mut b]: [Word; 2], bits: u32) {
+    let [dividends, divisors] = [a, b].map(|value| ranges.of(&editor.index, value));
+    let (all_ones, lowest) = (u64::MAX >> (64 - bits), signed_max(bits) + 1);
+    let signed = !matches!(op, Op::UDiv | Op::UMod);
+    let divisor_type = editor.index.type_of(b);
+    let mut unsafe_divisor = None;
+    if divisors.min == 0 {
+        let zero = editor.splat(divisor_type, 0);
+        unsafe_divisor = Some(editor.test(Op::IEqual, &[b, zero]));
+    }
+    if signed && divisors.max == all_ones && dividends.max >= lowest {
+        let [lowest, minus_one] = [lowest, all_ones].map(|bits| editor.splat(divisor_type, bits));
+        let halves = [editor.test(Op::IEqual, &[a, lowest]), editor.test(Op::IEqual, &[b, minus_one])];
+        let overflow = editor.test(Op::LogicalAnd, &halves);
+        unsafe_divisor =
+            Some(unsafe_divisor.map_or(overflow, |zero| editor.test(Op::LogicalOr, &[zero, overflow])));
+    }
+    if let Some(condition) = unsafe_divisor {
+        let one = editor.splat(divisor_type, 1);
+        b = editor.emit(Op::Select, divisor_type, &[condition, one, b]);
+    }
+    if !matches!(op, Op::SRem | Op::SMod) || dividends.max < lowest && divisors.max < lowest {
+        editor.emit(op, ty, &[a, b]);
+        return;
+    }
+    // Vulkan leaves both remainders undefined for negative operands, and NVIDIA takes them as unsigned.
+    let quotient = editor.emit(Op::SDiv, ty, &[a, b]);
+    let whole = editor.emit(Op::IMul, ty, &[quotient, b]);
+    let rest = editor.emit(Op::ISub, ty, &[a, whole]);
+    if op == Op::SMod {
+        let zero = editor.splat(ty, 0);
+        let signs = editor.emit(Op::BitwiseXor, ty, &[rest, b]);
+        let halves = [editor.test(Op::SLessThan, &[signs, zero]), editor.test(Op::INotEqual, &[rest, zero])];
+        let wrong_sign = editor.test(Op::LogicalAnd, &halves);
+        let turned = editor.emit(Op::IAdd, ty, &[rest, b]);
+        editor.emit(Op::Select, ty, &[wrong_sign, turned, rest]);
+    }
+}
+
+/// Clamps to the integers that the float type holds exactly, and makes NaN zero.
+fn convert(editor: &mut Editor, op: Op, ty: Word, value: Word, bits: u32) {
+    let float_type = editor.index.type_of(value);
+    let Some((Scalar::Float { bits: width }, _)) = editor.index.shape(float_type) else { return };
+    let (digits, largest) = match width {
+        16 => (half::f16::MANTISSA_DIGITS, half::f16::MAX.to_f64()),
+        32 => (f32::MANTISSA_DIGITS, f32::MAX.into()),
+        _ => (f64::MANTISSA_DIGITS, f64::MAX),
+    };
+    let magnitude = bits - u32::from(op == Op::ConvertFToS);
+    let high = ((1u128 << magnitude) - (1 << magnitude.saturating_sub(digits))) as f64;
+    let low = if op == Op::ConvertFToS { -((1u128 << magnitude) as f64) } else { 0.0 };
+    let [low, high] = [low.max(-largest), high.min(largest)]
+        .map(|bound| editor.splat(float_type, float_bits(bound, width)));
+    let clamped = editor.glsl(Glsl::FClamp, float_type, &[value, low, high]);
+    let converted = editor.emit(op, ty, &[clamped]);
+    let (is_nan, zero) = (editor.test(Op::IsNan, &[value]), editor.splat(ty, 0));
+    editor.emit(Op::Select, ty, &[is_nan, zero, converted]);
+}

@@ -1,0 +1,50 @@
+//! Keeps barriers working under the Vulkan memory model.
+//!
+//! naga switches to that model for cooperative matrices, but writes the same accesses and barriers as
+//! before. There an access is private unless it says otherwise, and a barrier publishes nothing unless told to.
+
+use kernlet_core::Features;
+use rspirv::dr::Operand;
+use rspirv::spirv::{Decoration, MemoryAccess, MemorySemantics, Op, StorageClass};
+
+use super::editor::Editor;
+use crate::shader::{Language, Shader};
+use crate::spirv::InstructionExt;
+
+pub(super) fn mend(editor: &mut Editor, shader: &Shader) {
+    if shader.language != Language::Wgsl || !shader.features().contains(Features::MEMORY_MODEL) {
+        return;
+    }
+    let mut functions = std::mem::take(&mut editor.module.functions);
+    for instruction in functions.iter_mut().flat_map(|function| function.all_inst_iter_mut()) {
+        let plain_operands = match instruction.op() {
+            Op::Load => 1,
+            Op::Store => 2,
+            Op::CooperativeMatrixLoadKHR => 3,
+            Op::CooperativeMatrixStoreKHR => 4,
+            Op::ControlBarrier | Op::MemoryBarrier => {
+                let place = instruction.operands.len() - 1;
+                let old = editor.index.integer(instruction.arg(place)).unwrap_or(0) as u32;
+                if old & MemorySemantics::ACQUIRE_RELEASE.bits() != 0 {
+                    let new = old | (MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE).bits();
+                    instruction.operands[place] = Operand::IdMemorySemantics(editor.u32(new));
+                }
+                continue;
+            }
+            _ => continue,
+        };
+        let class = editor.index.pointee(instruction.arg(0)).map(|(class, _)| class);
+        if matches!(class, Some(StorageClass::Workgroup | StorageClass::StorageBuffer)) {
+            match instruction.operands.get_mut(plain_operands) {
+                Some(Operand::MemoryAccess(access)) => *access |= MemoryAccess::NON_PRIVATE_POINTER,
+                _ => instruction.operands.push(MemoryAccess::NON_PRIVATE_POINTER.into()),
+            }
+        }
+    }
+    editor.module.functions = functions;
+    let banned = [Decoration::Coherent, Decoration::Volatile].map(Operand::from);
+    editor
+        .module
+        .annotations
+        .retain(|annotation| !banned.iter().any(|banned| annotation.operands.contains(banned)));
+}

@@ -1,0 +1,57 @@
+//! Makes the Vulkan form: SPIR-V in which no index, shift, division or conversion is undefined.
+
+mod arithmetic;
+mod bounds;
+mod downgrade;
+mod editor;
+mod memory_model;
+mod range;
+mod target;
+mod zero;
+
+use rspirv::binary::Assemble;
+use rspirv::dr::Instruction;
+use rspirv::spirv::Op;
+
+use crate::compile::Made;
+use crate::error::Result;
+use crate::shader::Shader;
+use crate::source::Position;
+use crate::spirv::InstructionExt;
+use bounds::Bounds;
+use editor::Editor;
+use range::Ranges;
+
+pub(crate) fn harden(shader: &Shader) -> Result<Made> {
+    let mut editor = Editor::new(shader);
+    let mut ranges = Ranges::new(shader);
+    let mut functions = std::mem::take(&mut editor.module.functions);
+    for function in &mut functions {
+        let mut bounds = Bounds::default();
+        let mut at = None;
+        for block in &mut function.blocks {
+            for instruction in std::mem::take(&mut block.instructions) {
+                if matches!(instruction.op(), Op::Line | Op::NoLine) {
+                    at = Position::of(&instruction);
+                    continue;
+                }
+                ranges.note(&shader.index, &instruction);
+                guard(&mut editor, &ranges, &mut bounds, instruction)
+                    .map_err(|error| error.at(shader.sources.locate(at)))?;
+            }
+            block.instructions = std::mem::take(&mut editor.code);
+        }
+        editor::prepend(function, bounds.prologue);
+    }
+    editor.module.functions = functions;
+    zero::zero_workgroup_memory(&mut editor, shader);
+    memory_model::mend(&mut editor, shader);
+    let features = target::finish(&mut editor, shader)?;
+    let bytes = editor.module.assemble().into_iter().flat_map(u32::to_le_bytes).collect();
+    Ok(Made::new(bytes, features))
+}
+
+fn guard(editor: &mut Editor, ranges: &Ranges, bounds: &mut Bounds, instruction: Instruction) -> Result<()> {
+    let instruction = bounds.guard(editor, ranges, instruction)?;
+    arithmetic::guard(editor, ranges, instruction)?.map_or(Ok(()), |rest| downgrade::rewrite(editor, rest))
+}
