@@ -9,6 +9,7 @@ mod compiled;
 mod error;
 mod harden;
 mod limits;
+mod lower;
 mod options;
 mod reflect;
 mod shader;

@@ -13,10 +13,15 @@
 //! 4. No operation traps, and each has a result for all operands.
 //! 5. Nothing follows a [`StmtKind::Break`] in its list.
 
+mod build;
 mod dump;
+pub(crate) mod eval;
 mod op;
+pub(crate) mod pass;
+mod verify;
 mod walk;
 
+pub(crate) use build::Builder;
 pub use op::{Atomic, Binary, Builtin, Encoding, Op, Unary};
 pub use walk::walk;
 

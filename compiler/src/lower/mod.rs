@@ -1,0 +1,146 @@
+//! Lowers a shader's SPIR-V to the IR.
+//!
+//! A composite value becomes the flat list of its scalars. Every local starts in private memory, and the
+//! IR's passes move into variables whatever is not indexed dynamically.
+
+mod control;
+mod extended;
+mod float;
+mod instruction;
+mod integer;
+mod memory;
+mod packing;
+mod types;
+mod values;
+
+use std::fmt::Display;
+use std::rc::Rc;
+
+use rspirv::spirv::Word;
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, Result};
+use crate::ir::pass::{self, Symbols};
+use crate::ir::{Arithmetic, Builder, Kernel, Stmt, Value};
+use crate::shader::Shader;
+use crate::source::Position;
+use crate::spirv::{InstructionExt, malformed};
+use control::{Code, Frame};
+use memory::Pointer;
+use types::Types;
+
+/// Statements and scalars handled while inlining. It bounds the compiler's time and memory.
+const WORK: usize = 1 << 22;
+/// Levels of branches, loops and calls inside one another.
+const NESTING: usize = 1200;
+/// Scalars in one value, as opposed to one variable.
+const VALUE_SCALARS: u32 = 1 << 16;
+/// Scalars in one local variable.
+const VARIABLE_SCALARS: u32 = 1 << 22;
+/// Bindings that an [`Encoding`](crate::ir::Encoding) can tell apart.
+const FIXED_BINDINGS: usize = 31;
+
+/// What to lower for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Options {
+    pub arithmetic: Arithmetic,
+    /// Off, every source operation, name and index stays, for the checker and the debugger.
+    pub optimise: bool,
+}
+
+/// The scalars of a value, in the order of its members and columns.
+type Scalars = Rc<[Value]>;
+
+struct Lowering<'a> {
+    shader: &'a Shader,
+    options: Options,
+    b: Builder,
+    types: Types<'a>,
+    code: Code<'a>,
+    frame: Frame,
+    /// Constants and global variables, made when they are first used.
+    constants: FxHashMap<Word, Scalars>,
+    globals: FxHashMap<Word, Pointer>,
+    /// Initialises the global variables.
+    prologue: Vec<Stmt>,
+    symbols: Symbols,
+    position: Option<Position>,
+    work: usize,
+    depth: usize,
+    /// No instruction has forbidden fused operations.
+    contract: bool,
+}
+
+/// Lowers the entry point, or names the first thing in it that the IR cannot express.
+pub(crate) fn lower(shader: &Shader, options: Options) -> Result<Kernel> {
+    let count = shader.bindings.len();
+    if options.arithmetic == Arithmetic::Fixed && count > FIXED_BINDINGS {
+        let message = format!("the kernel uses {count} bindings, but fixed point allows {FIXED_BINDINGS}");
+        return Err(shader.error(shader.position, message));
+    }
+    let mut lowering = Lowering {
+        shader,
+        options,
+        b: Builder::new(Kernel {
+            workgroup_size: shader.workgroup_size,
+            arithmetic: options.arithmetic,
+            memories: memory::bindings(shader),
+            ..Kernel::default()
+        }),
+        types: Types::new(shader),
+        code: Code::new(&shader.module),
+        frame: Frame::default(),
+        constants: FxHashMap::default(),
+        globals: FxHashMap::default(),
+        prologue: Vec::new(),
+        symbols: Symbols::default(),
+        position: None,
+        work: 0,
+        depth: 0,
+        contract: true,
+    };
+    if let Err(error) = lowering.inline(shader.entry, Vec::new()) {
+        return Err(error.at(shader.sources.locate(lowering.position)));
+    }
+    let Lowering { b, mut prologue, symbols, contract, .. } = lowering;
+    prologue.extend(b.list);
+    let mut kernel = Kernel { body: prologue, ..b.kernel };
+    pass::normalise(&mut kernel);
+    if let Some(stmt) = kernel.first_fault() {
+        let mut code = shader.module.functions.iter().flat_map(crate::spirv::positioned);
+        let culprit = (stmt.origin.instruction as usize).checked_sub(1).and_then(|n| code.nth(n));
+        let name =
+            culprit.map_or("a variable".into(), |(instruction, _)| format!("an Op{:?}", instruction.op()));
+        let at = shader.sources.locate(culprit.and_then(|(_, at)| at));
+        return Err(malformed(format!("the operands of {name} do not fit it")).at(at));
+    }
+    pass::finish(&mut kernel, &symbols, options.optimise);
+    pass::seal(&mut kernel, options.optimise, contract);
+    debug_assert!(kernel.first_fault().is_none(), "{:?} breaks the rules in\n{kernel}", kernel.first_fault());
+    Ok(kernel)
+}
+
+/// The error for a feature that only Vulkan runs.
+fn unsupported(what: impl Display) -> Error {
+    Error::new(format!("{what} is not supported in software or on GLES"))
+}
+
+impl Lowering<'_> {
+    fn spend(&mut self, work: usize) -> Result<()> {
+        self.work += work;
+        if self.work + self.b.pushed > WORK {
+            let message =
+                format!("with its calls inlined, the kernel exceeds the limit of {WORK} operations");
+            return Err(Error::new(message));
+        }
+        Ok(())
+    }
+
+    /// The statements that `fill` writes, as a list of their own.
+    fn collect(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<Vec<Stmt>> {
+        let (outer, origin) = (std::mem::take(&mut self.b.list), self.b.origin);
+        fill(self)?;
+        self.b.origin = origin;
+        Ok(std::mem::replace(&mut self.b.list, outer))
+    }
+}
