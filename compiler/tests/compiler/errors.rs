@@ -1,0 +1,131 @@
+//! What is wrong, unsupported or too large is refused by name, at its line.
+
+use kernlet_compiler::{Source, compile};
+
+use crate::{assert_refused, compiled, for_vulkan, glsl, tools, wgsl};
+
+#[test]
+fn wgsl_mistakes_show_their_line() {
+    for (body, cause) in [
+        ("data[t] = ;", "expected expression"),
+        ("data[t] = nothing;", "nothing"),
+        ("data[t] = 1.5;", "u32"),
+        ("let x = 1.5f; data[t] = t + x;", "Add"),
+    ] {
+        assert_refused(&wgsl("", body), &for_vulkan(), &[cause, "kernel.wgsl:4:", &format!("4 │ {body}")]);
+    }
+    let error = compile(&wgsl("", "\tdata[t] = nothing; // \x1b[2J"), &for_vulkan()).unwrap_err();
+    assert_eq!(error.location().map(|at| (at.line, at.column)), Some((4, 12)));
+    assert!(!error.to_string().contains('\x1b'));
+}
+
+#[test]
+fn a_long_line_is_shown_around_the_fault() {
+    let padding = "data[t] = t; ".repeat(500);
+    let report = compile(&wgsl("", &format!("{padding}data[t] = nothing; {padding}")), &for_vulkan())
+        .unwrap_err()
+        .to_string();
+    assert!(report.len() < 500 && report.contains("= nothing; data"), "{report}");
+}
+
+#[test]
+fn wgsl_outside_buffer_compute_is_refused_by_name() {
+    let bind = "@group(0) @binding(1)";
+    for (declarations, body, name) in [
+        (format!("{bind} var x: texture_2d<u32>;"), "data[t] = textureLoad(x, vec2(0), 0).x;", "textures"),
+        (format!("{bind} var x: sampler;"), "_ = x;", "samplers"),
+        (
+            "enable wgpu_ray_query;".into(),
+            "var query: ray_query; _ = rayQueryProceed(&query);",
+            "ray queries",
+        ),
+        (
+            format!(
+                "enable wgpu_binding_array; struct S {{ v: u32 }} {bind} var<storage> x: binding_array<S, 2>;"
+            ),
+            "data[t] = x[0].v;",
+            "binding arrays",
+        ),
+        (
+            format!("{bind} var<storage, read_write> x: atomic<f32>;"),
+            "atomicAdd(&x, 1.0);",
+            "atomic arithmetic on floats",
+        ),
+        (String::new(), "data[t] = quadSwapX(t);", "QuadSwap"),
+    ] {
+        assert_refused(&wgsl(&declarations, body), &for_vulkan(), &[name, "not supported"]);
+    }
+}
+
+#[test]
+fn spirv_outside_buffer_compute_is_refused_by_name() {
+    for (declarations, body, name) in [
+        ("layout(binding = 1, r32ui) uniform uimage2D x;", "data[t] = imageLoad(x, ivec2(0)).x;", "textures"),
+        ("layout(binding = 1) buffer B { uint v; } x[2];", "data[t] = x[t].v;", "binding arrays"),
+        (
+            "#extension GL_EXT_buffer_reference : require\nlayout(buffer_reference) buffer R { uint v; };\n\
+             layout(push_constant) uniform P { R x; };",
+            "data[t] = x.v;",
+            "physical pointers",
+        ),
+        (
+            "#extension GL_KHR_shader_subgroup_clustered : require",
+            "data[t] = subgroupClusteredAdd(t, 2);",
+            "clustered",
+        ),
+        ("#extension GL_EXT_device_group : require", "data[t] = gl_DeviceIndex;", "DeviceIndex"),
+    ] {
+        let Some(source) = glsl(declarations, body, &["--target-env", "vulkan1.2"]) else { return };
+        assert_refused(source, &for_vulkan(), &[name, "not supported"]);
+    }
+    let Some(vertex) = tools::glsl("#version 450\nvoid main() {}", &["-S", "vert"]) else { return };
+    assert_refused(Source::spirv(vertex), &for_vulkan(), &["vertex entry point"]);
+}
+
+#[test]
+fn spirv_with_debug_data_shows_its_glsl_line() {
+    for target in ["vulkan1.0", "vulkan1.2"] {
+        let declarations = "#extension GL_EXT_shader_atomic_float : require\nshared float sum;";
+        let Some(source) = glsl(declarations, "atomicAdd(sum, 1);", &["-g", "--target-env", target]) else {
+            return;
+        };
+        assert_refused(source, &for_vulkan(), &["kernel.comp:7", "7 │ atomicAdd(sum, 1);"]);
+    }
+}
+
+#[test]
+fn the_deepest_kernels_allowed_compile_and_deeper_ones_are_refused() {
+    let sum = |terms: usize| wgsl("", &format!("data[0] = t{};", " + t".repeat(terms)));
+    let ladder = |steps: usize| wgsl("", &format!("if t == 0 {{}}{}", " else if t == 1 {}".repeat(steps)));
+    let types = |depth: usize| {
+        let aliases: String = (0..depth).map(|n| format!("alias T{} = array<T{n}, 1>;", n + 1)).collect();
+        wgsl(&format!("alias T0 = u32; {aliases} var<private> x: T{depth};"), "x = x;")
+    };
+    let calls = |depth: usize| {
+        let functions: String = (1..depth).map(|n| format!("fn f{n}() {{ f{}(); }}", n - 1)).collect();
+        wgsl(&format!("fn f0() {{}} {functions}"), &format!("f{}();", depth - 1))
+    };
+    for (allowed, refused, limit) in [
+        (sum(1023), sum(100_000), "1024"),
+        (ladder(1024), ladder(1025), "1024"),
+        (types(64), types(65), "64"),
+        (calls(128), calls(129), "128"),
+    ] {
+        compiled(&allowed);
+        assert_refused(&refused, &for_vulkan(), &[limit]);
+    }
+    assert_refused(&wgsl("", &format!("data[0] = {}t;", "(".repeat(100_000))), &for_vulkan(), &[]);
+}
+
+#[test]
+fn sizes_past_the_limits_are_refused() {
+    assert_refused(&" ".repeat((4 << 20) + 1), &for_vulkan(), &["limit of 4194304 bytes"]);
+    assert_refused(Source::spirv(vec![0; (32 << 20) + 4]), &for_vulkan(), &["limit of 33554432 bytes"]);
+    let large = wgsl("var<workgroup> x: array<u32, 300000>;", "data[t] = x[t];");
+    assert_refused(&large, &for_vulkan(), &["1200000 bytes of workgroup memory", ":1:"]);
+    assert_refused(
+        "@compute @workgroup_size(1024, 1024) fn main() {}",
+        &for_vulkan(),
+        &["1048576 invocations"],
+    );
+}

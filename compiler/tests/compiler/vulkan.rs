@@ -1,0 +1,207 @@
+//! The Vulkan form is valid, asks for no more than it needs, and has no guard that cannot act.
+//!
+//! What the guards compute is tested by running them, in the command line's tests.
+
+use kernlet_compiler::{Compiled, FormKind, Source, compile};
+use kernlet_core::Features;
+use rspirv::binary::Disassemble;
+
+use crate::{compiled, corpus, for_vulkan, glsl, tools, wgsl};
+
+fn listing(kernel: &Compiled) -> String {
+    rspirv::dr::load_bytes(kernel.form(FormKind::Spirv).unwrap().bytes).unwrap().disassemble()
+}
+
+/// Validates the form for the oldest Vulkan that has these features, and returns its listing.
+#[track_caller]
+fn assert_valid(kernel: &Compiled, features: Features) -> String {
+    let form = kernel.form(FormKind::Spirv).unwrap();
+    assert_eq!(form.features, features);
+    let later = features.intersects(Features::SUBGROUPS | Features::MEMORY_MODEL);
+    let mut arguments = vec!["--target-env", if later { "vulkan1.1" } else { "vulkan1.0" }];
+    arguments.extend(features.contains(Features::SCALAR_LAYOUT).then_some("--scalar-block-layout"));
+    let listing = listing(kernel);
+    if let Some(Err(complaint)) = tools::run("spirv-val", &arguments, "kernel.spv", form.bytes) {
+        panic!("{complaint}\n{listing}");
+    }
+    assert!(!["OpName", "OpLine", "OpString", "OpSpec"].iter().any(|op| listing.contains(op)), "{listing}");
+    listing
+}
+
+#[test]
+fn wgsl_runs_on_plain_vulkan_1_0() {
+    let listing = assert_valid(&compiled(corpus::WGSL), Features::IMMEDIATES);
+    assert_eq!((listing.matches("OpCapability").count(), listing.matches("OpExtension").count()), (1, 0));
+    assert!(listing.contains("\"main\"") && !listing.contains("DescriptorSet 1"));
+    assert!((0..3).all(|slot| listing.contains(&format!("Binding {slot}\n"))));
+}
+
+#[test]
+fn spirv_of_every_version_comes_down_to_1_0() {
+    for target in ["vulkan1.0", "vulkan1.1", "spirv1.4", "vulkan1.2", "vulkan1.3"] {
+        let Some(plain) = tools::glsl(corpus::GLSL, &["--target-env", target, "-g"]) else { return };
+        for module in [tools::optimise(&plain), Some(plain)].into_iter().flatten() {
+            let listing = assert_valid(&compiled(Source::spirv(module)), Features::IMMEDIATES);
+            assert!(!listing.contains("OpExtension") && !listing.contains("RelaxedPrecision"));
+        }
+    }
+}
+
+#[test]
+fn debug_instruction_sets_are_dropped() {
+    let Some(source) = glsl("", "data[t] = t;", &["-gVS"]) else { return };
+    assert!(!assert_valid(&compiled(source), Features::empty()).contains("NonSemantic"));
+}
+
+#[test]
+fn rare_instructions_stay_valid() {
+    let Some(module) = tools::assemble(corpus::ASSEMBLY, "vulkan1.3") else { return };
+    let kernel = compile(Source::spirv(module), &for_vulkan().set(5, 7)).unwrap();
+    assert_valid(&kernel, Features::INT16 | Features::INT64);
+    let interface = kernel.package().interface();
+    assert_eq!((interface.workgroup_size(), interface.workgroup_memory()), ([49, 1, 1], 28));
+}
+
+#[test]
+fn the_form_names_the_features_that_wgsl_uses() {
+    use Features as F;
+    let storage = |ty: &str| format!("@group(0) @binding(1) var<storage, read_write> x: {ty};");
+    for (declarations, body, features) in [
+        ("enable f16;".into(), "data[t] = t;", F::empty()),
+        ("enable f16;".into(), "data[t] = u32(f16(t) * 2h);", F::F16),
+        (format!("enable f16; {}", storage("array<vec2h>")), "x[t] *= 2h;", F::F16 | F::STORAGE_16BIT),
+        (
+            "enable f16; @group(0) @binding(1) var<uniform> x: f16;".into(),
+            "data[t] = u32(x);",
+            F::F16 | F::UNIFORM_16BIT,
+        ),
+        (format!("enable wgpu_f64; {}", storage("f64")), "data[t] = u32(x);", F::F64),
+        (storage("i64"), "x = (x << t) / x + i64(f32(t));", F::INT64),
+        (storage("atomic<u64>"), "atomicMax(&x, u64(t));", F::INT64 | F::INT64_ATOMICS),
+        (String::new(), "data[t] = subgroupAdd(t) + subgroupBallot(t > 1).x;", F::SUBGROUPS),
+    ] {
+        assert_valid(&compiled(&wgsl(&declarations, body)), features);
+    }
+}
+
+#[test]
+fn the_form_names_the_features_that_glsl_uses() {
+    use Features as F;
+    let bytes = "layout(binding = 1) buffer B { uint8_t x[]; };";
+    for (extension, declarations, body, features) in [
+        ("EXT_shader_8bit_storage", bytes, "data[t] = uint(x[t]);", F::STORAGE_8BIT),
+        ("EXT_shader_8bit_storage", bytes, "data[t] = t;", F::empty()),
+        ("EXT_shader_explicit_arithmetic_types", bytes, "x[x[t]] /= x[0];", F::STORAGE_8BIT | F::INT8),
+        (
+            "EXT_shader_16bit_storage",
+            "layout(binding = 1) buffer B { float16_t x[]; };",
+            "x[t] = float16_t(float(x[t]) * 2);",
+            F::STORAGE_16BIT,
+        ),
+        (
+            "EXT_scalar_block_layout",
+            "layout(binding = 1, scalar) buffer B { vec3 x[]; };",
+            "x[t] *= 2;",
+            F::SCALAR_LAYOUT,
+        ),
+        (
+            "EXT_scalar_block_layout",
+            "layout(binding = 1, scalar) buffer B { vec2 x[]; };",
+            "x[t] *= 2;",
+            F::empty(),
+        ),
+        (
+            "EXT_scalar_block_layout",
+            "layout(binding = 1, std430) uniform B { uint x[4]; };",
+            "data[t] = x[t];",
+            F::SCALAR_LAYOUT,
+        ),
+        ("KHR_shader_subgroup_basic", "", "data[t] = gl_SubgroupSize;", F::SUBGROUPS),
+        ("KHR_shader_subgroup_basic", "", "subgroupBarrier();", F::SUBGROUPS),
+        (
+            "KHR_memory_scope_semantics",
+            "#pragma use_vulkan_memory_model",
+            "atomicAdd(data[0], t);",
+            F::MEMORY_MODEL,
+        ),
+        (
+            "EXT_control_flow_attributes",
+            "",
+            "[[dependency_length(4)]] for (; t < 99; t++) data[t] = t;",
+            F::empty(),
+        ),
+    ] {
+        let declarations = format!("#extension GL_{extension} : require\n{declarations}");
+        let Some(source) = glsl(&declarations, body, &["--target-env", "vulkan1.2"]) else { return };
+        assert_valid(&compiled(source), features);
+    }
+}
+
+#[test]
+fn guards_that_cannot_act_are_left_out() {
+    let guards = |body: &str| {
+        let kernel = compiled(&wgsl(
+            "var<private> cells: array<u32, 64>;",
+            &format!("let x = data[0]; data[0] = {body};"),
+        ));
+        let listing = assert_valid(&kernel, Features::empty());
+        ["UMin", "OpSelect", "OpBitwiseAnd"].iter().map(|guard| listing.matches(guard).count()).sum::<usize>()
+    };
+    for needless in [
+        "cells[t]",
+        "cells[x % 64]",
+        "cells[x >> 26]",
+        "cells[t / 8 * 8 + 7]",
+        "cells[63 - t]",
+        "x / (t + 1)",
+        "x << (t / 2)",
+    ] {
+        assert_eq!(guards(needless), 0, "{needless}");
+    }
+    for needed in [
+        "cells[t + 1]",
+        "cells[x % 65]",
+        "cells[x >> 25]",
+        "cells[t - 1]",
+        "cells[x * 2]",
+        "x / t",
+        "x << t",
+        "data[t]",
+    ] {
+        assert_eq!(guards(needed), 1, "{needed}");
+    }
+}
+
+#[test]
+fn only_wgsl_workgroup_memory_is_zeroed() {
+    let from_wgsl = compiled(&wgsl("var<workgroup> cells: array<u32, 100>;", "data[t] = cells[t];"));
+    assert!(assert_valid(&from_wgsl, Features::empty()).contains("OpControlBarrier"));
+    let Some(source) = glsl("shared uint cells[100];", "data[t] = cells[t];", &[]) else { return };
+    assert!(!assert_valid(&compiled(source), Features::empty()).contains("OpControlBarrier"));
+}
+
+/// Not validated: the packaged `spirv-val` is older than the extension.
+#[test]
+fn cooperative_matrices_are_confined_and_their_barriers_publish() {
+    let declarations = "enable wgpu_cooperative_matrix; var<workgroup> tile: array<f32, 64>; \
+                        @group(0) @binding(1) var<storage, read_write> x: array<f32>;";
+    let body = "tile[t] = x[t]; workgroupBarrier(); let at = data[0];
+                let a = coopLoad<coop_mat8x8<f32, A>>(&tile[at], 8); let b = coopLoad<coop_mat8x8<f32, B>>(&x[at], at);
+                coopStore(coopMultiplyAdd(a, b, coop_mat8x8<f32, C>()), &x[at], at);";
+    let kernel = compiled(&wgsl(declarations, body));
+    assert!(
+        kernel
+            .form(FormKind::Spirv)
+            .unwrap()
+            .features
+            .contains(Features::COOPERATIVE_MATRIX | Features::MEMORY_MODEL)
+    );
+    assert_eq!(kernel.package().interface().bindings().nth(1).unwrap().min_size, 8 * 8 * 4);
+    let listing = listing(&kernel);
+    assert_eq!(listing.matches("OpSelect").count(), 3 * 2);
+    let shared =
+        |line: &&str| line.contains("OpStore") || line.contains("MatrixLoad") || line.contains("MatrixStore");
+    assert!(listing.lines().filter(shared).all(|line| line.contains("NonPrivatePointer")), "{listing}");
+    // AcquireRelease, WorkgroupMemory, MakeAvailable and MakeVisible.
+    assert!(listing.contains(&format!(" {}\n", 0x8 | 0x100 | 0x2000 | 0x4000)), "{listing}");
+}
