@@ -4,6 +4,7 @@
 #[doc(hidden)]
 pub mod ir;
 
+pub mod build;
 mod compile;
 mod compiled;
 mod error;

@@ -43,6 +43,7 @@ mod error;
 mod flags;
 mod grid;
 mod handle;
+mod include;
 mod label;
 mod limits;
 mod logging;

@@ -68,7 +68,8 @@ void main() {
     int i = (word + 1)[gl_LocalInvocationID.y + offset];
     int counts[3] = int[](1, 2, 3);
     Item item = world.items[i];
-    Item other = FLIP || i > 2 ? item : world.items[0];
+    Item first = world.items[0];
+    Item other = FLIP || i > 2 ? item : first;
     tile[i][gl_LocalInvocationID.x] = item.turn[i][i] + settings.scale[i].y * settings.weights[i] * GAIN;
     barrier();
     for (int k = 0; k < world.items.length(); k++) {
@@ -81,7 +82,7 @@ void main() {
     }
     float whole;
     uint carry;
-    results[uaddCarry(offset / uint(i), 7u, carry) % carry] = modf(tile[1][i], whole) + whole;
+    results[uaddCarry(offset / uint(i), 7u, carry) % carry] = modf(tile[0][i], whole) + whole;
     atomicMax(world.count, clamp((word % word.wzyx).x, i, ivec3(item.position).y));
     world.items[uvec2(item.position).y] = i > 7 ? item : other;
 }";

@@ -9,6 +9,7 @@ mod tools;
 mod vulkan;
 
 use kernlet_compiler::{Compiled, FormKind, Options, Source, compile};
+use rspirv::binary::Disassemble;
 
 /// Options for the one form that these tests look at.
 fn for_vulkan() -> Options {
@@ -18,6 +19,11 @@ fn for_vulkan() -> Options {
 #[track_caller]
 fn compiled<'a>(source: impl Into<Source<'a>>) -> Compiled {
     compile(source, &for_vulkan()).unwrap()
+}
+
+/// The kernel's Vulkan form, as text.
+fn listing(kernel: &Compiled) -> String {
+    rspirv::dr::load_bytes(kernel.form(FormKind::Spirv).unwrap().bytes).unwrap().disassemble()
 }
 
 /// Asserts that compiling fails with a report that has every one of `words`.

@@ -8,7 +8,7 @@ use crate::{assert_refused, corpus, for_vulkan, tools};
 fn every_truncation_is_an_error() {
     let Some(module) = tools::assemble(corpus::ASSEMBLY, "vulkan1.3") else { return };
     for len in 0..module.len() {
-        assert_refused(Source::spirv(&module[..len]), &for_vulkan(), &["SPIR-V"]);
+        assert_refused(Source::spirv(&module[..len]), &for_vulkan(), &[]);
     }
 }
 

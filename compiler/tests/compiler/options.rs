@@ -2,7 +2,7 @@
 
 use kernlet_compiler::{Board, FormKind, Options, Source, compile};
 
-use crate::{assert_refused, compiled, corpus, for_vulkan, glsl, tools, wgsl};
+use crate::{assert_refused, compiled, corpus, for_vulkan, glsl, listing, tools, wgsl};
 
 /// Two kernels are the same if their packages are.
 #[track_caller]
@@ -60,24 +60,19 @@ fn an_entry_point_is_picked_by_name() {
 
 #[test]
 fn overrides_take_exact_values() {
-    let kernel = |[a, b, c, d]: [&str; 4]| {
-        let declarations = format!(
-            "override a: u32 = {a}; @id(7) override b: i32 = {b}; override c: f32 = {c}; override d = {d};"
-        );
-        wgsl(&declarations, "if d { data[t] = a + u32(b) + bitcast<u32>(c); }")
-    };
-    let (defaults, expected) =
-        (kernel(["1", "1", "1", "false"]), kernel(["4294967295", "-2147483647", "0.1", "true"]));
-    assert_same(
-        &defaults,
-        for_vulkan().set("a", u32::MAX).set(7, -i32::MAX).set("c", 0.1f32).set("d", true),
-        &expected,
+    let defaults = wgsl(
+        "override a = 1u; @id(7) override b = 1i; override c = 1f; override d = false;",
+        "data[0] = a; data[1] = t + bitcast<u32>(i32(t) * b) + u32(f32(t) * c); if d == (t > 0) { data[2] = t; }",
     );
-    assert_same(
-        &defaults,
-        for_vulkan().set("a", "0xffffffffu").set("b", "-2147483647").set("c", "1e-1f").set("d", "True"),
-        &expected,
-    );
+    let typed = for_vulkan().set("a", u32::MAX).set(7, i32::MIN).set("c", 0.1f32).set("d", true);
+    let spelt =
+        for_vulkan().set("a", "0xffffffffu").set("b", "-2147483648").set("c", "1e-1f").set("d", "True");
+    for options in [typed, spelt] {
+        let listing = listing(&compile(&defaults, &options).unwrap());
+        for constant in [" 4294967295\n", " -2147483648\n", " 0.1\n", "OpConstantTrue"] {
+            assert!(listing.contains(constant), "{constant} is not in {listing}");
+        }
+    }
     for (key, value, why) in [
         ("a", "-1", "outside 0 to 4294967295"),
         ("b", "2147483648", "outside"),

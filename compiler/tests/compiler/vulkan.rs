@@ -4,13 +4,8 @@
 
 use kernlet_compiler::{Compiled, FormKind, Source, compile};
 use kernlet_core::Features;
-use rspirv::binary::Disassemble;
 
-use crate::{compiled, corpus, for_vulkan, glsl, tools, wgsl};
-
-fn listing(kernel: &Compiled) -> String {
-    rspirv::dr::load_bytes(kernel.form(FormKind::Spirv).unwrap().bytes).unwrap().disassemble()
-}
+use crate::{compiled, corpus, for_vulkan, glsl, listing, tools, wgsl};
 
 /// Validates the form for the oldest Vulkan that has these features, and returns its listing.
 #[track_caller]
