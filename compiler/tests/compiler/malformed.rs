@@ -1,6 +1,6 @@
 //! Damaged SPIR-V is an error, never a panic.
 
-use kernlet_compiler::{Source, compile};
+use kernlet_compiler::{Options, Source, compile};
 
 use crate::{assert_refused, corpus, for_vulkan, tools};
 
@@ -62,7 +62,7 @@ fn mutants_never_make_the_compiler_fail() {
                 };
             }
             let bytes: Vec<u8> = mutant.iter().flat_map(|word| word.to_le_bytes()).collect();
-            match compile(Source::spirv(bytes), &for_vulkan()) {
+            match compile(Source::spirv(bytes), &Options::new()) {
                 Ok(_) => accepted += 1,
                 Err(error) => assert!(!error.message().starts_with("the compiler failed"), "{error}"),
             }

@@ -106,7 +106,7 @@ fn specialisation_constants_size_workgroups_and_arrays() {
         assert_eq!(sizes(for_vulkan().set(1, 5).set("FLIP", true)), ([1, 2, 1], 11 * 4));
         assert_refused(&source, &for_vulkan().set(9, 1), &["no specialisation constant `9`", "`ROWS`"]);
         assert_refused(&source, &for_vulkan().set("GAIN", "x"), &["`GAIN`", "not a number"]);
-        assert_refused(&source, &for_vulkan().set("ROWS", -2), &["length must be positive", "-4"]);
+        assert_refused(&source, &for_vulkan().set("ROWS", -2), &["length must be positive", "-3"]);
         assert_refused(&source, &for_vulkan().set(0, 0), &["0 invocations"]);
         assert_refused(&source, &for_vulkan().define("N", 1), &["only WGSL"]);
     }

@@ -17,7 +17,7 @@ pub(crate) fn run(
             let required = std::env::var("KERNLET_REQUIRE").is_ok_and(|words| words.contains("tools"));
             assert!(!required, "{tool} is required, but is not installed");
             // Written past the test harness, which would hide it.
-            writeln!(std::io::stderr(), "SKIPPED: {tool} is not installed").unwrap();
+            let _ = writeln!(std::io::stderr(), "SKIPPED: {tool} is not installed");
             return None;
         }
         output => output.unwrap(),
