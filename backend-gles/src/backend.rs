@@ -34,7 +34,6 @@ pub struct Gles {
     info: AdapterInfo,
     capabilities: Capabilities,
     linker: Linker,
-    memory: Memory,
     clock: Clock,
     queue: Queue,
     /// With the open batch. Only the feeder takes it.
@@ -60,13 +59,12 @@ impl Gles {
             Memory::new(&context, options.pool, capabilities.staging, info.kind == AdapterKind::Discrete)?;
         let linker = Linker::new(&context, options.cache.as_deref())?;
         let feed = Mutex::new((Encoder::new(&linker, &info.limits)?, None));
-        let queue = Queue::new(&context, options.in_flight, options.spin)?;
+        let queue = Queue::new(&context, memory, options.in_flight, options.spin)?;
         Ok(Self {
             context: context.clone(),
             info,
             capabilities,
             linker,
-            memory,
             clock: Clock::default(),
             queue,
             feed,
@@ -127,24 +125,24 @@ unsafe impl Backend for Gles {
 
     unsafe fn write(&self, to: Span, bytes: &[u8]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.memory.buffer(to.space).write(to.offset, bytes) }
+        unsafe { self.queue.memory.host(to)?.as_mut() }.copy_from_slice(bytes);
+        Ok(())
     }
 
     unsafe fn read(&self, from: Span, bytes: &mut [u8]) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.memory.buffer(from.space).read(from.offset, bytes) }
+        bytes.copy_from_slice(unsafe { self.queue.memory.host(from)?.as_ref() });
+        Ok(())
     }
 
     unsafe fn lease(&self, span: Span) -> Result<NonNull<u8>> {
-        if self.context.is_lost() {
-            return Err(Error::DeviceLost);
-        }
-        self.memory.pool.address(span.offset).ok_or(Error::MissingFeature(Features::LEASES))
+        self.queue.memory.host(span).map(NonNull::cast)
     }
 
-    fn enter<R>(&self, nanos: u64, work: impl FnOnce() -> R) -> Result<R> {
-        let patience = if nanos == u64::MAX { Duration::MAX } else { Duration::from_nanos(nanos) };
-        let entered = self.context.enter_within(patience);
+    fn enter<R>(&self, goal: Ticket, nanos: u64, work: impl FnOnce() -> R) -> Result<R> {
+        // The lock's holder may be waiting for room that this thread frees once its own work is done.
+        let entered =
+            self.context.enter_unless(Duration::from_nanos(nanos), &|| self.queue.has_reported(goal));
         match entered {
             // A lost context is fed all the same, so that the device learns of the loss and fails its work.
             Ok(_) | Err(Error::DeviceLost) => Ok(work()),
@@ -161,8 +159,12 @@ unsafe impl Backend for Gles {
         let (encoder, open) = &mut *self.feed.lock();
         *open = open.or_else(|| self.queue.open(ticket));
         let Some(batch) = open else { return Ok(Step::Again) };
-        let target =
-            Target { gl: &gl, memory: &self.memory, clock: &self.clock, buffer: self.queue.buffer(batch) };
+        let target = Target {
+            gl: &gl,
+            memory: &self.queue.memory,
+            clock: &self.clock,
+            buffer: self.queue.buffer(batch),
+        };
         // SAFETY: the caller's promise.
         unsafe { encoder.encode(&target, batch, command, ticket) }.map_err(fault)
     }
@@ -180,13 +182,13 @@ unsafe impl Backend for Gles {
         self.queue.poll()
     }
 
-    fn wait(&self, nanos: u64) {
-        self.queue.wait(Duration::from_nanos(nanos));
+    fn wait(&self, goal: Ticket, nanos: u64) {
+        self.queue.wait(goal, Duration::from_nanos(nanos));
     }
 
     fn shut_down(&mut self) {
         // With the context taken, the work cannot be seen to end; but GL keeps what unfinished work uses.
-        if self.context.enter_within(Duration::ZERO).is_ok() && !self.queue.drain(SHUT_DOWN) {
+        if self.context.try_enter().is_ok() && !self.queue.drain(SHUT_DOWN) {
             log::warn!("work did not finish in {SHUT_DOWN:?}, so the context and its memory are leaked");
             self.context.leaked.store(true, Relaxed);
         }

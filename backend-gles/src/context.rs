@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use glow::HasContext as _;
 use kernlet_core::{Error, Result};
@@ -15,6 +15,9 @@ use crate::bindings::{Bindings, Point, Range};
 use crate::egl::Switch;
 use crate::functions::Functions;
 use crate::native::Native;
+
+/// How often a thread that waits for the lock looks whether it still needs it.
+const GLANCE: Duration = Duration::from_millis(5);
 
 /// Something of the driver's that has to be deleted.
 #[derive(Clone, Copy)]
@@ -79,18 +82,32 @@ impl Context {
         })
     }
 
-    /// Takes the lock, waiting for the shorter of `patience` and the lock's own timeout.
-    pub(crate) fn lock(&self, patience: Duration) -> Result<ReentrantMutexGuard<'_, Held>> {
-        let held = self.lock.try_lock().or_else(|| {
-            self.queued.fetch_add(1, Relaxed);
-            let held = self.lock.try_lock_for(patience.min(self.timeout));
-            self.queued.fetch_sub(1, Relaxed);
-            held
-        });
-        held.ok_or_else(|| match patience < self.timeout || patience.is_zero() {
-            true => Error::WouldBlock,
-            false => Error::LockTimeout { millis: self.timeout.as_millis() as u64 },
-        })
+    /// Takes the lock, waiting for the shorter of `patience` and the lock's own timeout, or until there is
+    /// no more need.
+    pub(crate) fn lock(
+        &self,
+        patience: Duration,
+        needless: &dyn Fn() -> bool,
+    ) -> Result<ReentrantMutexGuard<'_, Held>> {
+        if let Some(held) = self.lock.try_lock() {
+            return Ok(held);
+        }
+        let start = Instant::now();
+        self.queued.fetch_add(1, Relaxed);
+        let outcome = loop {
+            let waited = start.elapsed();
+            if waited >= patience || needless() {
+                break Err(Error::WouldBlock);
+            }
+            if waited >= self.timeout {
+                break Err(Error::LockTimeout { millis: self.timeout.as_millis() as u64 });
+            }
+            if let Some(held) = self.lock.try_lock_for(GLANCE.min(patience.min(self.timeout) - waited)) {
+                break Ok(held);
+            }
+        };
+        self.queued.fetch_sub(1, Relaxed);
+        outcome
     }
 
     /// Makes the context current. The caller has the lock, and keeps it until the result is dropped.
@@ -99,12 +116,16 @@ impl Context {
     }
 
     pub(crate) fn enter(&self) -> Result<Gl<'_>> {
-        self.enter_within(Duration::MAX)
+        self.enter_unless(Duration::MAX, &|| false)
+    }
+
+    pub(crate) fn try_enter(&self) -> Result<Gl<'_>> {
+        self.enter_unless(Duration::ZERO, &|| true)
     }
 
     /// Locks the context and makes it current. That costs next to nothing on a thread that has it already.
-    pub(crate) fn enter_within(&self, patience: Duration) -> Result<Gl<'_>> {
-        let held = self.lock(patience)?;
+    pub(crate) fn enter_unless(&self, patience: Duration, needless: &dyn Fn() -> bool) -> Result<Gl<'_>> {
+        let held = self.lock(patience, needless)?;
         let outermost = held.depth.get() == 0;
         // Even under its guard, the application may have made another context current.
         let shared = self.shared.load(Relaxed);
@@ -122,9 +143,14 @@ impl Context {
         Ok(gl)
     }
 
+    /// Whether this thread has the lock, through a guard or a [`Gl`].
+    pub(crate) fn is_held(&self) -> bool {
+        self.lock.is_owned_by_current_thread()
+    }
+
     /// Whether this thread is inside a [`Gl`].
     pub(crate) fn is_entered(&self) -> bool {
-        self.lock.is_owned_by_current_thread() && self.lock.lock().depth.get() > 0
+        self.is_held() && self.lock.lock().depth.get() > 0
     }
 
     pub(crate) fn is_lost(&self) -> bool {
@@ -134,7 +160,7 @@ impl Context {
     /// Deletes objects now if the lock is free, and otherwise leaves them to the next thread that enters.
     pub(crate) fn dispose(&self, objects: impl IntoIterator<Item = Object>) {
         self.garbage.lock().extend(objects);
-        if let Ok(gl) = self.enter_within(Duration::ZERO) {
+        if let Ok(gl) = self.try_enter() {
             gl.collect_garbage();
         }
     }

@@ -63,8 +63,13 @@ impl Encoder {
         unsafe {
             match *command {
                 Command::Copy { from, to } => {
+                    if memory.is_shadowed(to) {
+                        let vacant = batch.downloads.iter_mut().find(|download| download.is_none());
+                        let Some(download) = vacant else { return Ok(Step::Again) };
+                        *download = Some(to);
+                    }
                     barrier(gl, self.hazards.before(command));
-                    memory.copy(gl, from, to);
+                    memory.copy(gl, from, to)?;
                 }
                 Command::Fill { to, word } => {
                     barrier(gl, self.hazards.before_uses([(Some(to), Usage::STORAGE_WRITE)].into_iter()));

@@ -36,7 +36,7 @@ impl AdapterContext {
         if GUARDED.get() || self.0.is_entered() {
             return Err(Error::AlreadyLocked);
         }
-        let held = self.0.lock(Duration::MAX)?;
+        let held = self.0.lock(Duration::MAX, &|| false)?;
         let switch = self.0.switch()?;
         held.guarded.set(true);
         GUARDED.set(true);

@@ -34,6 +34,8 @@ mod native;
 mod options;
 mod queries;
 mod queue;
+#[cfg(test)]
+mod tests;
 
 pub use adapter::adapters;
 pub use backend::Gles;

@@ -2,10 +2,11 @@
 
 use std::ptr::{NonNull, copy_nonoverlapping};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 
 use glow::HasContext as _;
 use kernlet_core::backend::{Space, Span};
-use kernlet_core::{Error, Result};
+use kernlet_core::{Error, Features, Result};
 
 use crate::bindings::{Point, Range};
 use crate::context::{Context, Gl, Object};
@@ -58,7 +59,7 @@ impl Buffer {
     }
 
     /// Where byte `offset` is in the persistent map.
-    pub(crate) fn address(&self, offset: usize) -> Option<NonNull<u8>> {
+    fn address(&self, offset: usize) -> Option<NonNull<u8>> {
         self.map.and_then(|map| NonNull::new(map.as_ptr().wrapping_add(offset)))
     }
 
@@ -84,12 +85,9 @@ impl Buffer {
 
     /// Lends `visit` the address of a range. Only a plain map needs the context.
     fn with(&self, offset: usize, len: usize, access: u32, visit: impl FnOnce(*mut u8)) -> Result<()> {
-        if self.context.is_lost() {
-            return Err(Error::DeviceLost);
-        }
         if let Some(address) = self.address(offset) {
             visit(address.as_ptr());
-        } else if len > 0 {
+        } else {
             let gl = self.context.enter()?;
             visit(self.map_range(&gl, offset, len, access)?.as_ptr());
             // SAFETY: the context is current, and the address is not used again.
@@ -116,6 +114,9 @@ impl Drop for Buffer {
 pub(crate) struct Memory {
     pub(crate) pool: Buffer,
     staging: Option<Buffer>,
+    /// The host's side of a ring that has no persistent map. Only the feeder then maps the ring, so no thread
+    /// holds a part of it while it waits for the context.
+    shadow: Option<Vec<AtomicU8>>,
     inline_uploads: bool,
 }
 
@@ -124,33 +125,70 @@ impl Memory {
     pub(crate) fn new(context: &Arc<Context>, pool: usize, staging: usize, discrete: bool) -> Result<Self> {
         // A uniform range is rounded up to 16 bytes, also at the pool's end.
         let pool = Buffer::new(context, pool + 16, if staging == 0 { Reach::Host } else { Reach::Gpu })?;
-        let staging = (staging > 0).then(|| Buffer::new(context, staging, Reach::Host)).transpose()?;
-        Ok(Self { pool, staging, inline_uploads: discrete })
+        let ring = (staging > 0).then(|| Buffer::new(context, staging, Reach::Host)).transpose()?;
+        let mut shadow = None;
+        if !context.functions.persistent_maps {
+            let bytes = shadow.insert(Vec::new());
+            bytes
+                .try_reserve_exact(staging)
+                .or(Err(Error::Unavailable("the host has no room for the `staging` ring")))?;
+            bytes.resize_with(staging, AtomicU8::default);
+        }
+        Ok(Self { pool, staging: ring, shadow, inline_uploads: discrete })
     }
 
-    pub(crate) fn buffer(&self, space: Space) -> &Buffer {
+    fn buffer(&self, space: Space) -> &Buffer {
         self.staging.as_ref().filter(|_| space == Space::Staging).unwrap_or(&self.pool)
+    }
+
+    pub(crate) fn is_shadowed(&self, span: Span) -> bool {
+        span.space == Space::Staging && self.shadow.is_some()
+    }
+
+    /// Where the host reads and writes a span, which it can do with no context.
+    pub(crate) fn host(&self, span: Span) -> Result<NonNull<[u8]>> {
+        if self.pool.context.is_lost() {
+            return Err(Error::DeviceLost);
+        }
+        let start = match self.shadow.as_ref().filter(|_| span.space == Space::Staging) {
+            Some(shadow) => shadow.get(span.offset..span.end()).map(|bytes| NonNull::from(bytes).cast()),
+            None => self.buffer(span.space).address(span.offset),
+        };
+        Ok(NonNull::slice_from_raw_parts(start.ok_or(Error::MissingFeature(Features::LEASES))?, span.len))
+    }
+
+    /// Brings a download into the shadow.
+    ///
+    /// # Safety
+    ///
+    /// The copy that wrote it has finished, and no other thread uses the span.
+    pub(crate) unsafe fn fetch(&self, span: Span) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.buffer(span.space).read(span.offset, self.host(span)?.as_mut()) }
     }
 
     /// # Safety
     ///
     /// The spans are those of a valid copy.
-    pub(crate) unsafe fn copy(&self, gl: &Gl<'_>, from: Span, to: Span) {
-        let source = self.buffer(from.space);
-        gl.bind(Point::CopyWrite, Range::whole(self.buffer(to.space).name.0));
-        let inline = self.inline_uploads && to.space == Space::Pool && from.len <= INLINE_UPLOAD;
+    pub(crate) unsafe fn copy(&self, gl: &Gl<'_>, from: Span, to: Span) -> Result<()> {
+        let (source, target) = (self.buffer(from.space), Range::whole(self.buffer(to.space).name.0));
         // SAFETY: the context is current. Only the host writes the part of the ring that an upload reads,
         // and it has finished.
         unsafe {
-            if let Some(address) = source.address(from.offset).filter(|_| inline) {
-                let bytes = std::slice::from_raw_parts(address.as_ptr(), from.len);
-                gl.buffer_sub_data_u8_slice(TARGET, to.offset as i32, bytes);
-            } else {
-                gl.bind(Point::CopyRead, Range::whole(source.name.0));
-                let [from, to, len] = [from.offset, to.offset, to.len].map(|n| n as i32);
-                gl.copy_buffer_sub_data(glow::COPY_READ_BUFFER, TARGET, from, to, len);
+            if self.inline_uploads && from.space == Space::Staging && from.len <= INLINE_UPLOAD {
+                gl.bind(Point::CopyWrite, target);
+                gl.buffer_sub_data_u8_slice(TARGET, to.offset as i32, self.host(from)?.as_ref());
+                return Ok(());
             }
+            if self.is_shadowed(from) {
+                source.write(from.offset, self.host(from)?.as_ref())?;
+            }
+            gl.bind(Point::CopyRead, Range::whole(source.name.0));
+            gl.bind(Point::CopyWrite, target);
+            let [from, to, len] = [from.offset, to.offset, to.len].map(|n| n as i32);
+            gl.copy_buffer_sub_data(glow::COPY_READ_BUFFER, TARGET, from, to, len);
         }
+        Ok(())
     }
 
     /// Binds the pool from the last multiple of `alignment` up to the end of `span`, for a kernel of the

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernlet_core::{Error, Result, Setting};
+use kernlet_core::{Result, Setting};
 
 /// How to open [`Gles`](crate::Gles). Sizes are in bytes, and never grow.
 #[derive(Clone, Debug)]
@@ -55,17 +55,9 @@ impl Options {
     pub(crate) fn check(&self) -> Result<()> {
         // Offsets reach the driver as `i32`, and the pool is padded.
         const MAX_BYTES: usize = (1 << 31) - 256;
-        let settings = [
-            (Setting::Pool, Some(self.pool), 4, MAX_BYTES),
-            (Setting::Staging, self.staging, 256, MAX_BYTES),
-            (Setting::InFlight, Some(self.in_flight), 1, 64),
-        ];
-        for (setting, value, min, max) in settings {
-            if let Some(value) = value.filter(|value| !(min..=max).contains(value)) {
-                return Err(Error::BadSetting { setting, value, min, max });
-            }
-        }
-        Ok(())
+        Setting::Pool.check(self.pool, 4, MAX_BYTES)?;
+        self.staging.map_or(Ok(()), |staging| Setting::Staging.check(staging, 256, MAX_BYTES))?;
+        Setting::InFlight.check(self.in_flight, 1, 64)
     }
 }
 

@@ -8,16 +8,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use glow::HasContext as _;
-use kernlet_core::backend::{Fault, Ticket};
+use kernlet_core::backend::{Fault, Span, Ticket};
 use kernlet_core::{Error, Result};
 use parking_lot::{Condvar, Mutex};
 
 use crate::context::{Context, Fence, Gl, Object};
 use crate::indirect;
-use crate::memory::{Buffer, Reach};
+use crate::memory::{Buffer, Memory, Reach};
 
 /// The size of a batch's buffer, which holds its parameters and checked grids. A full one ends the batch.
 pub(crate) const BATCH_BYTES: usize = 128 << 10;
+/// One more download into a shadow also ends a batch.
+const DOWNLOADS: usize = 8;
 /// A sleep is this part of the time for which the work has run, which bounds how late its end is seen.
 const NAP_DIVISOR: u32 = 16;
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
@@ -33,6 +35,8 @@ pub(crate) struct Batch {
     pub(crate) used: usize,
     /// It has an indirect dispatch, so its buffer starts with a report.
     pub(crate) has_report: bool,
+    /// The parts of the ring that it writes, if the host reads them from a shadow.
+    pub(crate) downloads: [Option<Span>; DOWNLOADS],
 }
 
 impl Batch {
@@ -64,14 +68,15 @@ struct State {
 }
 
 impl State {
-    /// The flight to wait for, unless there is news.
-    fn awaited(&self) -> Option<Flight> {
-        self.flights.front().filter(|_| self.fault.is_none() && self.finished == self.reported).copied()
+    /// The next flight to wait for on the way to `goal`.
+    fn awaited(&self, goal: Ticket) -> Option<Flight> {
+        self.flights.front().filter(|_| self.fault.is_none() && self.finished < goal).copied()
     }
 }
 
 pub(crate) struct Queue {
     context: Arc<Context>,
+    pub(crate) memory: Memory,
     buffers: Vec<Buffer>,
     spin: Duration,
     /// Never held across a call to the driver.
@@ -80,19 +85,32 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(crate) fn new(context: &Arc<Context>, in_flight: usize, spin: Duration) -> Result<Self> {
+    pub(crate) fn new(
+        context: &Arc<Context>,
+        memory: Memory,
+        in_flight: usize,
+        spin: Duration,
+    ) -> Result<Self> {
         let buffers =
             (0..in_flight).map(|_| Buffer::new(context, BATCH_BYTES, Reach::Host)).collect::<Result<_>>()?;
         let state =
             State { flights: VecDeque::with_capacity(in_flight), finished: 0, fault: None, reported: 0 };
-        Ok(Self { context: context.clone(), buffers, spin, state: Mutex::new(state), news: Condvar::new() })
+        Ok(Self {
+            context: context.clone(),
+            memory,
+            buffers,
+            spin,
+            state: Mutex::new(state),
+            news: Condvar::new(),
+        })
     }
 
     /// Starts a batch, if fewer than `in_flight` are unfinished.
     pub(crate) fn open(&self, first: Ticket) -> Option<Batch> {
         let state = self.state.lock();
         let slot = state.flights.back().map_or(0, |last| (last.batch.slot + 1) % self.buffers.len());
-        let batch = Batch { slot, first, used: indirect::RECORD, has_report: false };
+        let batch =
+            Batch { slot, first, used: indirect::RECORD, has_report: false, downloads: [None; DOWNLOADS] };
         (state.flights.len() < self.buffers.len()).then_some(batch)
     }
 
@@ -127,7 +145,7 @@ impl Queue {
     /// It never waits for the context: with that taken, it reports what is known.
     pub(crate) fn poll(&self) -> Result<Ticket, Fault> {
         if !self.state.lock().flights.is_empty() {
-            match self.context.enter_within(Duration::ZERO) {
+            match self.context.try_enter() {
                 Ok(gl) => while self.retire(&gl, Duration::ZERO) {},
                 Err(Error::DeviceLost) => self.abandon(),
                 Err(_) => {}
@@ -141,35 +159,40 @@ impl Queue {
         Ok(state.finished)
     }
 
-    /// Waits for news. Inside another call's hold on the context it only spins.
-    pub(crate) fn wait(&self, timeout: Duration) {
-        let (start, nested) = (Instant::now(), self.context.is_entered());
-        let left = || timeout.saturating_sub(start.elapsed());
-        let Some(flight) = self.state.lock().awaited() else { return };
-        match self.context.enter_within(Duration::ZERO) {
-            Ok(gl) => {
-                while !self.retire(&gl, Duration::ZERO) {
-                    if left().is_zero() || gl.is_wanted() || self.state.lock().awaited().is_none() {
-                        break;
-                    }
-                    if flight.started.elapsed() >= self.spin {
-                        // Under the application's guard the context is not ours to release.
-                        if gl.is_guarded() {
-                            self.retire(&gl, left());
-                            return;
-                        }
-                        break;
-                    }
-                    std::hint::spin_loop();
-                }
-            }
-            Err(Error::DeviceLost) => self.abandon(),
-            Err(_) => {}
+    pub(crate) fn has_reported(&self, goal: Ticket) -> bool {
+        self.state.lock().reported >= goal
+    }
+
+    /// Lets at most `timeout` pass, while the work up to `goal` runs.
+    pub(crate) fn wait(&self, goal: Ticket, timeout: Duration) {
+        if self.context.is_held()
+            && let Ok(gl) = self.context.try_enter()
+        {
+            return self.watch(&gl, goal, timeout);
         }
         let mut state = self.state.lock();
-        if !nested && state.awaited().is_some_and(|now| now.started == flight.started) {
+        if let Some(flight) = state.awaited(goal).filter(|_| state.finished == state.reported) {
             let nap = (flight.started.elapsed() / NAP_DIVISOR).clamp(SHORTEST_NAP, LONGEST_NAP);
-            self.news.wait_for(&mut state, nap.min(left()));
+            self.news.wait_for(&mut state, nap.min(timeout));
+        }
+    }
+
+    /// Waits on a thread that has the context. It spins only while no other thread wants that, and blocks
+    /// only under the application's guard, which is not ours to release.
+    fn watch(&self, gl: &Gl<'_>, goal: Ticket, timeout: Duration) {
+        let start = Instant::now();
+        let in_flight = self.state.lock().flights.back().is_some_and(|last| last.through >= goal);
+        while let Some(flight) = { self.state.lock().awaited(goal) } {
+            let left = timeout.saturating_sub(start.elapsed());
+            let spinning = flight.started.elapsed() < self.spin;
+            let blocking = !spinning && gl.is_guarded();
+            let retired = self.retire(gl, if blocking { left } else { Duration::ZERO });
+            // With the goal not yet in flight, the room that one batch leaves has to be filled first.
+            let over = if retired { !in_flight } else { !spinning || left.is_zero() || gl.is_wanted() };
+            if over {
+                return;
+            }
+            std::hint::spin_loop();
         }
     }
 
@@ -180,7 +203,7 @@ impl Queue {
             _ = self.poll();
             let idle = self.state.lock().flights.is_empty();
             match timeout.checked_sub(start.elapsed()) {
-                Some(left) if !idle => self.wait(left),
+                Some(left) if !idle => self.wait(Ticket::MAX, left),
                 _ => return idle,
             }
         }
@@ -207,7 +230,11 @@ impl Queue {
             }
         }
         let from = flight.batch.first;
-        let mut outcome = gl.check_reset().and(outcome).map_err(|error| Fault { from, error });
+        let mut downloads = flight.batch.downloads.into_iter().flatten();
+        // SAFETY: the batch has finished, and the host reads its downloads only once that is reported.
+        let fetch = |()| downloads.try_for_each(|span| unsafe { self.memory.fetch(span) });
+        let mut outcome =
+            gl.check_reset().and(outcome).and_then(fetch).map_err(|error| Fault { from, error });
         if outcome.is_ok() && flight.batch.has_report {
             // SAFETY: the batch has finished.
             outcome = unsafe { indirect::verdict(self.buffer(&flight.batch), from) };

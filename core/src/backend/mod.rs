@@ -193,8 +193,9 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
     ///
     /// A thread becomes the feeder only inside `work`, so a feeder never waits for a lock that an
     /// application holds. After an error `work` has not run and no command is lost; it is
-    /// [`Error::WouldBlock`] if `nanos` ran out. Inside `work`, [`wait`](Self::wait) only polls for a moment.
-    fn enter<R>(&self, _nanos: u64, work: impl FnOnce() -> R) -> Result<R> {
+    /// [`Error::WouldBlock`] if `nanos` ran out, or if another thread has seen `goal` finish meanwhile.
+    /// [`wait`](Self::wait) may be called inside `work` too, and must not keep other threads out there.
+    fn enter<R>(&self, _goal: Ticket, _nanos: u64, work: impl FnOnce() -> R) -> Result<R> {
         Ok(work())
     }
 

@@ -7,16 +7,40 @@
 use super::Device;
 use super::decode::with_command;
 use super::ops::{Head, Link, Op};
+use super::patience::PAUSE_NANOS;
 use super::state::{Body, State};
+use crate::Result;
 use crate::backend::{Backend, Step, Ticket};
 use crate::logging::trace;
 use crate::sync::Guard;
 
 impl<B: Backend> Device<B> {
     /// Submits the work up to `goal`, without waiting for a GPU. In software it runs at most one slice of it.
-    pub(super) fn feed(&self, goal: Ticket) {
+    ///
+    /// It waits at most `nanos` to reach the backend, and if it cannot, the work stays queued. A caller that
+    /// would wait next asks to `linger`: the first pause then costs no second entry.
+    pub(super) fn feed(&self, goal: Ticket, nanos: u64, linger: bool) -> Result<()> {
         let mut state = self.state.lock();
         state.queue.submitted = state.queue.submitted.max(goal);
+        drop(state);
+        self.backend.enter(goal, nanos, || {
+            self.take_turn(goal);
+            if linger && !self.capabilities.software && self.state.lock().queue.completed < goal {
+                self.pause(goal, nanos);
+                self.take_turn(goal);
+            }
+        })?;
+        self.settle(self.state.lock());
+        Ok(())
+    }
+
+    /// Feeds for a caller that does not wait for the work. Whoever does will meet any error again.
+    pub(super) fn start(&self, goal: Ticket, blocking: bool) {
+        _ = self.feed(goal, if blocking { PAUSE_NANOS } else { 0 }, false);
+    }
+
+    fn take_turn(&self, goal: Ticket) {
+        let mut state = self.state.lock();
         if state.queue.feeding || state.lost {
             return;
         }
@@ -45,7 +69,6 @@ impl<B: Backend> Device<B> {
         }
         state.queue.feeding = false;
         self.turn.notify();
-        self.settle(state);
     }
 
     /// Gives the backend the next command, or the next of an unrecorded bundle.
@@ -66,10 +89,10 @@ impl<B: Backend> Device<B> {
             Ok(Step::Again) => return Step::Again,
             Ok(Step::Done) if inner.is_some() && at != Link::END => state.queue.inner = Some(at),
             Ok(Step::Done) => {
-                if inner.is_some() {
-                    at = state.queue.list.first;
-                    state.ops.next(&mut at);
-                }
+                // Its end is found again, since other threads may have queued more behind it meanwhile.
+                at = state.queue.list.first;
+                state.ops.next(&mut at);
+                while state.ops.operand(&mut at).is_some() {}
                 state.ops.release_front(&mut state.queue.list, at);
                 state.queue.inner = None;
                 state.queue.handed = ticket;
@@ -114,7 +137,7 @@ impl<B: Backend> Device<B> {
             index += 1;
         }
         #[cfg(feature = "std")]
-        self.wake_futures(state);
+        self.wake_futures(state, false);
     }
 }
 

@@ -43,7 +43,7 @@ impl<B: Backend> Device<B> {
     pub fn submit(&self) -> Fence<'_, B> {
         let fence = self.fence();
         if !self.capabilities.software {
-            self.feed(fence.work.last);
+            self.start(fence.work.last, true);
         }
         self.call_waiter();
         fence

@@ -7,7 +7,7 @@ use crate::sync::relax;
 use crate::{Error, Result};
 
 /// The longest that one pause lasts, so that a sleeper notices a cancel or a drop.
-const PAUSE_NANOS: u64 = 20_000_000;
+pub(super) const PAUSE_NANOS: u64 = 20_000_000;
 
 /// What came of trying something under the lock.
 pub(super) enum Attempt<T> {
@@ -49,16 +49,20 @@ impl Patience {
 
     /// Moves the work towards `goal`. The caller then tries again, unless this says to give up.
     pub(super) fn bear<B: Backend>(&mut self, device: &Device<B>, goal: Ticket) -> Result<()> {
-        let left = self.time_left(device)?;
-        if core::mem::replace(&mut self.fed, true) {
+        let mut left = self.time_left(device)?;
+        let again = core::mem::replace(&mut self.fed, true);
+        if again {
             if left == 0 {
                 device.call_waiter();
                 return Err(if let Limit::Once = self.limit { Error::WouldBlock } else { Error::Timeout });
             }
             device.pause(goal, left);
+            left = self.time_left(device)?;
         }
-        device.feed(goal);
-        Ok(())
+        match device.feed(goal, left, !again && left > 0) {
+            Err(Error::WouldBlock) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn time_left<B: Backend>(&mut self, device: &Device<B>) -> Result<u64> {

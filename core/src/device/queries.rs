@@ -6,7 +6,8 @@ use super::fence::Work;
 use super::ops::{Head, Op};
 use super::patience::{Attempt, Patience};
 use super::state::Body;
-use crate::backend::Backend;
+use crate::backend::{Backend, Ticket};
+use crate::table::Key;
 use crate::{Error, Features, QuerySet, Resource, Result};
 
 const MAX_TIMESTAMPS: usize = 4096;
@@ -42,7 +43,20 @@ impl<B: Backend> Device<B> {
     pub fn read_timestamps(&self, set: QuerySet, first: usize, nanos: &mut [u64]) -> Result<()> {
         let key = self.key(set.id, Resource::QuerySet)?;
         set.check_range(first, nanos.len())?;
-        let queries = self.persist(Patience::new(true), |state| {
+        let mut patience = Patience::new(true);
+        loop {
+            // Like a feeder, it enters the backend before it takes the turn.
+            match self.backend.enter(Ticket::MAX, u64::MAX, || self.collect(set, key, first, nanos))?? {
+                Attempt::Ready(()) => return Ok(()),
+                Attempt::After(goal) => patience.bear(self, goal)?,
+            }
+        }
+    }
+
+    /// Reads timestamps, if the work on their set has finished.
+    fn collect(&self, set: QuerySet, key: Key, first: usize, nanos: &mut [u64]) -> Result<Attempt<()>> {
+        let queries = {
+            let state = &mut *self.state.lock();
             state.alive()?;
             let stale = Error::StaleHandle(Resource::QuerySet);
             let last = state.objects.get(key).ok_or(stale)?.last_use;
@@ -56,8 +70,8 @@ impl<B: Backend> Device<B> {
                 return Ok(Attempt::BUSY);
             }
             object.owners += 1;
-            Ok(Attempt::Ready(queries.clone()))
-        })?;
+            queries.clone()
+        };
         let result = if nanos.is_empty() {
             Ok(())
         } else {
@@ -67,6 +81,6 @@ impl<B: Backend> Device<B> {
         self.state.lock().queue.feeding = false;
         self.turn.notify();
         self.call_waiter();
-        self.free_object(set.id, Resource::QuerySet).and(result)
+        self.free_object(set.id, Resource::QuerySet).and(result).map(Attempt::Ready)
     }
 }

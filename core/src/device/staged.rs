@@ -62,7 +62,7 @@ impl<B: Backend> Device<B> {
             })?;
             done += to.len;
             if done < part.len {
-                self.feed(ticket);
+                self.start(ticket, true);
             }
         }
         Ok(())
@@ -106,7 +106,7 @@ impl<B: Backend> Device<B> {
         let ticket = held.copy(part, &held.part(), false)?;
         held.status = Status::Fetching(ticket, *part);
         drop(held);
-        self.feed(ticket);
+        self.start(ticket, false);
         self.call_waiter();
         Err(Error::WouldBlock)
     }

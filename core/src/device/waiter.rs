@@ -14,6 +14,9 @@ use crate::store::Store;
 use crate::sync::Guard;
 use crate::{Error, Result, Setting};
 
+/// How long the waiter sleeps when another thread has the backend's driver to itself.
+const RETRY_NANOS: u64 = 1_000_000;
+
 /// A future's slot, which is its own until it ends. The waker is taken when it is woken.
 struct Parked {
     ticket: Ticket,
@@ -23,11 +26,13 @@ struct Parked {
 pub(super) struct Waiter {
     slots: Store<Option<Parked>>,
     running: bool,
+    /// It could not reach the backend, which may be held by the very thread that awaits a future.
+    shut_out: bool,
 }
 
 impl Waiter {
     pub(super) fn new(slots: usize) -> Self {
-        Self { slots: Store::with_capacity(slots), running: false }
+        Self { slots: Store::with_capacity(slots), running: false, shut_out: false }
     }
 
     fn vacant(&mut self) -> Result<usize> {
@@ -62,6 +67,9 @@ impl<B: Backend> Device<B> {
         slot: &mut Option<usize>,
         waker: &Waker,
     ) -> Option<Poll<Result<()>>> {
+        if self.state.lock().waiter.shut_out {
+            self.start(work.last, false);
+        }
         // Wakers run foreign code, so they are cloned and dropped outside the lock.
         let mut parked = Some(Parked { ticket: work.last, waker: Some(waker.clone()) });
         let mut state = self.state.lock();
@@ -90,11 +98,12 @@ impl<B: Backend> Device<B> {
         }
     }
 
-    pub(super) fn wake_futures<'a>(&'a self, mut state: Guard<'a, State<B>>) {
+    /// Wakes the futures whose work has ended, or `all` of them.
+    pub(super) fn wake_futures<'a>(&'a self, mut state: Guard<'a, State<B>>, all: bool) {
         for index in 0..state.waiter.slots.len() {
             let State { waiter, queue, failures, lost, .. } = &mut *state;
             let ended = |parked: &&mut Parked| {
-                *lost || parked.ticket <= queue.completed || failures.covers(parked.ticket)
+                all || *lost || parked.ticket <= queue.completed || failures.covers(parked.ticket)
             };
             if let Some(waker) =
                 waiter.slots[index].as_mut().filter(ended).and_then(|parked| parked.waker.take())
@@ -117,8 +126,14 @@ impl<B: Backend> Device<B> {
                 continue;
             };
             drop(state);
-            self.feed(goal);
-            self.pause(goal, u64::MAX);
+            let shut_out = self.feed(goal, 0, false).is_err();
+            self.state.lock().waiter.shut_out = shut_out;
+            if shut_out {
+                self.errands.sleep(self.state.lock(), RETRY_NANOS);
+                self.wake_futures(self.state.lock(), true);
+            } else {
+                self.pause(goal, u64::MAX);
+            }
         }
     }
 }

@@ -1,0 +1,101 @@
+//! What is particular to GLES, on a real driver. The suite that all backends share is in the root package.
+
+mod cache;
+mod faults;
+mod foreign;
+mod spy;
+mod start;
+mod threads;
+mod work;
+
+use std::io::Write as _;
+
+use kernlet_core::package::{Binding, BindingKind, Form, FormKind, PackageWriter};
+use kernlet_core::{Access, Capacities, Config, Error, Features, Grid, Kernel, Package, Params, Result};
+
+use crate::{Extensions, Gles, Options};
+
+type Device = kernlet_core::Device<Gles>;
+
+/// Ends a test, visibly, on a machine with no driver. Under CI that is a failure.
+macro_rules! need_driver {
+    () => {
+        if !$crate::tests::has_driver() {
+            return;
+        }
+    };
+}
+use need_driver;
+
+fn has_driver() -> bool {
+    static FOUND: std::sync::OnceLock<Result<()>> = std::sync::OnceLock::new();
+    let Err(error) = FOUND.get_or_init(|| crate::adapters().map(drop)) else { return true };
+    assert!(std::env::var_os("CI").is_none(), "GLES is required under CI: {error}");
+    skip(&error.to_string());
+    false
+}
+
+/// Writes past the test harness's capture.
+fn skip(reason: &str) {
+    let test = std::thread::current();
+    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap_or_default()).unwrap();
+}
+
+fn options() -> Options {
+    Options { pool: 1 << 20, allow_software: true, ..Options::default() }
+}
+
+/// Every way to reach memory: as the adapter prefers, through a small ring, and with no extension.
+fn variants() -> [Options; 3] {
+    let staged = Options { staging: Some(4096), in_flight: 2, ..options() };
+    [options(), staged.clone(), Options { extensions: Extensions::empty(), in_flight: 1, ..staged }]
+}
+
+fn try_open(options: &Options) -> Result<Device> {
+    let backend = Gles::open_through(&spy::Spy, options)?;
+    Device::with_capacities(backend, &Capacities::default(), &Config::DEFAULT)
+}
+
+fn open(options: &Options) -> Device {
+    try_open(options).unwrap()
+}
+
+/// Loads a one-invocation kernel with a storage block `data`, then a uniform block `amount`.
+fn try_kernel(device: &Device, body: &str) -> Result<Kernel> {
+    let source = format!(
+        "#version 310 es
+        layout(local_size_x = 1) in;
+        layout(std430, binding = 0) buffer Data {{ uint data[]; }};
+        layout(std140, binding = 0) uniform Amount {{ uvec4 amount; }};
+        void main() {{ {body} }}"
+    );
+    let mut bindings =
+        [Binding::new("data", BindingKind::Storage), Binding::new("amount", BindingKind::Uniform)];
+    (bindings[0].access, bindings[0].min_size, bindings[0].stride) = (Access::all(), 4, 4);
+    (bindings[1].access, bindings[1].min_size, bindings[1].binding) = (Access::READ, 4, 1);
+    let form = Form::new(FormKind::Glsl, Features::empty(), source.as_bytes());
+    let bytes = PackageWriter::new("add", [1; 3], 0, &bindings).form(form).finish();
+    // SAFETY: the tests' kernels stay inside their bindings.
+    device.load(&unsafe { Package::parse(&bytes).unwrap().assume_trusted() })
+}
+
+/// Adds `amount` to one element for each workgroup.
+fn adder(device: &Device) -> Kernel {
+    try_kernel(device, "if (gl_WorkGroupID.x < uint(data.length())) data[gl_WorkGroupID.x] += amount.x;")
+        .unwrap()
+}
+
+/// A whole frame on a new tensor, which must give the right sums.
+fn frame(device: &Device, add: Kernel, amount: u32) {
+    let data = device.tensor_from(&[1u32, 2, 3]).unwrap();
+    device.run(add, (data, Params(amount)), Grid::groups(3)).unwrap();
+    assert_eq!(device.to_vec(data).unwrap(), [1 + amount, 2 + amount, 3 + amount]);
+    device.free(data).unwrap();
+}
+
+#[track_caller]
+fn assert_driver_error<T: std::fmt::Debug>(outcome: Result<T>, expected: &str, code: &str) {
+    let fits =
+        matches!(outcome, Err(Error::Driver { call, result }) if call == expected && result.contains(code));
+    assert!(fits, "{outcome:?}");
+}

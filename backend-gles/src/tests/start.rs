@@ -1,0 +1,105 @@
+//! Finding an adapter, and refusing to.
+
+use kernlet_core::Setting;
+use kernlet_core::backend::AdapterKind;
+use khronos_egl as egl;
+
+use super::*;
+
+#[test]
+fn the_preferred_adapter_runs_a_kernel() {
+    need_driver!();
+    let device = open(&options());
+    assert_eq!(device.name(), crate::adapters().unwrap()[0].name);
+    frame(&device, adder(&device), 1);
+}
+
+#[test]
+fn it_opens_with_display_variables_unset_or_stale() {
+    need_driver!();
+    let folder = tempfile::tempdir().unwrap();
+    for stale in [false, true] {
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.args(["--exact", "tests::start::the_preferred_adapter_runs_a_kernel"]).env("CI", "1");
+        for name in ["DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"] {
+            child.env_remove(name).envs(stale.then(|| (name, folder.path().join("gone"))));
+        }
+        // Under an emulator a program cannot start its own kind.
+        let Ok(output) = child.output() else { return skip("this program cannot start itself") };
+        assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    }
+}
+
+#[test]
+fn a_software_driver_is_taken_only_when_it_is_allowed() {
+    need_driver!();
+    for adapter in crate::adapters().unwrap() {
+        let named =
+            Options { adapter: Some(adapter.name.to_uppercase()), allow_software: false, ..options() };
+        match try_open(&named) {
+            Ok(device) => {
+                assert_eq!((device.name(), adapter.kind == AdapterKind::Software), (&*adapter.name, false))
+            }
+            Err(error) => {
+                assert!(adapter.kind == AdapterKind::Software && error.to_string().contains("software"))
+            }
+        }
+    }
+    let error = try_open(&Options { adapter: Some("no such GPU".into()), ..options() }).unwrap_err();
+    assert!(error.to_string().contains("name"), "{error}");
+}
+
+#[test]
+fn a_refused_robust_context_is_asked_for_again_without() {
+    need_driver!();
+    let loader = crate::loader::Loader::new(&spy::Spy).unwrap();
+    let displays = crate::display::Platform::ALL.into_iter().flat_map(|platform| platform.displays(&loader));
+    let create = |display| crate::native::Native::create(loader, display, Extensions::all());
+    let display = { displays }.find(|&display| create(display).is_ok()).unwrap();
+    if !loader.has(display, "EGL_EXT_create_context_robustness") {
+        return skip("the driver has no robust contexts");
+    }
+    for code in [egl::BAD_ATTRIBUTE, egl::BAD_MATCH, egl::BAD_CONFIG] {
+        spy::script(|script| script.refusals.push(("eglCreateContext", code)));
+        assert!(create(display).is_ok());
+        assert_eq!(spy::script(|script| script.refusals.len()), 0);
+    }
+}
+
+#[test]
+fn with_no_device_platform_the_next_is_tried() {
+    need_driver!();
+    let loader = crate::loader::Loader::new(&spy::Spy).unwrap();
+    if crate::display::Platform::Surfaceless.displays(&loader).is_empty() {
+        return skip("the driver has no surfaceless platform");
+    }
+    spy::script(|script| script.missing.push(c"eglQueryDevicesEXT"));
+    let device = open(&options());
+    frame(&device, adder(&device), 1);
+}
+
+#[test]
+fn a_missing_function_is_an_error_or_a_missing_feature() {
+    need_driver!();
+    spy::script(|script| script.missing = vec![c"glBufferStorageEXT", c"glQueryCounterEXT"]);
+    let device = open(&options());
+    assert!(!device.features().intersects(Features::LEASES | Features::TIMESTAMPS));
+    frame(&device, adder(&device), 1);
+    for name in [c"glGetString", c"glDispatchCompute"] {
+        spy::script(|script| script.missing = vec![name]);
+        spy::script(|script| script.refusals.push(("eglGetDisplay", egl::BAD_DISPLAY)));
+        assert!(try_open(&options()).unwrap_err().to_string().contains("lacks a function"));
+    }
+}
+
+#[test]
+fn a_setting_out_of_range_is_named() {
+    for (options, expected) in [
+        (Options { pool: 0, ..options() }, Setting::Pool),
+        (Options { pool: 1 << 31, ..options() }, Setting::Pool),
+        (Options { staging: Some(1), ..options() }, Setting::Staging),
+        (Options { in_flight: 0, ..options() }, Setting::InFlight),
+    ] {
+        assert!(matches!(try_open(&options), Err(Error::BadSetting { setting, .. }) if setting == expected));
+    }
+}
