@@ -26,7 +26,7 @@ use crate::{AdapterContext, Options};
 
 const DEFAULT_STAGING: usize = 4 << 20;
 /// How long a device that is dropped waits for its work.
-const SHUT_DOWN: Duration = Duration::from_secs(5);
+const SHUT_DOWN: Duration = Duration::from_secs(2);
 
 /// Runs a device's work on OpenGL ES 3.1.
 pub struct Gles {

@@ -80,6 +80,16 @@ fn a_wait_for_slow_work_times_out_and_a_later_one_succeeds() {
 }
 
 #[test]
+fn dropping_a_device_whose_work_never_ends_returns_and_deletes_nothing() {
+    need_driver!();
+    let (device, _, _) = queued(&options());
+    spy::script(|script| script.fence_status = Some(glow::TIMEOUT_EXPIRED));
+    device.submit();
+    drop(device);
+    assert_eq!(["glDeleteBuffers", "glDeleteProgram"].map(spy::count), [0, 0]);
+}
+
+#[test]
 fn a_disjoint_event_voids_the_timestamps_round_it() {
     need_driver!();
     let (device, add, _) = queued(&options());

@@ -62,6 +62,10 @@ fn open(options: &Options) -> Device {
 
 /// Loads a one-invocation kernel with a storage block `data`, then a uniform block `amount`.
 fn try_kernel(device: &Device, body: &str) -> Result<Kernel> {
+    try_kernel_as(device, body, Access::all())
+}
+
+fn try_kernel_as(device: &Device, body: &str, access: Access) -> Result<Kernel> {
     let source = format!(
         "#version 310 es
         layout(local_size_x = 1) in;
@@ -71,7 +75,7 @@ fn try_kernel(device: &Device, body: &str) -> Result<Kernel> {
     );
     let mut bindings =
         [Binding::new("data", BindingKind::Storage), Binding::new("amount", BindingKind::Uniform)];
-    (bindings[0].access, bindings[0].min_size, bindings[0].stride) = (Access::all(), 4, 4);
+    (bindings[0].access, bindings[0].min_size, bindings[0].stride) = (access, 4, 4);
     (bindings[1].access, bindings[1].min_size, bindings[1].binding) = (Access::READ, 4, 1);
     let form = Form::new(FormKind::Glsl, Features::empty(), source.as_bytes());
     let bytes = PackageWriter::new("add", [1; 3], 0, &bindings).form(form).finish();

@@ -47,6 +47,8 @@ fn an_oversize_indirect_grid_runs_nothing_and_names_its_axis() {
     for options in variants() {
         let device = open(&options);
         let add = adder(&device);
+        // It owns up to no write, so that its tensor can still be read after a failure.
+        let mark = try_kernel_as(&device, "data[0] = amount.x;", Access::READ).unwrap();
         let most = device.limits().workgroups;
         for (index, axis) in ['x', 'y', 'z'].into_iter().enumerate() {
             // The counts start one word into their tensor, which no storage binding can.
@@ -56,10 +58,12 @@ fn an_oversize_indirect_grid_runs_nothing_and_names_its_axis() {
             let (before, data) = (device.tensor_from(&[5u32]).unwrap(), device.tensor_from(&[7u32]).unwrap());
             device.run(add, (before, Params(1u32)), Grid::groups(1)).unwrap();
             device.run(add, (data, Params(1u32)), Grid::indirect(counts)).unwrap();
+            let unmarked = device.tensor_from(&[9u32]).unwrap();
+            device.run(mark, (unmarked, Params(1u32)), Grid::indirect(counts)).unwrap();
             let (groups, max) = (most[index] as usize + 1, most[index]);
             assert_eq!(device.finish(), Err(Error::GridTooLarge { axis, groups, max }));
             assert_eq!(device.to_vec(data), Err(Error::Poisoned));
-            assert_eq!(device.to_vec(before).unwrap(), [6]);
+            assert_eq!([before, unmarked].map(|tensor| device.to_vec(tensor).unwrap()), [[6], [9]]);
             frame(&device, add, 1);
         }
     }
