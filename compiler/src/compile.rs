@@ -15,19 +15,21 @@ pub(crate) struct Made {
     /// The least scratch memory that the interpreter needs, in bytes.
     pub scratch: u32,
     pub warnings: Vec<Warning>,
+    /// Chunks for the package's debug data.
+    pub debug: Vec<u8>,
 }
 
 impl Made {
     pub(crate) fn new(bytes: Vec<u8>, features: Features) -> Self {
-        Self { bytes, features, scratch: 0, warnings: Vec::new() }
+        Self { bytes, features, scratch: 0, warnings: Vec::new(), debug: Vec::new() }
     }
 }
 
 /// Each form has one line here.
 fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
-    let _ = options;
     match kind {
         FormKind::Spirv => harden::harden(shader),
+        FormKind::Bytecode | FormKind::FixedBytecode => crate::bytecode::make(kind, shader, options),
         _ => Err(Error::new(format!("this compiler cannot make {kind}"))),
     }
 }
@@ -96,6 +98,7 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
         None => FormKind::ALL.to_vec(),
     };
     let (mut warnings, mut omitted) = (shader.warnings.clone(), Vec::new());
+    let mut debug = shader.sources.encode();
     for &kind in &kinds {
         let made = match make(kind, &shader, options).and_then(|made| offered(&shader, made, options)) {
             Ok(made) => made,
@@ -112,6 +115,7 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
         form.scratch = made.scratch;
         form.fraction_bits = if kind == FormKind::FixedBytecode { options.split() } else { 0 };
         writer.form(form);
+        debug.extend(made.debug);
         for warning in made.warnings {
             if !warnings.contains(&warning) {
                 warnings.push(warning);
@@ -122,7 +126,7 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
         return Err(omitted.swap_remove(0).1);
     }
     if options.debug {
-        writer.debug(&shader.sources.encode());
+        writer.debug(&debug);
     }
     Compiled::new(writer.finish(), shader.language == Language::Wgsl, warnings, omitted)
 }

@@ -2,6 +2,8 @@
 #![allow(dead_code, unused_imports, reason = "the forms that use these are not written yet")]
 
 #[doc(hidden)]
+pub mod bytecode;
+#[doc(hidden)]
 pub mod ir;
 
 pub mod build;

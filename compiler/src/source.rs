@@ -132,13 +132,14 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    /// A package's debug data: each file's name and then its text, both as a 32-bit length and UTF-8.
+    /// Chunk 1 of a package's debug data: each file's name and then its text, both as a 32-bit length and UTF-8.
     pub(crate) fn encode(&self) -> Vec<u8> {
         let strings =
             self.files.iter().flat_map(|file| [&*file.name, file.text.as_deref().unwrap_or_default()]);
-        strings
+        let body: Vec<u8> = strings
             .flat_map(|string| (string.len() as u32).to_le_bytes().into_iter().chain(string.bytes()))
-            .collect()
+            .collect();
+        [1, body.len() as u32].into_iter().flat_map(u32::to_le_bytes).chain(body).collect()
     }
 
     pub(crate) fn locate(&self, at: Option<Position>) -> Option<Location> {

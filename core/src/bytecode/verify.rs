@@ -26,6 +26,8 @@ pub fn verify(form: &Form<'_>, interface: &Interface<'_>) -> Result<(), PackageE
 
 fn is_sound(header: &Header, invocations: u32, scratch: u32) -> bool {
     (1..=Register::VECTOR).contains(&header.scalars)
+        && header.instructions != 0
+        && header.tables < 1 << 30
         && header.vectors <= Register::VECTOR
         && header.constants <= header.scalars
         && header.kept <= header.vectors

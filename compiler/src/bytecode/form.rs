@@ -1,0 +1,37 @@
+//! Makes a package's bytecode forms.
+
+use kernlet_core::bytecode::Lines;
+use kernlet_core::package::FormKind;
+
+use super::{Misfit, Settings, emit};
+use crate::compile::Made;
+use crate::error::{Result, Warning};
+use crate::ir::Arithmetic;
+use crate::shader::Shader;
+use crate::source::Position;
+use crate::{Options, lower};
+
+pub(crate) fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
+    let arithmetic = if kind == FormKind::FixedBytecode { Arithmetic::Fixed } else { Arithmetic::Float };
+    let kernel = lower::lower(shader, lower::Options { arithmetic, optimise: true })?;
+    let bytecode = emit(&kernel, Settings { fraction_bits: options.split(), optimise: true })
+        .map_err(|error| error.at(shader.sources.locate(shader.position)))?;
+    let mut made = Made::new(bytecode.bytes, shader.features());
+    made.scratch = bytecode.scratch;
+    made.warnings = bytecode.misfits.iter().map(|misfit| warning(shader, misfit, options.split())).collect();
+    made.debug = Lines::chunk(kind, bytecode.notes.iter().map(|note| note.origin.line)).collect();
+    Ok(made)
+}
+
+fn warning(shader: &Shader, Misfit { origin, written, used }: &Misfit, bits: u8) -> Warning {
+    let at = shader.position.filter(|_| origin.line != 0).map(|at| Position {
+        line: origin.line,
+        column: 0,
+        ..at
+    });
+    let whole = 32 - bits;
+    shader.warning(
+        at,
+        format!("the constant {written:?} does not fit Q{whole}.{bits} fixed point, and becomes {used:.5}"),
+    )
+}
