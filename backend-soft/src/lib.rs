@@ -1,5 +1,46 @@
 //! The software backend of Kernlet, in floats or fixed point, with no heap.
-
+//!
+//! [`Software`] runs the bytecode of a kernel package on the processor. Firmware lends it a pool and scratch
+//! memory with [`Software::borrowing`]. With the `std` feature it can own both, and spread workgroups over
+//! threads. Bytecode is verified when it is loaded, so any package is safe to run.
+//!
+//! # Layers
+//!
+//! - `backend` carries out commands. `host` and `crew` are its memory and threads under `std`.
+//! - `engine` is the seam between that and the running of a kernel's code.
+//! - `interpreter` runs each instruction over a batch of invocations.
+//! - [`fixed`] and `math` are the fixed-point and the vectorisable float functions.
 #![no_std]
 
+#[cfg(target_endian = "big")]
+compile_error!("kernels and tensors are little-endian, and so must the processor be");
+
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod backend;
+#[cfg(feature = "std")]
+mod crew;
+#[doc(hidden)]
+pub mod engine;
 pub mod fixed;
+#[cfg(feature = "std")]
+mod host;
+#[doc(hidden)]
+pub mod interpreter;
+mod kernel;
+#[doc(hidden)]
+pub mod math;
+mod options;
+mod region;
+mod timestamps;
+
+pub use backend::Software;
+pub use engine::{Engine, FixedPoint, Float};
+#[cfg(feature = "std")]
+pub use host::adapter;
+pub use options::Options;
+
+const fn name(fixed_point: bool) -> &'static str {
+    if fixed_point { "Software (fixed point)" } else { "Software" }
+}

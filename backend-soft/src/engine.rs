@@ -1,0 +1,200 @@
+//! The seam between the backend, which owns memory and threads, and whatever runs a kernel's code.
+#![allow(unsafe_code, reason = "declares what an engine requires of the backend")]
+
+use core::ptr::NonNull;
+
+use kernlet_core::backend::Step;
+use kernlet_core::package::{Form, FormKind, PackageError};
+use kernlet_core::{MAX_BINDINGS, Package, Result};
+
+use crate::fixed::Format;
+use crate::interpreter::{self, Unobserved};
+pub use crate::kernel::Kernel;
+pub use crate::region::Region;
+
+/// How a [`Software`](crate::Software) backend computes: [`Float`] or [`FixedPoint`].
+///
+/// Firmware links only the engine that it names. The members are not part of the stable API.
+pub trait Engine: Send + Sync + 'static {
+    /// The split in which it computes `f32`, if it computes in fixed point.
+    #[doc(hidden)]
+    fn format(&self) -> Option<Format>;
+
+    /// The form of `package` that it runs.
+    #[doc(hidden)]
+    fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
+        let device = self.format().map_or(0, |format| format.fraction_bits() as u8);
+        let kind = if device == 0 { FormKind::Bytecode } else { FormKind::FixedBytecode };
+        let form = package.form(kind).ok_or(PackageError::MissingForm(kind))?;
+        if form.fraction_bits != device {
+            return Err(PackageError::FractionBits { package: form.fraction_bits, device }.into());
+        }
+        Ok(form)
+    }
+
+    /// Checks that form before it is loaded.
+    #[doc(hidden)]
+    fn verify(&self, package: &Package<'_>, form: &Form<'_>) -> Result<()> {
+        Ok(kernlet_core::bytecode::verify(form, &package.interface())?)
+    }
+
+    /// Runs the seat's workgroups, then those that `claim` gives, until there are no more or `fuel` is spent.
+    ///
+    /// It makes some progress on any fuel above 0. After [`Step::Again`] the seat comes back, perhaps on another
+    /// thread; after [`Step::Done`] its run is empty.
+    ///
+    /// # Safety
+    ///
+    /// [`verify`](Self::verify) accepted the job's kernel, and its bindings are as `Command::Dispatch`
+    /// promises. The seat has the scratch that the form asks for, and was [cleared](Seat::clear) since it last
+    /// served another dispatch.
+    #[doc(hidden)]
+    unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step>;
+}
+
+/// Interprets kernels in IEEE single precision.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Float;
+
+/// Interprets kernels in fixed point, with this split, on integer instructions alone.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FixedPoint(pub Format);
+
+// Neither `run` is generic, so the interpreter is compiled once, here, and not in each crate that uses it.
+impl Engine for Float {
+    fn format(&self) -> Option<Format> {
+        None
+    }
+
+    unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step> {
+        // SAFETY: the caller's promises are the same.
+        unsafe { interpreter::run(*self, &mut Unobserved, job, seat, claim, fuel) }
+    }
+}
+
+impl Engine for FixedPoint {
+    fn format(&self) -> Option<Format> {
+        Some(self.0)
+    }
+
+    unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step> {
+        // SAFETY: the caller's promises are the same.
+        unsafe { interpreter::run(*self, &mut Unobserved, job, seat, claim, fuel) }
+    }
+}
+
+/// What is left of a slice, counted in instructions of one invocation. Spent at 0 or below.
+pub type Fuel = i32;
+
+/// Gives the next workgroups that no thread has taken.
+pub type Claim<'a> = &'a mut dyn FnMut() -> Option<Run>;
+
+/// One dispatch, as all of its threads see it.
+#[derive(Debug)]
+pub struct Job<'a> {
+    /// What to run.
+    pub kernel: &'a Kernel,
+    /// The bindings, by slot. Their addresses may change from one slice to the next.
+    pub bindings: [Region; MAX_BINDINGS],
+    /// A bit for each slot whose tensor holds fixed-point numbers.
+    pub fixed_slots: u32,
+    /// Workgroups along each axis, none of them 0.
+    pub grid: [u32; 3],
+    /// The step budget.
+    pub max_steps: u64,
+}
+
+/// Workgroups that follow one another along x.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    /// The position of the first.
+    pub first: [u32; 3],
+    /// How many there are: at most [`Run::MAX`].
+    pub count: u32,
+}
+
+impl Run {
+    /// Few enough that their invocations can be counted in a word.
+    pub const MAX: u32 = 1 << 16;
+    const EMPTY: Self = Self { first: [0; 3], count: 0 };
+
+    /// Drops the first `count` workgroups, which have finished.
+    pub fn advance(&mut self, count: u32) {
+        self.first[0] += count;
+        self.count -= count;
+    }
+}
+
+/// Hands out a grid's workgroups in order, each once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cursor {
+    grid: [u32; 3],
+    next: [u32; 3],
+    longest: u32,
+}
+
+impl Cursor {
+    /// Its runs have at most `longest` workgroups.
+    pub(crate) const fn new(grid: [u32; 3], longest: u32) -> Self {
+        Self { grid, next: [0; 3], longest }
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.next[2] >= self.grid[2]
+    }
+
+    pub(crate) fn claim(&mut self) -> Option<Run> {
+        if self.is_spent() {
+            return None;
+        }
+        let [x, y, z] = self.next;
+        let count = (self.grid[0] - x).min(self.longest);
+        self.next = match (x + count < self.grid[0], y + 1 < self.grid[1]) {
+            (true, _) => [x + count, y, z],
+            (false, true) => [0, y + 1, z],
+            (false, false) => [0, 0, z + 1],
+        };
+        Some(Run { first: [x, y, z], count })
+    }
+}
+
+/// One thread's scratch memory, and how far it has come.
+#[derive(Debug)]
+pub struct Seat {
+    /// Initialised words that nothing else touches. They keep their contents between slices.
+    pub scratch: NonNull<[u32]>,
+    /// The workgroups that it has claimed and not finished.
+    pub run: Run,
+    pub(crate) progress: interpreter::Progress,
+}
+
+// SAFETY: a seat is the only way to its scratch memory.
+unsafe impl Send for Seat {}
+
+impl Seat {
+    pub(crate) const fn new(scratch: NonNull<[u32]>) -> Self {
+        Self { scratch, run: Run::EMPTY, progress: interpreter::Progress::NEW }
+    }
+
+    /// Forgets the dispatch that it served.
+    pub fn clear(&mut self) {
+        *self = Self::new(self.scratch);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+
+    #[test]
+    fn a_cursor_gives_every_workgroup_once_and_in_order() {
+        for longest in 1..7 {
+            let mut cursor = Cursor::new([5, 3, 2], longest);
+            let runs = core::iter::from_fn(|| cursor.claim());
+            let flat = |Run { first: [x, y, z], count }| (0..count).map(move |i| (z * 3 + y) * 5 + x + i);
+            assert_eq!(runs.flat_map(flat).collect::<Vec<_>>(), (0..30).collect::<Vec<_>>());
+        }
+    }
+}
