@@ -30,6 +30,7 @@ fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
     match kind {
         FormKind::Spirv => harden::harden(shader),
         FormKind::Bytecode | FormKind::FixedBytecode => crate::bytecode::make(kind, shader, options),
+        FormKind::Glsl => crate::glsl::make(shader),
         _ => Err(Error::new(format!("this compiler cannot make {kind}"))),
     }
 }

@@ -10,6 +10,7 @@ pub mod build;
 mod compile;
 mod compiled;
 mod error;
+mod glsl;
 mod harden;
 mod limits;
 mod lower;

@@ -1,0 +1,217 @@
+//! Prints the IR as GLSL ES 3.10.
+//!
+//! Every memory is a flat array of words or of word vectors, so that layouts are exact and no index
+//! depends on the driver to bound it. Words are `uint`, and are cast where an operation is signed.
+
+mod expression;
+mod memory;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use kernlet_core::Features;
+
+use crate::compile::Made;
+use crate::error::Result;
+use crate::ir::{Arithmetic, Def, Kernel, Label, Op, Ordered, Stmt, StmtKind, Type, Value, walk};
+use crate::lower::{Options, lower};
+use crate::shader::Shader;
+use expression::Helper;
+use memory::Array;
+
+/// Deeper statements are indented no further, which keeps the text linear in the kernel's size.
+const INDENT_LIMIT: usize = 24;
+
+/// The GLES form of a kernel.
+pub(crate) fn make(shader: &Shader) -> Result<Made> {
+    let kernel = lower(shader, Options { arithmetic: Arithmetic::Float, optimise: true })?;
+    // Narrow types and packed dot products are emulated, and ask nothing of the device.
+    Ok(Made::new(print(&kernel).into_bytes(), shader.features() & Features::IMMEDIATES))
+}
+
+struct Printer<'a> {
+    kernel: &'a Kernel,
+    /// Indexed like the kernel's memories.
+    arrays: Vec<Array>,
+    helpers: BTreeSet<Helper>,
+    /// The body of `main`.
+    text: String,
+    indent: usize,
+    source_line: u32,
+    /// The enclosing blocks and loops, innermost last.
+    open: Vec<Open>,
+    /// The block that ends where the kernel does.
+    last_block: Option<Label>,
+    /// The labels that are reached from inside another block or loop, and so need a flag.
+    distant: BTreeSet<Label>,
+}
+
+/// GLSL's `break` leaves one loop. To go further, a flag is set that each loop on the way tests.
+struct Open {
+    label: Label,
+    /// The outer labels that breaks pass through this one to reach.
+    passing: BTreeSet<Label>,
+}
+
+fn print(kernel: &Kernel) -> String {
+    let (mut body, mut last_block, mut start) = (&kernel.body[..], None, &[][..]);
+    if let Some((Stmt { kind: StmtKind::Block(label, inner), .. }, before)) = body.split_last() {
+        (start, body, last_block) = (before, inner, Some(*label));
+    }
+    let mut printer = Printer {
+        kernel,
+        arrays: Array::plan(kernel),
+        helpers: BTreeSet::new(),
+        text: String::new(),
+        indent: 1,
+        source_line: 0,
+        open: Vec::new(),
+        last_block,
+        distant: BTreeSet::new(),
+    };
+    find_distant(&kernel.body, None, &mut printer.distant);
+    printer.prepare_memories();
+    for variable in (0..kernel.values.len() as u32).map(Value).filter(|&v| kernel[v].def == Def::Variable) {
+        let ty = kernel[variable].ty;
+        printer.line(format!(
+            "{} {} = {};",
+            type_name(ty),
+            printer.value(variable),
+            expression::literal(ty, 0)
+        ));
+    }
+    printer.list(start);
+    printer.list(body);
+
+    let [x, y, z] = kernel.workgroup_size;
+    let mut text = format!(
+        "#version 310 es\nprecision highp float;\nprecision highp int;\n\
+         layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;\n\n"
+    );
+    text += &printer.declarations();
+    text.extend(printer.helpers.iter().flat_map(|helper| ["\n", helper.definition(), "\n"]));
+    format!("{text}\nvoid main() {{\n{}}}\n", printer.text)
+}
+
+fn find_distant(list: &[Stmt], innermost: Option<Label>, distant: &mut BTreeSet<Label>) {
+    for stmt in list {
+        match &stmt.kind {
+            StmtKind::Break(label) if Some(*label) != innermost => _ = distant.insert(*label),
+            StmtKind::Block(label, body) | StmtKind::Loop(label, body) => {
+                find_distant(body, Some(*label), distant)
+            }
+            kind => kind.lists().for_each(|inner| find_distant(inner, innermost, distant)),
+        }
+    }
+}
+
+fn type_name(ty: Type) -> &'static str {
+    match ty {
+        Type::Bool => "bool",
+        Type::Word => "uint",
+        Type::Float => "float",
+    }
+}
+
+/// Whether the kernel orders its storage accesses between invocations.
+fn orders_storage(kernel: &Kernel) -> bool {
+    let mut found = false;
+    walk(&kernel.body, &mut |stmt| {
+        found |= matches!(stmt.kind, StmtKind::Barrier(o) | StmtKind::Fence(o) if o.storage);
+    });
+    found
+}
+
+impl Printer<'_> {
+    fn line(&mut self, line: impl AsRef<str>) {
+        self.text.extend(std::iter::repeat_n("  ", self.indent.min(INDENT_LIMIT)));
+        self.text.extend([line.as_ref(), "\n"]);
+    }
+
+    fn define(&mut self, value: Value, expression: &str) {
+        self.line(format!("{} {} = {expression};", type_name(self.kernel[value].ty), self.value(value)));
+    }
+
+    fn nested(&mut self, opening: impl AsRef<str>, list: &[Stmt]) {
+        self.line(opening);
+        self.indent += 1;
+        self.list(list);
+        self.indent -= 1;
+    }
+
+    fn list(&mut self, mut list: &[Stmt]) {
+        while let Some(first) = list.first() {
+            if first.origin.line != 0 && first.origin.line != self.source_line {
+                self.source_line = first.origin.line;
+                self.line(format!("// line {}", self.source_line));
+            }
+            list = &list[self.statement(first, list)..];
+        }
+    }
+
+    /// Prints the first statement of `list`, and maybe more. Gives their number.
+    fn statement(&mut self, first: &Stmt, list: &[Stmt]) -> usize {
+        match &first.kind {
+            StmtKind::Let(_, Op::Load(address)) => return self.loads(address, list),
+            StmtKind::Store(address, _) => return self.stores(address, list),
+            StmtKind::Let(value, Op::Atomic(atomic, address)) => self.atomic(*value, *atomic, address),
+            StmtKind::Let(value, op) => {
+                let expression = self.expression(op);
+                self.define(*value, &expression);
+            }
+            StmtKind::Set(to, from) => self.line(format!("{} = {};", self.value(*to), self.value(*from))),
+            StmtKind::If(condition, then, otherwise) => {
+                let condition = self.value(*condition);
+                if then.is_empty() {
+                    self.nested(format!("if (!{condition}) {{"), otherwise);
+                } else {
+                    self.nested(format!("if ({condition}) {{"), then);
+                    if !otherwise.is_empty() {
+                        self.nested("} else {", otherwise);
+                    }
+                }
+                self.line("}");
+            }
+            StmtKind::Block(label, body) => self.labelled(*label, ["do {", "} while (false);"], body),
+            StmtKind::Loop(label, body) => self.labelled(*label, ["for (;;) {", "}"], body),
+            StmtKind::Break(label) => self.leave(*label),
+            StmtKind::Barrier(ordered) => self.barrier(*ordered),
+            StmtKind::Fence(Ordered { storage: false, .. }) => self.line("memoryBarrierShared();"),
+            StmtKind::Fence(Ordered { storage: true, .. }) => self.line("memoryBarrier();"),
+        }
+        1
+    }
+
+    fn barrier(&mut self, ordered: Ordered) {
+        // In ES 3.10 `barrier` only waits; it promises nothing about memory.
+        self.line(if ordered.storage { "groupMemoryBarrier();" } else { "memoryBarrierShared();" });
+        self.line("barrier();");
+    }
+
+    fn labelled(&mut self, label: Label, [opening, closing]: [&str; 2], body: &[Stmt]) {
+        if self.distant.contains(&label) {
+            self.line(format!("bool leave{} = false;", label.0));
+        }
+        self.open.push(Open { label, passing: BTreeSet::new() });
+        self.nested(opening, body);
+        self.line(closing);
+        let passing = self.open.pop().map(|open| open.passing).unwrap_or_default();
+        if let Some(outer) = self.open.last_mut().filter(|_| !passing.is_empty()) {
+            outer.passing.extend(passing.iter().filter(|&&target| target != outer.label));
+            let flags: Vec<_> = passing.iter().map(|target| format!("leave{}", target.0)).collect();
+            self.line(format!("if ({}) break;", flags.join(" || ")));
+        }
+    }
+
+    fn leave(&mut self, label: Label) {
+        if self.last_block == Some(label) {
+            return self.line("return;");
+        }
+        if let Some(innermost) = self.open.last_mut().filter(|open| open.label != label) {
+            innermost.passing.insert(label);
+            self.line(format!("leave{} = true;", label.0));
+        }
+        self.line("break;");
+    }
+}
