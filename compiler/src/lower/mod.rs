@@ -10,6 +10,8 @@ mod instruction;
 mod integer;
 mod memory;
 mod packing;
+#[cfg(test)]
+mod tests;
 mod types;
 mod values;
 

@@ -1,0 +1,114 @@
+//! What the passes must achieve, read from the dump.
+
+use super::{FIXED, FLOAT, UNOPTIMISED};
+use crate::ir::{Op, StmtKind, walk};
+use crate::lower::{Options, lower};
+use crate::testing;
+
+fn kernel(body: &str, options: Options) -> crate::ir::Kernel {
+    let text = format!(
+        "@group(0) @binding(0) var<storage> a: array<f32>; @group(0) @binding(1) var<storage, read_write> b: array<f32>;
+        @group(0) @binding(2) var<uniform> n: u32; var<workgroup> tile: array<array<f32, 8>, 8>;
+        @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) {{ _ = a[0]; _ = b[0];
+        {body} }}"
+    );
+    lower(&testing::wgsl(&text), options).unwrap()
+}
+
+/// The dump's statements, without their lines.
+fn statements(body: &str, options: Options) -> Vec<String> {
+    let (kernel, mut lines) = (kernel(body, options), Vec::new());
+    walk(&kernel.body, &mut |stmt| lines.push(kernel.describe(&stmt.kind)));
+    lines
+}
+
+#[track_caller]
+fn assert_counts(lines: &[String], expected: &[(&str, usize)]) {
+    for &(part, count) in expected {
+        assert_eq!(lines.iter().filter(|line| line.contains(part)).count(), count, "`{part}` in {lines:#?}");
+    }
+}
+
+#[test]
+fn a_counted_loop_holds_only_its_work() {
+    let body = "var sum = 0.0; for (var k = 0; k < 8; k++) { sum += tile[i][k] * f32(n * 3u); } b[i] = sum;";
+    let lines = statements(body, FLOAT);
+    let inside: Vec<_> = lines.iter().skip_while(|line| !line.starts_with("loop")).take(10).collect();
+    let expected = ["loop", "u = ULt", "if", "break", "Add", "Load tile", "MulAdd", "<-", "u = Add", "u <-"];
+    assert!(inside.iter().zip(expected).all(|(line, part)| line.contains(part)), "{inside:#?}");
+    assert_counts(&lines, &[("block", 0), ("UMin", 0), (" < ", 1)]);
+}
+
+#[test]
+fn a_guard_makes_the_bound_needless() {
+    assert_counts(
+        &statements("if i >= arrayLength(&b) { return; } b[i] = a[i];", FLOAT),
+        &[(" < ", 1), ("break", 0)],
+    );
+}
+
+#[test]
+fn a_counter_is_uniform_unless_waiting_lanes_need_it() {
+    let inner = "if a[i] > 0.0 { for (var k = 0u; k < n; k++) { b[i] += a[k]; } }";
+    assert_counts(&statements(inner, FLOAT), &[("u = Load a", 1)]);
+    let kept = "var k = 0u; for (; k < n; k++) { if a[i] > f32(k) { break; } } b[i] = a[k];";
+    assert_counts(&statements(kept, FLOAT), &[("u = Load a", 0)]);
+}
+
+#[test]
+fn loads_are_shared_only_until_something_may_change_them() {
+    assert_counts(&statements("b[i] = a[i] * a[i];", FLOAT), &[("Load a", 1)]);
+    // The two bindings may be one tensor.
+    assert_counts(&statements("b[i] = a[i] + 1.0; b[i + 1u] = a[i];", FLOAT), &[("Load a", 2)]);
+    assert_counts(
+        &statements("let x = tile[0][0]; workgroupBarrier(); b[i] = x + tile[0][0];", FLOAT),
+        &[("Load tile", 2)],
+    );
+}
+
+#[test]
+fn constant_arrays_become_shared_tables() {
+    let text = kernel("let weights = array(1.0, 2.0); b[i] = weights[n];", FLOAT).to_string();
+    assert!(text.contains("Constant([1065353216, 1073741824])") && !text.contains("Private"), "{text}");
+}
+
+#[test]
+fn without_optimisation_names_lines_and_index_levels_stay() {
+    let kernel = kernel("var p = vec2(1, 2);\n let row = i + 1u;\n b[0] = tile[row][p.y];", UNOPTIMISED);
+    let names: Vec<_> =
+        kernel.values.iter().filter_map(|info| info.symbol.as_ref()).map(|s| (&*s.name, s.signed)).collect();
+    assert!(names.contains(&("p.y", true)) && names.contains(&("row", false)), "{names:?}");
+    let mut found = Vec::new();
+    walk(&kernel.body, &mut |stmt| match &stmt.kind {
+        StmtKind::Let(_, Op::Load(address)) if kernel[address.memory].name == "tile" => {
+            found.extend(
+                address
+                    .terms
+                    .iter()
+                    .map(|t| (stmt.origin.line, t.stride, kernel.constant(t.length.unwrap()))),
+            );
+        }
+        _ => {}
+    });
+    assert_eq!(found, [(6, 32, Some(8)), (6, 4, Some(8))]);
+}
+
+#[test]
+fn moved_floats_never_become_fixed_point_numbers() {
+    let body = "tile[0][i] = select(a[i], -1e30, i > n); workgroupBarrier();
+        var x = tile[0][7u - i]; if n > 3u { x = a[0]; } b[i] = x;";
+    for options in [FIXED, Options { optimise: false, ..FIXED }] {
+        let lines = statements(body, options);
+        assert_counts(&lines, &[("Recode 0x1 to 0x2", 1), ("Recode 0x0 to", 0)]);
+    }
+}
+
+#[test]
+fn computed_floats_are_converted_once_on_each_side() {
+    let body = "tile[0][i] = a[i]; workgroupBarrier();
+        var sum = a[0]; for (var k = 0u; k < n; k++) { sum += tile[0][k]; } b[i] = sum;";
+    assert_counts(
+        &statements(body, FIXED),
+        &[("Recode 0x1 to 0x0", 2), ("Recode 0x0 to 0x2", 1), ("Recode", 3)],
+    );
+}
