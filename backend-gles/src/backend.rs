@@ -51,6 +51,7 @@ impl Gles {
         let Adapter { context, info } = Adapter::choose(Loader::new(layer)?, options)?;
         let context = Arc::new(context);
         let mut capabilities = Capabilities::new(info.limits, info.features, options.pool);
+        capabilities.form = FormKind::Glsl;
         if !info.features.contains(Features::LEASES) {
             capabilities.staging = options.staging.unwrap_or(DEFAULT_STAGING);
         }

@@ -1,1 +1,34 @@
-//! The Vulkan backend of Kernlet.
+//! The Vulkan backend of Kernlet, for Vulkan 1.0 and later. The loader is found at run time.
+//!
+//! ```no_run
+//! use kernlet_core::{Capacities, Config, Device};
+//! use kernlet_vk::{Options, Vulkan};
+//!
+//! let backend = Vulkan::open(&Options::default())?;
+//! let device = Device::with_capacities(backend, &Capacities::default(), &Config::default())?;
+//! # Ok::<(), kernlet_core::Error>(())
+//! ```
+//!
+//! The pool is one buffer. Where the host can address it, writes and reads happen in place; elsewhere they
+//! pass through a staging ring. A fixed ring of command buffers and binary fences carries the work.
+
+mod adapter;
+mod backend;
+mod barrier;
+mod context;
+mod encoder;
+mod error;
+mod features;
+mod indirect;
+mod instance;
+mod kernel;
+mod memory;
+mod options;
+mod queries;
+mod queue;
+mod recording;
+
+pub use adapter::adapters;
+pub use backend::Vulkan;
+pub use instance::validation_messages;
+pub use options::Options;

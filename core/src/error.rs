@@ -64,6 +64,8 @@ pub enum Error {
     MissingFeature(Features),
     #[error("kernel{} needs {value} {limit}, but the device allows {max}", kernel.quoted())]
     KernelOverLimit { kernel: Label, limit: Limit, value: u32, max: u32 },
+    #[error("the kernel is SPIR-V 1.{minor}, but the driver takes at most 1.{max_minor}")]
+    SpirvVersion { minor: u8, max_minor: u8 },
     #[error("the grid has {groups} workgroups along {axis}, but the device allows {max}")]
     GridTooLarge { axis: char, groups: usize, max: u32 },
     #[error("kernel{} takes {expected} arguments, but {given} were given", kernel.quoted())]

@@ -35,6 +35,15 @@ pub struct Hazards {
 impl Hazards {
     /// The barrier that must come before `command`, if any. A replay is taken to touch everything.
     pub fn before<B: Backend>(&mut self, command: &Command<'_, B>) -> Option<Barrier> {
+        self.before_with(command, None)
+    }
+
+    /// Like [`Hazards::before`], for a dispatch that takes its grid from the backend's own `checked` counts.
+    pub fn before_with<B: Backend>(
+        &mut self,
+        command: &Command<'_, B>,
+        checked: Option<Span>,
+    ) -> Option<Barrier> {
         match *command {
             Command::Copy { from, to } => {
                 self.before_uses([(Some(from), Usage::COPY_SRC), (Some(to), Usage::COPY_DST)].into_iter())
@@ -50,7 +59,7 @@ impl Hazards {
                     Groups::Indirect { counts, .. } => Some((Some(counts), Usage::STORAGE_READ)),
                     Groups::Direct(_) => None,
                 };
-                self.before_uses(bound.chain(counts))
+                self.before_uses(bound.chain(counts).chain(checked.map(|span| (Some(span), Usage::INDIRECT))))
             }
             Command::Replay(_) => self.before_uses([(None, Usage::all())].into_iter()),
             Command::ResetQueries(_) | Command::Timestamp { .. } => None,

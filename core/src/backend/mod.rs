@@ -27,7 +27,7 @@ pub use command::{Bound, Command, Contents, Groups, Space, Span, Walk};
 pub use hazards::{Barrier, Hazards};
 pub use ticks::ticks_to_nanos;
 
-use crate::package::{Form, Interface, Package};
+use crate::package::{Form, FormKind, Interface, Package};
 use crate::{Error, Features, Limits, Result};
 
 /// A command's place in the queue. The first is 1, and 64 bits never wrap.
@@ -37,6 +37,8 @@ pub type Ticket = u64;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Capabilities {
+    /// The form of kernel that it runs.
+    pub form: FormKind,
     /// Its limits.
     pub limits: Limits,
     /// Its features.
@@ -55,9 +57,18 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    /// A GPU that computes in floats, and whose pool is read and written in place.
+    /// A GPU that runs SPIR-V, computes in floats, and whose pool is read and written in place.
     pub const fn new(limits: Limits, features: Features, pool: usize) -> Self {
-        Self { limits, features, pool, staging: 0, granule: 4, fraction_bits: None, software: false }
+        Self {
+            form: FormKind::Spirv,
+            limits,
+            features,
+            pool,
+            staging: 0,
+            granule: 4,
+            fraction_bits: None,
+            software: false,
+        }
     }
 }
 

@@ -37,6 +37,11 @@ impl<B: Backend> Device<B> {
         Ok(Kernel(id))
     }
 
+    /// Whether `kernel` is this device's, and has not been freed.
+    pub fn is_loaded(&self, kernel: Kernel) -> bool {
+        self.key(kernel.0, Resource::Kernel).is_ok_and(|key| self.state.lock().objects.get(key).is_some())
+    }
+
     /// Adds an owner to a kernel, so that it takes one more [`Device::free`] to unload it.
     pub fn retain(&self, kernel: Kernel) -> Result<()> {
         let key = self.key(kernel.0, Resource::Kernel)?;

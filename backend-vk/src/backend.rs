@@ -1,0 +1,193 @@
+//! Opens a Vulkan device, and fulfils the backend contract with it.
+#![allow(unsafe_code, reason = "implements the backend contract, and passes its promises on")]
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ash::vk;
+use kernlet_core::backend::{
+    AdapterInfo, Backend, Capabilities, Command, DiskCache, Fault, Space, Span, Step, Ticket, Walk,
+};
+use kernlet_core::package::{Form, FormKind, PackageError};
+use kernlet_core::{Error, Features, Package, Result, Setting};
+
+use crate::Options;
+use crate::context::Context;
+use crate::encoder::Bundle;
+use crate::indirect::Guard;
+use crate::kernel::Kernel;
+use crate::memory::{Buffer, Purpose};
+use crate::queries::QuerySet;
+use crate::queue::Queue;
+
+/// The least pool or staging ring: one atom of the coarsest memory.
+const MIN_BYTES: usize = 256;
+
+/// What commands refer to.
+pub(crate) struct Resources {
+    pub(crate) context: Arc<Context>,
+    pub(crate) pool: Buffer,
+    staging: Option<Buffer>,
+    pub(crate) guard: Guard,
+    pub(crate) uniform_alignment: usize,
+}
+
+impl Resources {
+    pub(crate) fn buffer(&self, space: Space) -> &Buffer {
+        self.staging.as_ref().filter(|_| space == Space::Staging).unwrap_or(&self.pool)
+    }
+}
+
+/// An open Vulkan device, for [`kernlet_core::Device`] to drive.
+pub struct Vulkan {
+    queue: Queue,
+    resources: Resources,
+    info: AdapterInfo,
+    capabilities: Capabilities,
+    cache: Option<DiskCache>,
+    timestamp_bits: u32,
+    /// The newest SPIR-V that it takes, as a module's header gives it.
+    spirv_version: u32,
+}
+
+impl Vulkan {
+    /// Opens the best adapter that the options allow, and allocates all of its memory.
+    pub fn open(options: &Options) -> Result<Self> {
+        Setting::InFlight.check(options.in_flight, 1, 64)?;
+        let (context, adapter) = Context::open(options)?;
+        let largest_heap =
+            adapter.memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
+        let max = usize::try_from(adapter.max_allocation.min(largest_heap)).unwrap_or(usize::MAX);
+        Setting::Pool.check(options.pool, 1, max)?;
+        let mut info = adapter.info.clone();
+        let in_place = info.features.contains(Features::LEASES) && !options.force_staging;
+        info.features.set(Features::LEASES, in_place);
+
+        let buffer = |size, purpose| Buffer::new(&context, size, purpose, options.force_non_coherent);
+        let pool = buffer(options.pool, if in_place { Purpose::Unified } else { Purpose::Private })?;
+        let mut capabilities = Capabilities::new(info.limits, info.features, options.pool);
+        let mut staging = None;
+        if !in_place {
+            Setting::Staging.check(options.staging, MIN_BYTES, max)?;
+            capabilities.staging = options.staging;
+            staging = Some(buffer(options.staging, Purpose::Staging)?);
+        }
+        capabilities.granule = staging.as_ref().unwrap_or(&pool).granule();
+
+        let cache = options.cache.as_deref().map(|folder| DiskCache::new(folder, &adapter.identity()));
+        let guard = Guard::new(&context, cache.as_ref())?;
+        let uniform_alignment = info.limits.uniform_alignment as usize;
+        let resources = Resources { context, pool, staging, guard, uniform_alignment };
+        let queue = Queue::new(&resources, options.in_flight, options.spin)?;
+        let spirv_minor = [0, 3, 5, 6][vk::api_version_minor(adapter.version).min(3) as usize];
+        log::info!(
+            "opened {} ({}), with transfers {}",
+            info.name,
+            info.driver,
+            if in_place { "in place" } else { "staged" }
+        );
+        let (timestamp_bits, spirv_version) = (adapter.timestamp_bits, 1 << 16 | spirv_minor << 8);
+        Ok(Self { queue, resources, info, capabilities, cache, timestamp_bits, spirv_version })
+    }
+
+    /// The adapter that it opened.
+    pub fn info(&self) -> &AdapterInfo {
+        &self.info
+    }
+}
+
+// SAFETY: a lease points into the mapped pool, which lives as long as the backend, and `poll` reports only
+// the work whose fence has signalled.
+unsafe impl Backend for Vulkan {
+    type Kernel = Kernel;
+    type Bundle = Bundle;
+    type QuerySet = QuerySet;
+
+    fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.capabilities
+    }
+
+    fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
+        Ok(package.trusted_form(FormKind::Spirv)?)
+    }
+
+    unsafe fn load(&self, package: &Package<'_>, _home: Span) -> Result<Kernel> {
+        let spirv: Vec<u32> =
+            self.form(package)?.bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        let version = *spirv.get(1).ok_or(PackageError::BadForm { form: FormKind::Spirv, offset: 0 })?;
+        if version > self.spirv_version {
+            return Err(Error::SpirvVersion {
+                minor: (version >> 8) as u8,
+                max_minor: (self.spirv_version >> 8) as u8,
+            });
+        }
+        // SAFETY: the package is trusted, and the device has checked its features and limits.
+        unsafe { Kernel::new(&self.resources.context, &spirv, package.interface(), self.cache.as_ref()) }
+    }
+
+    unsafe fn query_set(&self, count: u32, _home: Span) -> Result<QuerySet> {
+        QuerySet::new(&self.resources.context, count)
+    }
+
+    unsafe fn timestamps(&self, set: &QuerySet, first: u32, nanos: &mut [u64]) -> Result<()> {
+        // SAFETY: the caller's promise, and the device resets every set that it makes.
+        unsafe { set.read(first, nanos, self.timestamp_bits) }
+    }
+
+    unsafe fn record(&self, commands: Walk<'_, Self>) -> Result<Option<Bundle>> {
+        // SAFETY: the caller's promise.
+        unsafe { Bundle::record(&self.resources, commands) }.map(Some)
+    }
+
+    unsafe fn write(&self, to: Span, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise; the space that it names is the mapped one.
+        unsafe { self.resources.buffer(to.space).write(to.offset, bytes) }
+    }
+
+    unsafe fn read(&self, from: Span, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: as for `write`.
+        unsafe { self.resources.buffer(from.space).read(from.offset, bytes) }
+    }
+
+    unsafe fn lease(&self, span: Span) -> Result<NonNull<u8>> {
+        // SAFETY: the caller's promise; leases are offered only with a mapped pool.
+        unsafe { self.resources.pool.acquire(span.offset, span.len) }
+    }
+
+    unsafe fn end_lease(&self, span: Span) -> Result<()> {
+        // SAFETY: as for `lease`.
+        unsafe { self.resources.pool.publish(span.offset, span.len) }
+    }
+
+    unsafe fn execute(&self, command: &Command<'_, Self>, ticket: Ticket) -> Result<Step, Fault> {
+        // SAFETY: the caller's promise.
+        unsafe { self.queue.execute(&self.resources, command, ticket) }
+    }
+
+    fn flush(&self, through: Ticket) -> Result<(), Fault> {
+        self.queue.flush(&self.resources, through)
+    }
+
+    fn poll(&self) -> Result<Ticket, Fault> {
+        self.queue.poll(&self.resources)
+    }
+
+    fn wait(&self, goal: Ticket, nanos: u64) {
+        self.queue.wait(&self.resources, goal, Duration::from_nanos(nanos));
+    }
+
+    fn shut_down(&mut self) {
+        self.queue.shut_down(&self.resources);
+    }
+}
+
+impl Drop for Vulkan {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}

@@ -1,0 +1,124 @@
+//! The logical device, and ownership of the objects that are made from it.
+#![allow(unsafe_code, reason = "calls Vulkan")]
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use ash::vk;
+use kernlet_core::Result;
+
+use crate::Options;
+use crate::adapter::Adapter;
+use crate::error::Call;
+use crate::instance::Instance;
+
+pub(crate) struct Context {
+    pub(crate) device: ash::Device,
+    pub(crate) family: u32,
+    pub(crate) memory: vk::PhysicalDeviceMemoryProperties,
+    pub(crate) limits: vk::PhysicalDeviceLimits,
+    /// The GPU still had work when the device was dropped, so nothing may be destroyed.
+    hung: AtomicBool,
+    instance: ManuallyDrop<Instance>,
+}
+
+impl Context {
+    pub(crate) fn open(options: &Options) -> Result<(Arc<Self>, Adapter)> {
+        let instance = Instance::new(options)?;
+        let adapter = Adapter::choose(&instance, options)?;
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(adapter.family)
+            .queue_priorities(&[1.0])];
+        let extensions: Vec<_> = adapter.offer.extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut offer = adapter.offer.clone();
+        let info = offer.enable(
+            vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions),
+        );
+        // SAFETY: the adapter is this instance's, and offers everything that is asked for.
+        let device =
+            unsafe { instance.raw.create_device(adapter.raw, &info, None) }.call("vkCreateDevice")?;
+        let context = Self {
+            device,
+            family: adapter.family,
+            memory: adapter.memory,
+            limits: adapter.properties.limits,
+            hung: AtomicBool::new(false),
+            instance: ManuallyDrop::new(instance),
+        };
+        Ok((Arc::new(context), adapter))
+    }
+
+    /// Takes ownership of what the call named `call` has just made.
+    pub(crate) fn own<T: Destroy>(
+        self: &Arc<Self>,
+        made: Result<T, vk::Result>,
+        call: &'static str,
+    ) -> Result<Owned<T>> {
+        Ok(Owned { raw: made.call(call)?, context: Arc::clone(self) })
+    }
+
+    pub(crate) fn leak_everything(&self) {
+        log::error!("the GPU has not finished, so the device's objects are leaked");
+        self.hung.store(true, Relaxed);
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if !self.hung.load(Relaxed) {
+            // SAFETY: every child holds the context, so all are gone, and the instance is not used again.
+            unsafe {
+                self.device.destroy_device(None);
+                ManuallyDrop::drop(&mut self.instance);
+            }
+        }
+    }
+}
+
+/// A Vulkan object that is destroyed when this is dropped, which its owner delays until the GPU is done with it.
+pub(crate) struct Owned<T: Destroy> {
+    pub(crate) raw: T,
+    pub(crate) context: Arc<Context>,
+}
+
+impl<T: Destroy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if !self.context.hung.load(Relaxed) {
+            // SAFETY: it is this device's and idle, and this is its only owner.
+            unsafe { self.raw.destroy(&self.context.device) }
+        }
+    }
+}
+
+pub(crate) trait Destroy: Copy {
+    /// # Safety
+    ///
+    /// The object is `device`'s, is idle, and is not used again.
+    unsafe fn destroy(self, device: &ash::Device);
+}
+
+macro_rules! destroy {
+    ($($object:ident => $function:ident,)*) => {$(
+        impl Destroy for vk::$object {
+            unsafe fn destroy(self, device: &ash::Device) {
+                // SAFETY: the caller's promise.
+                unsafe { device.$function(self, None) }
+            }
+        }
+    )*};
+}
+
+destroy! {
+    Buffer => destroy_buffer,
+    CommandPool => destroy_command_pool,
+    DescriptorPool => destroy_descriptor_pool,
+    DescriptorSetLayout => destroy_descriptor_set_layout,
+    DeviceMemory => free_memory,
+    Fence => destroy_fence,
+    Pipeline => destroy_pipeline,
+    PipelineCache => destroy_pipeline_cache,
+    PipelineLayout => destroy_pipeline_layout,
+    QueryPool => destroy_query_pool,
+    ShaderModule => destroy_shader_module,
+}

@@ -1,0 +1,304 @@
+//! The ring of submissions: recorded, in flight behind a binary fence, finished, and used again.
+//!
+//! Timeline semaphores would be simpler, but Mali's driver leaks on each use of one.
+#![allow(unsafe_code, reason = "calls Vulkan")]
+
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use ash::vk;
+use kernlet_core::backend::{Command, Fault, Hazards, Step, Ticket};
+use kernlet_core::{Error, Result, Usage};
+
+use crate::Vulkan;
+use crate::backend::Resources;
+use crate::barrier;
+use crate::context::Owned;
+use crate::encoder::{Encoder, Trail, is_guarded};
+use crate::error::Call;
+use crate::indirect::{Verdict, judge};
+use crate::recording::{Recording, Room};
+
+/// What one submission can hold. Longer work is split over several.
+const SIZE: Room = Room { sets: 512, storage: 2048, uniforms: 512, notes: 64 << 10 };
+/// Where a submission's last command writes its stamp, in the reply.
+const STAMP: usize = 0;
+const VERDICT: usize = 4;
+/// How long a drop waits for the GPU.
+const SHUT_DOWN: Duration = Duration::from_secs(5);
+
+struct Slot {
+    recording: Recording,
+    /// Reset and begun, with nothing recorded.
+    ready: bool,
+    /// Differs from every earlier use of the slot.
+    stamp: u32,
+    first: Ticket,
+    first_guarded: Option<Ticket>,
+    through: Ticket,
+}
+
+struct Ring {
+    slots: Vec<Slot>,
+    oldest: usize,
+    in_flight: usize,
+    /// What is recorded in the slot after those in flight, if anything is.
+    open: Option<Room>,
+    trail: Trail,
+    hazards: Hazards,
+    completed: Ticket,
+}
+
+pub(crate) struct Queue {
+    raw: vk::Queue,
+    ring: Mutex<Ring>,
+    /// A wait reads one, and only a reset writes it. A fence is reset only after it has signalled, which
+    /// ends every wait on it, so nobody is kept waiting by these locks.
+    fences: Vec<RwLock<Owned<vk::Fence>>>,
+    spin: Duration,
+}
+
+impl Queue {
+    pub(crate) fn new(resources: &Resources, in_flight: usize, spin: Duration) -> Result<Self> {
+        let context = &resources.context;
+        let (mut slots, mut fences) = (Vec::new(), Vec::new());
+        for _ in 0..in_flight {
+            let recording = Recording::new(context, &SIZE, vk::CommandBufferLevel::PRIMARY)?;
+            // SAFETY: the notes are new, and the reply is at their start.
+            unsafe { recording.notes.write(STAMP, &[0; 4]) }?;
+            slots.push(Slot { recording, ready: false, stamp: 0, first: 0, first_guarded: None, through: 0 });
+            // SAFETY: the device is alive.
+            fences.push(RwLock::new(
+                context.own(
+                    unsafe { context.device.create_fence(&Default::default(), None) },
+                    "vkCreateFence",
+                )?,
+            ));
+        }
+        let ring = Ring {
+            slots,
+            oldest: 0,
+            in_flight: 0,
+            open: None,
+            trail: Trail::default(),
+            hazards: Hazards::default(),
+            completed: 0,
+        };
+        Ok(Self {
+            // SAFETY: the device was made with this queue.
+            raw: unsafe { context.device.get_device_queue(context.family, 0) },
+            ring: Mutex::new(ring),
+            fences,
+            spin,
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The command is valid, and what it uses outlives its work.
+    pub(crate) unsafe fn execute(
+        &self,
+        resources: &Resources,
+        command: &Command<'_, Vulkan>,
+        ticket: Ticket,
+    ) -> Result<Step, Fault> {
+        let ring = &mut *self.ring();
+        let grown = |room: Room| room.and(command, resources.uniform_alignment);
+        if ring.open.is_some_and(|room| !grown(room).fits(&SIZE)) {
+            self.submit(resources, ring, ticket - 1)?;
+        }
+        if ring.in_flight == ring.slots.len() {
+            return Ok(Step::Again);
+        }
+        let index = ring.next();
+        if ring.open.is_none() {
+            self.prepare(resources, ring).map_err(|error| Fault { from: ticket, error })?;
+            let slot = &mut ring.slots[index];
+            (slot.ready, slot.first, slot.first_guarded) = (false, ticket, None);
+            ring.trail = Trail::default();
+            if ring.in_flight == 0 {
+                // The fences made all earlier writes available, and submitting makes them visible.
+                ring.hazards.clear();
+            }
+        }
+        ring.open = Some(grown(ring.open.unwrap_or_default()));
+        if is_guarded(command) && ring.slots[index].first_guarded.is_none() {
+            ring.slots[index].first_guarded = Some(ticket);
+            ring.encoder(resources).clear_verdict();
+        }
+        // SAFETY: the caller's promise, and the room was counted above.
+        let encoded = unsafe { ring.encoder(resources).encode(command) };
+        encoded.map(|()| Step::Done).map_err(|error| Fault { from: ticket, error })
+    }
+
+    pub(crate) fn flush(&self, resources: &Resources, through: Ticket) -> Result<(), Fault> {
+        let ring = &mut *self.ring();
+        let result = if ring.open.is_some() { self.submit(resources, ring, through) } else { Ok(()) };
+        match ring.in_flight.checked_sub(1) {
+            Some(newest) => {
+                let index = (ring.oldest + newest) % ring.slots.len();
+                ring.slots[index].through = through;
+            }
+            None => ring.completed = through,
+        }
+        result
+    }
+
+    fn submit(&self, resources: &Resources, ring: &mut Ring, through: Ticket) -> Result<(), Fault> {
+        let (device, index) = (&resources.context.device, ring.next());
+        ring.open = None;
+        let slot = &mut ring.slots[index];
+        (slot.through, slot.stamp) = (through, slot.stamp.wrapping_add(1));
+        let (from, stamp, guarded) = (slot.first, slot.stamp, slot.first_guarded.is_some());
+        let mut encoder = ring.encoder(resources);
+        if guarded {
+            encoder.collect_verdict(VERDICT);
+        }
+        // A wait on a lost device may succeed, so the GPU signs for the work once it has done it.
+        let (commands, notes) = (encoder.recording.commands, encoder.recording.notes.raw());
+        let work = barrier::before(encoder.hazards.pending() | Usage::COPY_DST);
+
+        encoder.barrier(
+            (work.0, vk::AccessFlags::empty()),
+            (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::empty()),
+        );
+
+        // SAFETY: the recording has begun, and the stamp is in its notes.
+        unsafe { device.cmd_fill_buffer(commands, notes, STAMP as u64, 4, stamp) };
+        encoder.barrier(work, barrier::HOST);
+        let fence = self.fences[index].read().unwrap_or_else(PoisonError::into_inner).raw;
+        // SAFETY: the ring's lock keeps other threads off the queue, and `prepare` reset the fence.
+        let submitted = unsafe {
+            (device.end_command_buffer(commands).call("vkEndCommandBuffer")).and_then(|()| {
+                device
+                    .queue_submit(self.raw, &[vk::SubmitInfo::default().command_buffers(&[commands])], fence)
+                    .call("vkQueueSubmit")
+            })
+        };
+        if let Err(error) = submitted {
+            // The barriers that were dropped with it no longer order anything.
+            ring.hazards.clear();
+            ring.hazards.before_uses([(None, Usage::all())].into_iter());
+            return Err(Fault { from, error });
+        }
+        ring.in_flight += 1;
+        if ring.in_flight < ring.slots.len() {
+            // This hides behind the GPU's work. If it fails, the next command tries again and reports it.
+            _ = self.prepare(resources, ring);
+        }
+        Ok(())
+    }
+
+    /// Resets and begins the next slot, which is not in flight.
+    fn prepare(&self, resources: &Resources, ring: &mut Ring) -> Result<()> {
+        let index = ring.next();
+        let slot = &mut ring.slots[index];
+        if !slot.ready {
+            let fence = self.fences[index].write().unwrap_or_else(PoisonError::into_inner);
+            // SAFETY: the slot's work has finished, and nobody waits on its fence.
+            unsafe {
+                resources.context.device.reset_fences(&[fence.raw]).call("vkResetFences")?;
+                slot.recording.begin(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)?;
+            }
+            slot.ready = true;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn poll(&self, resources: &Resources) -> Result<Ticket, Fault> {
+        let ring = &mut *self.ring();
+        while ring.in_flight > 0 {
+            let slot = &mut ring.slots[ring.oldest];
+            // Nothing says whether the work is still running after any failure here, so the device is lost.
+            let lost = Fault { from: slot.first, error: Error::DeviceLost };
+            let fence = self.fences[ring.oldest].read().unwrap_or_else(PoisonError::into_inner).raw;
+            // SAFETY: the fence is this device's, and the ring's lock keeps it from being reset.
+            if !unsafe { resources.context.device.get_fence_status(fence) }.map_err(|_| lost)? {
+                break;
+            }
+            let (mut stamp, mut verdict) = (0u32, Verdict::default());
+            // SAFETY: the reply is at the start of the notes, and the work that writes it has finished.
+            unsafe { slot.recording.notes.read(STAMP, bytemuck::bytes_of_mut(&mut stamp)) }
+                .map_err(|_| lost)?;
+            if stamp != slot.stamp {
+                return Err(lost);
+            }
+            if let Some(from) = slot.first_guarded.take() {
+                // SAFETY: as above.
+                unsafe { slot.recording.notes.read(VERDICT, bytemuck::bytes_of_mut(&mut verdict)) }
+                    .map_err(|_| lost)?;
+                judge(verdict).map_err(|error| Fault { from, error })?;
+            }
+            ring.completed = slot.through;
+            ring.oldest = (ring.oldest + 1) % ring.slots.len();
+            ring.in_flight -= 1;
+        }
+        Ok(ring.completed)
+    }
+
+    /// Waits for the oldest submission. Any failure is left for `poll` to report.
+    pub(crate) fn wait(&self, resources: &Resources, goal: Ticket, timeout: Duration) {
+        let ring = self.ring();
+        if ring.in_flight == 0 || ring.completed >= goal {
+            return;
+        }
+        let fence = self.fences[ring.oldest].read().unwrap_or_else(PoisonError::into_inner);
+        drop(ring);
+        let (device, start) = (&resources.context.device, Instant::now());
+        while start.elapsed() < self.spin.min(timeout) {
+            // SAFETY: the fence is this device's, and its lock keeps it from being reset.
+            if unsafe { device.get_fence_status(fence.raw) } != Ok(false) {
+                return;
+            }
+            std::hint::spin_loop();
+        }
+        // SAFETY: as above.
+        _ = unsafe {
+            device.wait_for_fences(&[fence.raw], true, timeout.saturating_sub(self.spin).as_nanos() as u64)
+        };
+    }
+
+    /// Waits a bounded time for the GPU, and leaks everything if it has not finished by then.
+    pub(crate) fn shut_down(&self, resources: &Resources) {
+        let ring = &mut *self.ring();
+        let raw = |nth: usize| {
+            self.fences[(ring.oldest + nth) % ring.slots.len()]
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .raw
+        };
+        let fences: Vec<_> = (0..ring.in_flight).map(raw).collect();
+        ring.in_flight = 0;
+        if fences.is_empty() {
+            return;
+        }
+        // SAFETY: the fences are this device's, and the ring's lock keeps them from being reset.
+        let waited =
+            unsafe { resources.context.device.wait_for_fences(&fences, true, SHUT_DOWN.as_nanos() as u64) };
+        // The children of a lost device must still be destroyed.
+        if !matches!(waited, Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST)) {
+            resources.context.leak_everything();
+        }
+    }
+
+    fn ring(&self) -> MutexGuard<'_, Ring> {
+        self.ring.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Ring {
+    /// The slot after those in flight.
+    fn next(&self) -> usize {
+        (self.oldest + self.in_flight) % self.slots.len()
+    }
+
+    fn encoder<'a>(&'a mut self, resources: &'a Resources) -> Encoder<'a> {
+        let index = self.next();
+        Encoder {
+            resources,
+            recording: &mut self.slots[index].recording,
+            hazards: &mut self.hazards,
+            trail: &mut self.trail,
+        }
+    }
+}
