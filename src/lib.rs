@@ -1,1 +1,34 @@
-//! Runs one kernel on Vulkan, GLES or in software.
+#![cfg_attr(feature = "compiler", doc = include_str!("../README.md"))]
+#![cfg_attr(not(feature = "compiler"), doc = "Runs one kernel on Vulkan, GLES or in software.")]
+
+mod any;
+#[cfg(feature = "compiler")]
+mod compile;
+mod device;
+mod error;
+mod open;
+mod options;
+
+pub use any::AnyBackend;
+pub use device::Device;
+pub use error::{Error, Result};
+#[cfg(feature = "compiler")]
+pub use kernlet_compiler as compiler;
+pub use kernlet_core::backend::{AdapterInfo, AdapterKind};
+pub use kernlet_core::{
+    Access, Arg, Args, AsArg, Axes, BindingProblem, Board, Bundle, Capacities, Change, Element, ElementType,
+    Error as DeviceError, Features, Fixed, Grid, Handle, Kernel, Label, Limit, Limits, LiveTensor,
+    MAX_BINDINGS, MAX_PARAMS_BYTES, MAX_RANK, Named, Package, Params, Planned, PoolStats, QuerySet, Resource,
+    Setting, Tensor, TensorOptions, Usage, backend, f16, include_kernels, package, plan,
+};
+#[cfg(feature = "vulkan")]
+pub use kernlet_vk as vulkan;
+pub use open::{adapters, open, open_with};
+pub use options::{BackendKind, Options};
+
+/// Takes commands for a [`Device`]'s queue or for a bundle.
+pub type Encoder<'a> = kernlet_core::Encoder<'a, AnyBackend>;
+/// Stands for submitted work: poll it, wait on it or `.await` it.
+pub type Fence<'a> = kernlet_core::Fence<'a, AnyBackend>;
+/// The elements of a tensor, lent to the host.
+pub type Lease<'a, T> = kernlet_core::Lease<'a, AnyBackend, T>;

@@ -1,0 +1,107 @@
+//! How to open a device.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::{Board, Capacities, Error, Result};
+
+/// Which backend to open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BackendKind {
+    /// The first of these that opens: Vulkan on a GPU, GLES on a GPU, software.
+    Auto,
+    /// Vulkan, even on a driver that runs on the CPU.
+    Vulkan,
+    /// OpenGL ES 3.1, even on a driver that runs on the CPU.
+    Gles,
+    /// The software backend, in floats.
+    Soft,
+    /// The software backend, in fixed point.
+    Fixed,
+}
+
+impl BackendKind {
+    /// Every kind but `Auto`.
+    pub const ALL: &'static [Self] = &[Self::Vulkan, Self::Gles, Self::Soft, Self::Fixed];
+
+    /// What `KERNLET_BACKEND` names, or `Auto` if it is unset or empty.
+    pub fn from_env() -> Result<Self> {
+        let name = std::env::var_os("KERNLET_BACKEND").filter(|name| !name.is_empty());
+        name.map_or(Ok(Self::Auto), |name| name.to_string_lossy().parse())
+    }
+
+    const fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Vulkan => "vulkan",
+            Self::Gles => "gles",
+            Self::Soft => "soft",
+            Self::Fixed => "fixed",
+        }
+    }
+}
+
+impl fmt::Display for BackendKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for BackendKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = Self::ALL.iter().chain([&Self::Auto]).find(|kind| kind.name().eq_ignore_ascii_case(name));
+        known.copied().ok_or_else(|| Error::UnknownBackend(name.to_owned()))
+    }
+}
+
+/// How to open a device. Nothing that is set here ever grows.
+///
+/// For the settings that only one backend has, open that backend yourself and give it to [`Device::new`].
+///
+/// [`Device::new`]: crate::Device::new
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The backend. By default, what `KERNLET_BACKEND` names, or else [`BackendKind::Auto`].
+    pub backend: Option<BackendKind>,
+    /// Part of a GPU's name, in any case. By default the most capable one is taken.
+    pub adapter: Option<String>,
+    /// Bytes in the pool that holds every tensor: 256 MiB by default.
+    pub pool: usize,
+    /// Bytes in the staging ring, on a GPU that needs one. By default the backend chooses.
+    pub staging: Option<usize>,
+    /// Submissions that a GPU may hold at once. By default the backend chooses.
+    pub in_flight: Option<usize>,
+    /// How many handles, commands and futures there can be.
+    pub capacities: Capacities,
+    /// A profile whose limits, features and memory are enforced on top of the device's own.
+    pub board: Option<Board>,
+    /// A folder in which a GPU keeps its compiled kernels. There is none by default.
+    pub cache: Option<PathBuf>,
+    /// How long a wait for a GPU polls before it sleeps. By default the backend chooses.
+    pub spin: Option<Duration>,
+    /// How long a blocking call waits while a GPU finishes nothing: one minute by default.
+    pub timeout: Option<Duration>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            backend: None,
+            adapter: None,
+            pool: 256 << 20,
+            staging: None,
+            in_flight: None,
+            capacities: Capacities::default(),
+            board: None,
+            cache: None,
+            spin: None,
+            timeout: kernlet_core::Config::DEFAULT.timeout,
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs a test once on each backend, and on each way of driving it.
+//!
+//! A backend without a driver is skipped, with a line on standard error, unless `KERNLET_REQUIRE` names it.
+#![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses a part of this")]
+
+use std::io::Write;
+
+use kernlet::{BackendKind, Device, DeviceError, Error, Options};
+
+/// Makes a module for each function, with one test for each target. A function takes a `&Target`.
+macro_rules! on_every_target {
+    ($($test:ident),* $(,)?) => {$(
+        crate::common::on_targets!($test: vulkan, vulkan_staged, vulkan_1_0);
+    )*};
+}
+
+/// Like `on_every_target`, with one target for each backend: for tests of kernels and not of transfers.
+macro_rules! on_every_backend {
+    ($($test:ident),* $(,)?) => {$(
+        crate::common::on_targets!($test: vulkan);
+    )*};
+}
+
+macro_rules! on_targets {
+    ($test:ident: $($target:ident),*) => {
+        mod $test {$(
+            #[test]
+            fn $target() {
+                crate::common::Target::named(stringify!($target)).check(super::$test);
+            }
+        )*}
+    };
+}
+
+pub(crate) use {on_every_backend, on_every_target, on_targets};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub(crate) name: &'static str,
+    pub(crate) kind: BackendKind,
+}
+
+impl Target {
+    /// The name starts with the backend's.
+    pub(crate) fn named(name: &'static str) -> Self {
+        Self { name, kind: name.split('_').next().unwrap().parse().unwrap() }
+    }
+
+    /// Whether its driver is there. If not, this says so, or fails if it is required.
+    pub(crate) fn is_present(&self) -> bool {
+        _ = env_logger::builder().is_test(true).try_init();
+        let Err(error) = kernlet::adapters(self.kind) else { return true };
+        skip(&self.kind.to_string(), &error.to_string());
+        false
+    }
+
+    pub(crate) fn check(&self, test: fn(&Self)) {
+        if self.is_present() {
+            test(self);
+            assert_eq!(kernlet::vulkan::validation_messages(), 0, "the validation layer objected, in this test or another");
+        }
+    }
+
+    pub(crate) fn is_gpu(&self) -> bool {
+        matches!(self.kind, BackendKind::Vulkan | BackendKind::Gles)
+    }
+
+    /// A device with a pool of 16 MiB.
+    pub(crate) fn open(&self) -> Device {
+        self.open_with(|_| {})
+    }
+
+    pub(crate) fn open_with(&self, change: impl FnOnce(&mut Options)) -> Device {
+        self.try_open_with(change).unwrap()
+    }
+
+    pub(crate) fn try_open_with(&self, change: impl FnOnce(&mut Options)) -> Result<Device, Error> {
+        let mut options = Options::default();
+        (options.backend, options.pool) = (Some(self.kind), 16 << 20);
+        change(&mut options);
+        match self.kind {
+            BackendKind::Vulkan => Ok(Device::new(self.vulkan(&options)?, &options)?),
+            _ => kernlet::open_with(&options),
+        }
+    }
+
+    /// Vulkan, under the validation layer if that is installed.
+    fn vulkan(&self, options: &Options) -> Result<kernlet::vulkan::Vulkan, DeviceError> {
+        let mut vulkan = kernlet::vulkan::Options::default();
+        vulkan.pool = options.pool;
+        vulkan.staging = options.staging.unwrap_or(256 << 10);
+        vulkan.in_flight = options.in_flight.unwrap_or(vulkan.in_flight);
+        vulkan.cache.clone_from(&options.cache);
+        vulkan.force_staging = self.name == "vulkan_staged";
+        vulkan.force_vulkan_1_0 = self.name == "vulkan_1_0";
+        vulkan.force_non_coherent = self.name != "vulkan";
+        vulkan.validation = true;
+        kernlet::vulkan::Vulkan::open(&vulkan).or_else(|error| {
+            if !error.to_string().contains("validation layer") {
+                return Err(error);
+            }
+            skip("validation", &error.to_string());
+            vulkan.validation = false;
+            kernlet::vulkan::Vulkan::open(&vulkan)
+        })
+    }
+}
+
+/// Says once that whatever needs `what` is skipped, or fails if `KERNLET_REQUIRE` contains that word.
+pub(crate) fn skip(what: &str, why: &str) {
+    static TOLD: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+    assert!(!std::env::var("KERNLET_REQUIRE").unwrap_or_default().contains(what), "{what} is required, but {why}");
+    let mut told = TOLD.lock().unwrap();
+    if !told.iter().any(|told| told == what) {
+        told.push(what.to_owned());
+        // Unlike `eprintln`, this is not captured.
+        writeln!(std::io::stderr(), "\nSKIPPED: every check that needs {what}, since {why}").unwrap();
+    }
+}
