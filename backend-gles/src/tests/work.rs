@@ -56,9 +56,9 @@ fn an_oversize_indirect_grid_runs_nothing_and_names_its_axis() {
             words[1 + index] = most[index] + 1;
             let counts = device.tensor_from(&words).unwrap().slice(1..).unwrap();
             let (before, data) = (device.tensor_from(&[5u32]).unwrap(), device.tensor_from(&[7u32]).unwrap());
+            let unmarked = device.tensor_from(&[9u32]).unwrap();
             device.run(add, (before, Params(1u32)), Grid::groups(1)).unwrap();
             device.run(add, (data, Params(1u32)), Grid::indirect(counts)).unwrap();
-            let unmarked = device.tensor_from(&[9u32]).unwrap();
             device.run(mark, (unmarked, Params(1u32)), Grid::indirect(counts)).unwrap();
             let (groups, max) = (most[index] as usize + 1, most[index]);
             assert_eq!(device.finish(), Err(Error::GridTooLarge { axis, groups, max }));
