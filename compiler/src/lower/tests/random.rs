@@ -91,7 +91,7 @@ impl Writer {
             }
             4 => format!("if {condition} {{ {variable} = {}; }}", self.leaf()),
             6 if self.may_call => format!("{variable} = helper(lane, {x});"),
-            0..10 => format!("{variable} {} {x};", self.pick(&["=", "+="])),
+            5..10 => format!("{variable} {} {x};", self.pick(&["=", "+="])),
             10 => format!("if {condition} {{ {} }} else {{ {} }}", self.block(inner), self.block(inner)),
             11 => format!(
                 "if {condition} {{ {} {} }}",
