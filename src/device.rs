@@ -54,6 +54,12 @@ impl Device {
         }
     }
 
+    /// The EGL context that it runs in, if it is on GLES. Holding that across a frame makes the frame faster.
+    #[cfg(feature = "gles")]
+    pub fn gles_context(&self) -> Option<kernlet_gles::AdapterContext> {
+        self.backend().downcast().map(kernlet_gles::Gles::context)
+    }
+
     /// The backends that [`BackendKind::Auto`] tried before this one, each with why it was not taken.
     pub fn passed_over(&self) -> &[(BackendKind, DeviceError)] {
         &self.passed_over

@@ -21,6 +21,8 @@ pub use kernlet_core::{
     MAX_BINDINGS, MAX_PARAMS_BYTES, MAX_RANK, Named, Package, Params, Planned, PoolStats, QuerySet, Resource,
     Setting, Tensor, TensorOptions, Usage, backend, f16, include_kernels, package, plan,
 };
+#[cfg(feature = "gles")]
+pub use kernlet_gles as gles;
 #[cfg(feature = "vulkan")]
 pub use kernlet_vk as vulkan;
 pub use open::{adapters, open, open_with};

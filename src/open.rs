@@ -33,6 +33,8 @@ pub fn adapters(kind: BackendKind) -> Result<Vec<AdapterInfo>, DeviceError> {
     match kind {
         #[cfg(feature = "vulkan")]
         BackendKind::Vulkan => kernlet_vk::adapters(),
+        #[cfg(feature = "gles")]
+        BackendKind::Gles => kernlet_gles::adapters(),
         BackendKind::Auto => {
             Ok(BackendKind::ALL.iter().filter_map(|&kind| adapters(kind).ok()).flatten().collect())
         }
@@ -55,6 +57,18 @@ fn open_kind(kind: BackendKind, options: &Options, allow_software: bool) -> Resu
             vulkan.cache.clone_from(&options.cache);
             vulkan.allow_software = allow_software;
             Device::new(kernlet_vk::Vulkan::open(&vulkan)?, options)
+        }
+        #[cfg(feature = "gles")]
+        BackendKind::Gles => {
+            let mut gles = kernlet_gles::Options::default();
+            gles.pool = options.pool;
+            gles.staging = options.staging.unwrap_or(gles.staging);
+            gles.in_flight = options.in_flight.unwrap_or(gles.in_flight);
+            gles.spin = options.spin.unwrap_or(gles.spin);
+            gles.adapter.clone_from(&options.adapter);
+            gles.cache.clone_from(&options.cache);
+            gles.allow_software = allow_software;
+            Device::new(kernlet_gles::Gles::open(&gles)?, options)
         }
         _ => Err(NOT_BUILT),
     };

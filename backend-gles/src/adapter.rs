@@ -63,7 +63,7 @@ impl Adapter {
         let mut features = Features::IMMEDIATES | Features::INDIRECT;
         features.set(Features::TIMESTAMPS, functions.timer_bits > 0);
         let unified = matches!(kind, AdapterKind::Integrated | AdapterKind::Software);
-        features.set(Features::LEASES, unified && functions.persistent_maps && options.staging.is_none());
+        features.set(Features::LEASES, unified && functions.persistent_maps && !options.force_staging);
         let info =
             AdapterInfo::new(functions.renderer.clone(), functions.version.clone(), kind, limits, features);
         Ok(Self { context, info })

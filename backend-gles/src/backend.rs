@@ -24,7 +24,6 @@ use crate::queries::{Clock, QuerySet};
 use crate::queue::{Batch, Queue};
 use crate::{AdapterContext, Options};
 
-const DEFAULT_STAGING: usize = 4 << 20;
 /// How long a device that is dropped waits for its work.
 const SHUT_DOWN: Duration = Duration::from_secs(2);
 
@@ -53,7 +52,7 @@ impl Gles {
         let mut capabilities = Capabilities::new(info.limits, info.features, options.pool);
         capabilities.form = FormKind::Glsl;
         if !info.features.contains(Features::LEASES) {
-            capabilities.staging = options.staging.unwrap_or(DEFAULT_STAGING);
+            capabilities.staging = options.staging;
         }
         let _current = context.enter()?;
         let memory =

@@ -6,28 +6,29 @@ use std::time::Duration;
 
 use kernlet_core::{Result, Setting};
 
-/// How to open [`Gles`](crate::Gles). Sizes are in bytes, and never grow.
+/// How to open [`Gles`](crate::Gles).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// The size of the pool that holds all tensors. Under 2 GiB.
+    /// Bytes in the pool: 256 MiB by default, and under 2 GiB.
     pub pool: usize,
-    /// The size of the ring that writes and reads pass through. With `None`, a GPU that shares the host's
-    /// memory and has persistent maps gets no ring, and any other gets 4 MiB.
-    pub staging: Option<usize>,
-    /// How many submissions the GPU may have unfinished.
+    /// Bytes in the staging ring, where one is needed: 16 MiB by default.
+    pub staging: usize,
+    /// Submissions that the GPU may hold at once: 4 by default. More work waits in the device's queue.
     pub in_flight: usize,
-    /// Part of the adapter's name, in any case.
+    /// Part of the adapter's name, in any case. By default the first GPU is taken.
     pub adapter: Option<String>,
-    /// Whether a driver that runs on the host's processor will do, if there is no other.
+    /// Whether a driver that runs on the CPU will do, if there is no other. It will by default.
     pub allow_software: bool,
-    /// A folder to keep program binaries in.
+    /// A folder for program binaries. There is none by default.
     pub cache: Option<PathBuf>,
-    /// How long a wait polls before it sleeps.
+    /// How long a wait polls before it sleeps: 500 µs by default.
     pub spin: Duration,
-    /// How long a call waits for another thread to release the context.
+    /// How long a call waits for another thread to release the context: 10 s by default.
     pub lock_timeout: Duration,
-    /// The extensions to use where the driver has them.
+    /// Uses the staging ring even where the host could address the pool.
+    pub force_staging: bool,
+    /// The extensions to use where the driver has them: all by default.
     pub extensions: Extensions,
     /// The application's context, to use in place of a new one. `adapter` and `allow_software` are then
     /// ignored.
@@ -37,14 +38,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            pool: 64 << 20,
-            staging: None,
-            in_flight: 8,
+            pool: 256 << 20,
+            staging: 16 << 20,
+            in_flight: 4,
             adapter: None,
-            allow_software: false,
+            allow_software: true,
             cache: None,
             spin: Duration::from_micros(500),
             lock_timeout: Duration::from_secs(10),
+            force_staging: false,
             extensions: Extensions::all(),
             context: None,
         }
@@ -56,7 +58,7 @@ impl Options {
         // Offsets reach the driver as `i32`, and the pool is padded.
         const MAX_BYTES: usize = (1 << 31) - 256;
         Setting::Pool.check(self.pool, 4, MAX_BYTES)?;
-        self.staging.map_or(Ok(()), |staging| Setting::Staging.check(staging, 256, MAX_BYTES))?;
+        Setting::Staging.check(self.staging, 256, MAX_BYTES)?;
         Setting::InFlight.check(self.in_flight, 1, 64)
     }
 }

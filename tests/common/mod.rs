@@ -10,14 +10,14 @@ use kernlet::{BackendKind, Device, DeviceError, Error, Options};
 /// Makes a module for each function, with one test for each target. A function takes a `&Target`.
 macro_rules! on_every_target {
     ($($test:ident),* $(,)?) => {$(
-        crate::common::on_targets!($test: vulkan, vulkan_staged, vulkan_1_0);
+        crate::common::on_targets!($test: vulkan, vulkan_staged, vulkan_1_0, gles, gles_staged, gles_plain);
     )*};
 }
 
-/// Like `on_every_target`, with one target for each backend: for tests of kernels and not of transfers.
+/// Like `on_every_target`, with few targets for each backend: for tests of kernels and not of transfers.
 macro_rules! on_every_backend {
     ($($test:ident),* $(,)?) => {$(
-        crate::common::on_targets!($test: vulkan);
+        crate::common::on_targets!($test: vulkan, gles, gles_plain);
     )*};
 }
 
@@ -80,8 +80,23 @@ impl Target {
         change(&mut options);
         match self.kind {
             BackendKind::Vulkan => Ok(Device::new(self.vulkan(&options)?, &options)?),
+            BackendKind::Gles => Ok(Device::new(self.gles(&options)?, &options)?),
             _ => kernlet::open_with(&options),
         }
+    }
+
+    /// GLES; the plain one has every optional extension off.
+    fn gles(&self, options: &Options) -> Result<kernlet::gles::Gles, DeviceError> {
+        let mut gles = kernlet::gles::Options::default();
+        gles.pool = options.pool;
+        gles.staging = options.staging.unwrap_or(256 << 10);
+        gles.in_flight = options.in_flight.unwrap_or(gles.in_flight);
+        gles.cache.clone_from(&options.cache);
+        gles.force_staging = self.name == "gles_staged";
+        if self.name == "gles_plain" {
+            gles.extensions = kernlet::gles::Extensions::empty();
+        }
+        kernlet::gles::Gles::open(&gles)
     }
 
     /// Vulkan, under the validation layer if that is installed.

@@ -17,7 +17,7 @@ use crate::{Extensions, Gles, Options};
 
 type Device = kernlet_core::Device<Gles>;
 
-/// Ends a test, visibly, on a machine with no driver. Under CI that is a failure.
+/// Ends a test, visibly, on a machine with no driver. It fails if `KERNLET_REQUIRE` names `gles`.
 macro_rules! need_driver {
     () => {
         if !$crate::tests::has_driver() {
@@ -30,7 +30,10 @@ use need_driver;
 fn has_driver() -> bool {
     static FOUND: std::sync::OnceLock<Result<()>> = std::sync::OnceLock::new();
     let Err(error) = FOUND.get_or_init(|| crate::adapters().map(drop)) else { return true };
-    assert!(std::env::var_os("CI").is_none(), "GLES is required under CI: {error}");
+    assert!(
+        !std::env::var("KERNLET_REQUIRE").unwrap_or_default().contains("gles"),
+        "gles is required, but {error}"
+    );
     skip(&error.to_string());
     false
 }
@@ -42,12 +45,12 @@ fn skip(reason: &str) {
 }
 
 fn options() -> Options {
-    Options { pool: 1 << 20, allow_software: true, ..Options::default() }
+    Options { pool: 1 << 20, staging: 64 << 10, ..Options::default() }
 }
 
 /// Every way to reach memory: as the adapter prefers, through a small ring, and with no extension.
 fn variants() -> [Options; 3] {
-    let staged = Options { staging: Some(4096), in_flight: 2, ..options() };
+    let staged = Options { staging: 4096, force_staging: true, in_flight: 2, ..options() };
     [options(), staged.clone(), Options { extensions: Extensions::empty(), in_flight: 1, ..staged }]
 }
 

@@ -20,7 +20,9 @@ fn it_opens_with_display_variables_unset_or_stale() {
     let folder = tempfile::tempdir().unwrap();
     for stale in [false, true] {
         let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        child.args(["--exact", "tests::start::the_preferred_adapter_runs_a_kernel"]).env("CI", "1");
+        child
+            .args(["--exact", "tests::start::the_preferred_adapter_runs_a_kernel"])
+            .env("KERNLET_REQUIRE", "gles");
         for name in ["DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"] {
             child.env_remove(name).envs(stale.then(|| (name, folder.path().join("gone"))));
         }
@@ -97,7 +99,7 @@ fn a_setting_out_of_range_is_named() {
     for (options, expected) in [
         (Options { pool: 0, ..options() }, Setting::Pool),
         (Options { pool: 1 << 31, ..options() }, Setting::Pool),
-        (Options { staging: Some(1), ..options() }, Setting::Staging),
+        (Options { staging: 1, ..options() }, Setting::Staging),
         (Options { in_flight: 0, ..options() }, Setting::InFlight),
     ] {
         assert!(matches!(try_open(&options), Err(Error::BadSetting { setting, .. }) if setting == expected));
