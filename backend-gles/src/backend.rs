@@ -51,6 +51,7 @@ impl Gles {
         let context = Arc::new(context);
         let mut capabilities = Capabilities::new(info.limits, info.features, options.pool);
         capabilities.form = FormKind::Glsl;
+        capabilities.form = FormKind::Glsl;
         if !info.features.contains(Features::LEASES) {
             capabilities.staging = options.staging;
         }
