@@ -145,6 +145,11 @@ impl Numbering<'_> {
             (Mul | And | URem | SRem, 0) | (Or, u32::MAX) => return Some(self.known(ty, c)),
             (Xor, u32::MAX) => return Some(self.fold(ty, Op::Unary(Unary::Not, a))),
             (And, _) if c & c.wrapping_add(1) == 0 && self.range(a).high <= c => return Some(Op::Copy(a)),
+            // The inverse of a power of two is exact, and a product is far cheaper.
+            (FDiv, _) if self.b.kernel.arithmetic == Arithmetic::Float && c << 9 == 0 => {
+                let inverse = Some(f32::from_bits(c).recip()).filter(|inverse| inverse.is_normal())?;
+                return Some(Op::Binary(FMul, a, self.b.float(inverse)));
+            }
             (Sub, _) => (Add, a, c.wrapping_neg()),
             (UDiv, _) if c.is_power_of_two() => (UShr, a, c.ilog2()),
             (URem, _) if c.is_power_of_two() => (And, a, c - 1),

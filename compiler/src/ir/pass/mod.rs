@@ -2,6 +2,7 @@
 //!
 //! Each takes time proportional to the kernel's size times its nesting depth, which lowering limits.
 
+mod address;
 mod coalesce;
 mod dead;
 mod effects;
@@ -15,14 +16,15 @@ mod promote;
 mod range;
 mod scope;
 mod uniform;
+mod unroll;
 
 use super::{Arithmetic, Builder, Kernel, StmtKind, Value};
 
 pub(crate) use promote::Symbols;
 
-/// Rounds of simplification. The first forwards variables, the second uses what it proved of loop
-/// counters, and the third cleans up after that.
-const ROUNDS: usize = 3;
+/// How much each round of simplification may unroll. The first shrinks loops to their true size and proves
+/// things of their counters; each of the others can unroll one level.
+const ROUNDS: [usize; 3] = [0, unroll::GROWTH, unroll::GROWTH];
 
 /// Turns what lowering wrote into IR that keeps the rules, without changing what a debugger would see.
 pub(crate) fn normalise(kernel: &mut Kernel) {
@@ -36,8 +38,8 @@ pub(crate) fn finish(kernel: &mut Kernel, symbols: &Symbols, optimise: bool) {
     if optimise {
         zero_variables(kernel, 0);
         let mut natural = Vec::new();
-        for _ in 0..ROUNDS {
-            simplify(kernel, &mut natural);
+        for room in ROUNDS {
+            simplify(kernel, &mut natural, room);
             let known = kernel.values.len();
             promote::to_tables(kernel);
             promote::to_variables(kernel, &Symbols::default());
@@ -45,10 +47,10 @@ pub(crate) fn finish(kernel: &mut Kernel, symbols: &Symbols, optimise: bool) {
             flow::to_selects(kernel);
         }
         if kernel.arithmetic == Arithmetic::Fixed {
-            simplify(kernel, &mut natural);
+            simplify(kernel, &mut natural, 0);
             encode::run(kernel);
         }
-        simplify(kernel, &mut natural);
+        simplify(kernel, &mut natural, 0);
     } else if kernel.arithmetic == Arithmetic::Fixed {
         encode::run(kernel);
     }
@@ -68,8 +70,8 @@ pub(crate) fn seal(kernel: &mut Kernel, optimise: bool, contract: bool) {
     }
 }
 
-fn simplify(kernel: &mut Kernel, natural: &mut Vec<bool>) {
-    number::run(kernel, natural);
+fn simplify(kernel: &mut Kernel, natural: &mut Vec<bool>, room: usize) {
+    number::run(kernel, natural, room);
     flow::simplify(kernel);
     dead::remove(kernel);
     hoist::run(kernel);

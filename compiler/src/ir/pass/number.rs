@@ -1,5 +1,5 @@
 //! Value numbering: one forward walk that forwards variables, shares equal operations, learns from
-//! conditions, and drops the bounds that it can prove. The algebra is in `fold`.
+//! conditions, and drops the bounds that it can prove. `fold` and `address` have the algebra.
 //!
 //! Afterwards only a `Copy` reads a variable.
 
@@ -10,7 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::effects::{Effects, Region, is_shared};
 use super::flow::leaves;
 use super::range::Range;
-use crate::ir::{Address, Binary, Builder, Def, Kernel, Op, Stmt, StmtKind, Term, Type, Unary, Value};
+use super::unroll;
+use crate::ir::{Address, Binary, Builder, Def, Kernel, Op, Stmt, StmtKind, Type, Unary, Value};
 
 /// How far into a tree of `and`, `or` and `not` a condition is taken apart.
 const CONDITION_DEPTH: u32 = 5;
@@ -45,10 +46,12 @@ pub(super) struct Numbering<'a> {
     natural: &'a [bool],
     /// Variables for which this walk has met nothing to the contrary.
     stays_natural: Vec<bool>,
+    /// Statements that unrolling may still add.
+    room: usize,
 }
 
 /// `natural` carries what is proved of variables from one run to the next.
-pub(super) fn run(kernel: &mut Kernel, natural: &mut Vec<bool>) {
+pub(super) fn run(kernel: &mut Kernel, natural: &mut Vec<bool>, room: usize) {
     let (body, first) = (take(&mut kernel.body), kernel.values.len());
     natural.resize(first, false);
     let mut numbering = Numbering {
@@ -64,6 +67,7 @@ pub(super) fn run(kernel: &mut Kernel, natural: &mut Vec<bool>) {
         written: FxHashMap::default(),
         synchronised: 0,
         natural,
+        room,
     };
     let body = numbering.scope(body, None);
     let Numbering { b, stays_natural, .. } = numbering;
@@ -115,24 +119,34 @@ impl Numbering<'_> {
             kind.operands_mut(&mut |value| *value = self.read(*value));
             match kind {
                 StmtKind::If(condition, then, otherwise) => self.branch(condition, then, otherwise),
-                StmtKind::Block(..) | StmtKind::Loop(..) => {
-                    let repeats = matches!(kind, StmtKind::Loop(..));
-                    for body in kind.lists_mut() {
-                        let effects = Effects::of(&self.b.kernel, body);
-                        if repeats {
-                            self.forget(&effects);
-                        }
-                        *body = self.scope(take(body), None);
-                        self.forget(&effects);
-                    }
-                    self.b.list.push(Stmt { kind, origin });
-                }
+                StmtKind::Block(..) | StmtKind::Loop(..) => self.labelled(kind),
                 kind => self.simple(kind),
             }
             if leaves(&self.b.list) {
                 break;
             }
         }
+    }
+
+    fn labelled(&mut self, mut kind: StmtKind) {
+        let origin = self.b.origin;
+        if let StmtKind::Loop(label, body) = &mut kind {
+            let (kernel, holds) = (&self.b.kernel, &self.holds);
+            let known = |value: Value| kernel.constant(holds[value.index()].unwrap_or(value));
+            if let Some(copies) = unroll::copies(kernel, body, &mut self.room, known) {
+                kind = unroll::peel(&mut self.b, *label, take(body), copies);
+            }
+        }
+        let repeats = matches!(kind, StmtKind::Loop(..));
+        for body in kind.lists_mut() {
+            let effects = Effects::of(&self.b.kernel, body);
+            if repeats {
+                self.forget(&effects);
+            }
+            *body = self.scope(take(body), None);
+            self.forget(&effects);
+        }
+        self.b.list.push(Stmt { kind, origin });
     }
 
     fn simple(&mut self, mut kind: StmtKind) {
@@ -322,66 +336,4 @@ impl Numbering<'_> {
             self.undo.push(Undo::Below(less, more));
         }
     }
-
-    /// Leaves at most one term, with as little as possible left to compute for it.
-    fn simplify_address(&mut self, address: &mut Address) {
-        let memory = &self.b.kernel[address.memory];
-        // A constant offset stays within the bytes that every binding is sure to have.
-        let last = memory.size.saturating_add(memory.stride).saturating_sub(address.width.into());
-        let mut terms = take(&mut address.terms);
-        terms.retain_mut(|term| self.simplify_term(term, &mut address.offset, last));
-        if terms.len() > 1 {
-            let stride = terms.iter().fold(0, |divisor, term| common_divisor(divisor, term.stride));
-            let mut index = self.b.word(0);
-            for term in terms {
-                let clamped = term.length.map_or(term.index, |length| self.clamp(term.index, length));
-                let scaled = self.with_word(Binary::Mul, clamped, term.stride / stride);
-                index = self.op(Type::Word, Op::Binary(Binary::Add, index, scaled));
-            }
-            terms = vec![Term { index, stride, length: None }];
-        }
-        address.terms = terms;
-    }
-
-    fn clamp(&mut self, index: Value, length: Value) -> Value {
-        let last = self.with_word(Binary::Sub, length, 1);
-        self.op(Type::Word, Op::Binary(Binary::UMin, index, last))
-    }
-
-    /// Moves what is constant in a term into `offset`, up to `last`. Returns whether a term is left.
-    fn simplify_term(&mut self, term: &mut Term, offset: &mut u32, last: u32) -> bool {
-        if let Some(length) = term.length {
-            let constant = |value| self.b.kernel.constant(value);
-            if self.is_below(term.index, length) || constant(term.index) == Some(0) {
-                term.length = None;
-            } else if constant(term.index).and(constant(length)).is_some() || constant(length) == Some(1) {
-                *term = Term { index: self.clamp(term.index, length), length: None, ..*term };
-            } else {
-                return true;
-            }
-        }
-        let moved =
-            |elements: u32| elements.checked_mul(term.stride)?.checked_add(*offset).filter(|o| *o <= last);
-        if let Some(moved) = self.b.kernel.constant(term.index).and_then(moved) {
-            *offset = moved;
-            return false;
-        }
-        if let Some((base, step)) = self.constant_operand(Binary::Add, term.index)
-            && self.range(base).high.checked_add(step).is_some()
-            && let Some(moved) = moved(step)
-        {
-            (term.index, *offset) = (base, moved);
-        }
-        if let Some((base, factor)) = self.constant_operand(Binary::Mul, term.index)
-            && self.range(base).high.checked_mul(factor).is_some()
-            && let Some(stride) = term.stride.checked_mul(factor).filter(|stride| *stride <= last)
-        {
-            (term.index, term.stride) = (base, stride);
-        }
-        true
-    }
-}
-
-fn common_divisor(a: u32, b: u32) -> u32 {
-    if b == 0 { a } else { common_divisor(b, a % b) }
 }

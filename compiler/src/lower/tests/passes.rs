@@ -31,12 +31,25 @@ fn assert_counts(lines: &[String], expected: &[(&str, usize)]) {
 
 #[test]
 fn a_counted_loop_holds_only_its_work() {
-    let body = "var sum = 0.0; for (var k = 0; k < 8; k++) { sum += tile[i][k] * f32(n * 3u); } b[i] = sum;";
+    let body =
+        "var sum = 0.0; for (var k = 0; k < 512; k++) { sum += tile[i][k % 8] * f32(n * 3u); } b[i] = sum;";
     let lines = statements(body, FLOAT);
-    let inside: Vec<_> = lines.iter().skip_while(|line| !line.starts_with("loop")).take(10).collect();
-    let expected = ["loop", "u = ULt", "if", "break", "Add", "Load tile", "MulAdd", "<-", "u = Add", "u <-"];
+    let inside: Vec<_> = lines.iter().skip_while(|line| !line.starts_with("loop")).take(11).collect();
+    let expected =
+        ["loop", "u = ULt", "if", "break", "u = And", "Add", "Load tile", "MulAdd", "<-", "u = Add", "u <-"];
     assert!(inside.iter().zip(expected).all(|(line, part)| line.contains(part)), "{inside:#?}");
     assert_counts(&lines, &[("block", 0), ("UMin", 0), (" < ", 1)]);
+}
+
+#[test]
+fn short_loops_unroll_and_free_their_arrays() {
+    let body = "var sums: array<f32, 3>;
+        for (var r = 0; r < 3; r++) { for (var k = 0; k < 4; k++) { sums[r] += tile[i][r + k]; } }
+        b[i] = sums[0] * sums[1] * sums[2];";
+    assert_counts(
+        &statements(body, FLOAT),
+        &[("loop", 0), ("block", 0), ("sums", 0), ("Load tile", 6), ("<-", 1)],
+    );
 }
 
 #[test]

@@ -89,9 +89,17 @@ fn what_only_vulkan_runs_is_refused_by_name_and_line() {
 
 #[test]
 fn inlining_stops_at_the_limit() {
-    let doubling: String = (1..40).map(|n| format!("fn f{n}() {{ f{0}(); f{0}(); }}", n - 1)).collect();
-    let text = main_with(&format!("fn f0() {{ d[0] += 1u; }} {doubling}"), "f39();");
-    assert!(refusal(&*text).message().contains("with its calls inlined"));
+    let function = |n, body: String| {
+        format!("%f{n} = OpFunction %void None %Main\n %l{n} = OpLabel\n {body} OpReturn\n OpFunctionEnd\n")
+    };
+    let twice = |n| format!("%a{n} = OpFunctionCall %void %f{n}\n %b{n} = OpFunctionCall %void %f{n}\n");
+    let doubling: String = (1..40).map(|n| function(n, twice(n - 1))).collect();
+    let functions = function(0, "OpNop\n".repeat(2000)) + &doubling;
+    let Some(module) = testing::assemble(&assembly("", &functions, &(twice(39) + "OpReturn")), "vulkan1.0")
+    else {
+        return;
+    };
+    assert!(refusal(Source::spirv(&module)).message().contains("with its calls inlined"));
 }
 
 #[test]
