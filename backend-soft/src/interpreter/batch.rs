@@ -12,13 +12,13 @@ use kernlet_core::bytecode::{
 };
 
 use super::isa::{Chunk, Isa};
-use super::lanes::{Operands, Source, Table};
+use super::lanes::{Frame, Operands, Table};
 use super::layout::Layout;
-use super::mask::NEVER;
+use super::mask::{Mask, NEVER};
 use super::memory::{Elements, Lanes};
 use super::{Observer, Progress};
 use crate::engine::{Fuel, Job, Run};
-use crate::fixed::Format;
+
 use crate::region::Region;
 
 /// The fuel that decoding an instruction takes, beside one unit for each lane.
@@ -30,9 +30,9 @@ pub struct Batch<'a> {
     pub(super) job: &'a Job<'a>,
     pub(super) program: Program<'a>,
     pub(super) table: &'static Table,
-    pub(super) format: Format,
+    pub(super) frame: Frame,
     pub(super) layout: Layout,
-    pub(super) scratch: *mut u32,
+
     pub(super) invocations: u32,
     pub(super) run: &'a mut Run,
     pub(super) progress: &'a mut Progress,
@@ -55,23 +55,28 @@ pub(super) enum Stop {
 impl Batch<'_> {
     #[inline(always)]
     pub(super) fn word(&self, offset: u32) -> *mut u32 {
-        self.scratch.wrapping_add(offset as usize)
-    }
-
-    /// A register, from `lane` on if it is a vector.
-    #[inline(always)]
-    fn source<I: Isa>(&self, register: Register, lane: usize) -> Source {
-        let vector = self.layout.vectors as usize + register.index() * self.layout.lanes as usize + lane;
-        let (offset, step) =
-            if register.is_vector() { (vector, I::WIDTH) } else { (register.index() * I::WIDTH, 0) };
-        Source { at: self.scratch.wrapping_add(offset), step }
+        self.frame.scalars.wrapping_add(offset as usize)
     }
 
     /// The value of a scalar register.
     #[inline(always)]
     fn scalar(&self, register: Register, width: usize) -> u32 {
         // SAFETY: see the module.
-        unsafe { *self.scratch.add(register.index() * width) }
+        unsafe { *self.frame.scalars.add(register.index() * width) }
+    }
+
+    /// Points the frame at the lanes that the mask covers.
+    #[inline(always)]
+    fn focus(&mut self) {
+        let Mask { start, end, .. } = self.progress.mask;
+        (self.frame.start, self.frame.count) = (start, end - start);
+        self.frame.vectors = self.word(self.layout.vectors).wrapping_add(start);
+    }
+
+    /// One of the two vectors that follow the program's own.
+    #[inline(always)]
+    fn hidden(&self, which: u16) -> Register {
+        Register(Register::VECTOR + self.program.header.vectors + which)
     }
 
     /// Runs until it stops.
@@ -82,7 +87,7 @@ impl Batch<'_> {
     #[inline(always)]
     pub(super) unsafe fn execute<I: Isa, O: Observer>(&mut self, observer: &mut O, fuel: &mut Fuel) -> Stop {
         let cost = self.progress.size as Fuel + DECODING;
-        let waits = self.word(self.layout.waits);
+        self.focus();
         loop {
             let at = self.progress.next;
             let Some(instruction) = self.program.code.get(at as usize).and_then(Instruction::decode) else {
@@ -90,31 +95,42 @@ impl Batch<'_> {
             };
             if at == self.progress.mask.wake {
                 // SAFETY: see the module.
-                unsafe { self.progress.mask.rouse::<I>(waits, self.progress.size) };
+                unsafe { self.progress.mask.rouse::<I>(self.word(self.layout.waits), self.progress.size) };
+                self.focus();
             }
-            if self.progress.steps >= self.job.max_steps {
-                return Stop::OverBudget;
-            }
+            let Some(steps) = self.progress.steps.checked_sub(1) else { return Stop::OverBudget };
             if *fuel <= 0 || observer.before(self, instruction) == ControlFlow::Break(()) {
                 return Stop::Pause;
             }
             *fuel -= cost;
-            self.progress.steps += 1;
-            self.progress.next = at + 1;
-            // SAFETY: the caller's promise.
+            (self.progress.next, self.progress.steps) = (at + 1, steps);
+            let Instruction { opcode, mode, d, a, b, c } = instruction;
+            // SAFETY: the caller's promise, and see the module.
             unsafe {
-                match instruction.opcode {
-                    Opcode::Jump | Opcode::Branch | Opcode::BranchCompare => self.branch::<I>(instruction),
-                    Opcode::Barrier if self.progress.mask.wake != NEVER => return Stop::Divergent,
-                    Opcode::Barrier if self.progress.size < self.invocations => return Stop::Barrier,
-                    Opcode::Barrier => observer.barrier(self),
-                    Opcode::Fence => fence(Ordering::SeqCst),
-                    _ => {
-                        self.compute::<I>(instruction);
-                        observer.after(self, instruction);
+                if opcode as u8 > Opcode::Recode as u8 && mode == 0 {
+                    self.table[opcode as usize](&self.frame, [d, a, b, c]);
+                } else if opcode.jumps() {
+                    self.branch::<I>(instruction);
+                    continue;
+                } else if opcode == Opcode::Barrier {
+                    if self.progress.mask.wake != NEVER {
+                        return Stop::Divergent;
+                    } else if self.progress.size < self.invocations {
+                        return Stop::Barrier;
                     }
+                    observer.barrier(self);
+                    continue;
+                } else if instruction.is_masked() && self.progress.mask.wake < self.program.code.len() as u32
+                {
+                    // Lanes that have ended do not count, since they will never read the register again.
+                    let (waits, spare) = (self.hidden(0), self.hidden(1));
+                    self.compute::<I>(opcode, instruction.variant(), [spare, a, b, c]);
+                    self.table[Opcode::Select as usize](&self.frame, [d, waits, d, spare]);
+                } else {
+                    self.compute::<I>(opcode, instruction.variant(), [d, a, b, c]);
                 }
             }
+            observer.after(self, instruction);
         }
     }
 
@@ -124,8 +140,6 @@ impl Batch<'_> {
     #[inline(always)]
     unsafe fn branch<I: Isa>(&mut self, instruction: Instruction) {
         let (target, variant) = (u32::from(instruction.c.0), instruction.variant());
-        let (start, _) = self.progress.mask.span::<I>();
-        let condition = self.source::<I>(instruction.a, start);
         let mut when = variant == 0;
         if !instruction.a.is_vector() {
             let (a, b) = (self.scalar(instruction.a, I::WIDTH), self.scalar(instruction.b, I::WIDTH));
@@ -149,114 +163,145 @@ impl Batch<'_> {
             // Other lanes come first, so all of these must wait: the scalar's own truth selects every one.
             when = a != 0;
         }
-        let waits = self.word(self.layout.waits);
+        let (waits, condition) = (self.word(self.layout.waits), self.frame.source::<I>(instruction.a));
         let Progress { mask, next, .. } = &mut *self.progress;
         // SAFETY: the caller's promise, and see the module.
         unsafe { mask.park::<I>(waits, condition, when, target) };
-        if mask.end == 0 {
+        if mask.start == mask.end {
+            // The next instruction starts by rousing the lanes that wait there.
             *next = mask.wake;
         }
+        self.focus();
     }
 
-    /// Runs an instruction that writes a register or memory.
+    /// Runs an instruction that neither jumps nor waits, on every lane of the frame.
     ///
     /// # Safety
     ///
-    /// As for [`execute`](Self::execute).
+    /// As for [`execute`](Self::execute), and the rest is an instruction's, but perhaps for a spare target.
     #[inline(always)]
-    unsafe fn compute<I: Isa>(&mut self, instruction: Instruction) {
-        let Instruction { opcode, d, a, b, c, .. } = instruction;
-        let (start, end) = self.progress.mask.span::<I>();
-        let count = if d.is_vector() || opcode == Opcode::Store { end - start } else { I::WIDTH };
-        let register = self.source::<I>(d, start);
-        // Lanes that have ended will never read the register again.
-        let masked = instruction.is_masked() && self.progress.mask.wake < self.program.code.len() as u32;
-        let target = if masked { self.word(self.layout.spare) } else { register.at.cast_mut() };
-        let c = if opcode.accesses() { Register(0) } else { c };
-        let sources = [self.source::<I>(a, start), self.source::<I>(b, start), self.source::<I>(c, start)];
-        let mut operands = Operands { target, end: target.wrapping_add(count), sources, format: self.format };
-        // SAFETY: the caller's promise, and see the module. A scalar is written only from scalars.
+    unsafe fn compute<I: Isa>(&self, opcode: Opcode, variant: u8, operands: Operands) {
+        // SAFETY: the caller's promise.
         unsafe {
-            if opcode as u8 > Opcode::Recode as u8 {
-                self.table[opcode as usize](&operands);
-            } else {
-                self.special::<I>(instruction, &mut operands, start, count);
+            match opcode {
+                Opcode::Load => I::apart(
+                    self,
+                    operands,
+                    #[inline(always)]
+                    |this, operands| this.load::<I>(operands),
+                ),
+                Opcode::Store => I::apart(
+                    self,
+                    operands,
+                    #[inline(always)]
+                    |this, operands| this.store::<I>(operands),
+                ),
+                _ if opcode as u8 > Opcode::Recode as u8 => {
+                    self.table[opcode as usize](&self.frame, operands)
+                }
+                _ => self.special::<I>(opcode, variant, operands),
             }
-            if masked {
-                let waits = Source { at: self.word(self.layout.waits).add(start), step: I::WIDTH };
-                operands.sources = [waits, register, Source { at: target, step: I::WIDTH }];
-                operands.target = register.at.cast_mut();
-                operands.end = operands.target.add(count);
-                self.table[Opcode::Select as usize](&operands);
+            if opcode == Opcode::Load && variant == 1 {
+                self.decode(operands);
             }
         }
     }
 
-    /// Runs an instruction that needs more than its registers, on `count` lanes from `start`.
+    /// Whether values of an encoding are in fixed point, as they are if every slot that it names is.
+    #[inline(always)]
+    fn is_fixed(&self, slots: u32) -> bool {
+        slots & (!self.job.fixed_slots | 1 << 31) == 0
+    }
+
+    /// The record that an instruction's last operand names.
+    #[inline(always)]
+    fn access(&self, [.., record]: Operands) -> Option<Access> {
+        self.program.accesses.get(usize::from(record.0)).map(Access::decode)
+    }
+
+    #[inline(always)]
+    fn lanes<I: Isa>(&self, index: Register) -> Lanes {
+        let waits = self.word(self.layout.waits).wrapping_add(self.frame.start);
+        Lanes { count: self.frame.count, waits, index: self.frame.source::<I>(index) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`compute`](Self::compute).
+    #[inline(always)]
+    unsafe fn load<I: Isa>(&self, operands @ [d, index, ..]: Operands) {
+        let (Some(access), (target, count)) = (self.access(operands), self.frame.target::<I>(d)) else {
+            return;
+        };
+        let lanes = Lanes { count, ..self.lanes::<I>(index) };
+        // SAFETY: the caller's promise. Only vectors are loaded from private memory.
+        unsafe { self.elements(&access, I::WIDTH, self.frame.start).load::<I>(lanes, target) };
+    }
+
+    /// Converts what a load has just read, unless it is in fixed point already.
     ///
     /// # Safety
     ///
-    /// As for [`execute`](Self::execute), and the operands are the instruction's.
+    /// As for [`compute`](Self::compute).
     #[inline(always)]
-    unsafe fn special<I: Isa>(
-        &self,
-        instruction: Instruction,
-        operands: &mut Operands,
-        start: usize,
-        count: usize,
-    ) {
-        let (variant, target) = (instruction.variant(), operands.target);
+    unsafe fn decode(&self, operands @ [d, ..]: Operands) {
+        if let Some(Access { memory: Memory::Binding(slot), .. }) = self.access(operands)
+            && !self.is_fixed(1u32.wrapping_shl(slot.into()))
+        {
+            // SAFETY: the caller's promise.
+            unsafe { self.table[Opcode::Decode as usize](&self.frame, [d; 4]) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`compute`](Self::compute).
+    #[inline(always)]
+    unsafe fn store<I: Isa>(&self, operands @ [_, index, value, _]: Operands) {
+        let Some(access) = self.access(operands) else { return };
+        let elements = self.elements(&access, I::WIDTH, self.frame.start);
+        // SAFETY: the caller's promise.
+        unsafe { elements.store::<I>(self.lanes::<I>(index), self.frame.source::<I>(value)) };
+    }
+
+    /// Runs one of the rarer instructions that need more than their registers.
+    ///
+    /// # Safety
+    ///
+    /// As for [`compute`](Self::compute).
+    #[inline(never)]
+    unsafe fn special<I: Isa>(&self, opcode: Opcode, variant: u8, operands @ [d, a, b, c]: Operands) {
+        let (target, count) = self.frame.target::<I>(d);
         let axis = |values: &[u32; 3]| values.get(usize::from(variant)).copied().unwrap_or(0);
-        // A value is in fixed point if every slot that its encoding names is. Bit 31 names none.
-        let is_fixed = |slots: u32| slots & (!self.job.fixed_slots | 1 << 31) == 0;
-        // SAFETY: the caller's promise, and see the module.
+        // SAFETY: the caller's promise.
         unsafe {
-            let (first, step) = match instruction.opcode {
-                Opcode::Position => (self.progress.start + start as u32, 1),
-                Opcode::Group => (axis(&self.run.first), 0),
-                Opcode::GroupCount => (axis(&self.job.grid), 0),
-                Opcode::Size => (self.region(Memory::Binding(variant)).len, 0),
+            match opcode {
+                Opcode::Position => {
+                    ramp::<I>(target, count, self.progress.start + self.frame.start as u32, 1)
+                }
+                Opcode::Group => ramp::<I>(target, count, axis(&self.run.first), 0),
+                Opcode::GroupCount => ramp::<I>(target, count, axis(&self.job.grid), 0),
+                Opcode::Size => ramp::<I>(target, count, self.region(Memory::Binding(variant)).len, 0),
                 Opcode::Recode => {
-                    let conversion = match [1, 2].map(|n| is_fixed(*operands.sources[n].at)) {
-                        [false, true] => Opcode::Decode,
-                        [true, false] => Opcode::Encode,
+                    let is_fixed = |encoding| self.is_fixed(self.scalar(encoding, I::WIDTH));
+                    let conversion = match (is_fixed(b), is_fixed(c)) {
+                        (false, true) => Opcode::Decode,
+                        (true, false) => Opcode::Encode,
                         _ => Opcode::Move,
                     };
-                    return self.table[conversion as usize](operands);
+                    self.table[conversion as usize](&self.frame, operands);
                 }
-                opcode => {
-                    let Some(access) = self.program.access(instruction) else { return };
-                    // A scalar cannot hold each lane's private word, and takes the first active lane's.
-                    let uniform = opcode == Opcode::Load && !instruction.d.is_vector();
-                    let mut elements = self.elements(&access, I::WIDTH, start);
-                    if uniform {
-                        elements.offset += (self.progress.mask.first as usize - start) * elements.pitch;
-                        elements.pitch = 0;
-                    }
-                    let [index, value, _] = operands.sources;
-                    let lanes = Lanes { count, waits: self.word(self.layout.waits).add(start), index };
-                    if opcode == Opcode::Store {
-                        elements.store::<I>(lanes, value);
-                    } else if opcode == Opcode::Load {
-                        elements.load::<I>(lanes, target);
-                        if let (1, Memory::Binding(slot)) = (variant, access.memory)
-                            && !is_fixed(1u32.wrapping_shl(slot.into()))
-                        {
-                            operands.sources[0] = Source { at: target, step: I::WIDTH };
-                            self.table[Opcode::Decode as usize](operands);
-                        }
-                    } else if let Some(operation) = Atomic::new(variant) {
-                        elements.atomic(
-                            lanes,
-                            operation,
-                            [value, self.source::<I>(access.expected, start)],
-                            target,
-                        );
-                    }
-                    return;
+                Opcode::Atomic => {
+                    let (Some(access), Some(operation)) = (self.access(operands), Atomic::new(variant))
+                    else {
+                        return;
+                    };
+                    let values = [self.frame.source::<I>(b), self.frame.source::<I>(access.expected)];
+                    let elements = self.elements(&access, I::WIDTH, self.frame.start);
+                    elements.atomic(self.lanes::<I>(a), operation, values, target);
                 }
-            };
-            ramp::<I>(target, count, first, step);
+                _ => fence(Ordering::SeqCst),
+            }
         }
     }
 
@@ -308,16 +353,19 @@ impl Batch<'_> {
 ///
 /// The processor has `I`, and `target` has that many lanes, a multiple of the width.
 #[inline(never)]
-pub(super) unsafe fn ramp<I: Isa>(target: *mut u32, count: usize, first: u32, step: u32) {
+unsafe fn ramp<I: Isa>(target: *mut u32, count: usize, first: u32, step: u32) {
     // SAFETY: the caller's promise.
     unsafe {
         I::enable(
+            (target, count),
+            (first, step),
             #[inline(always)]
-            move || {
-                let mut chunk = I::Chunk::build(|n| first.wrapping_add(n as u32 * step));
-                for lane in (0..count).step_by(I::WIDTH) {
+            |(target, count), (first, step)| {
+                let (mut chunk, mut lane) = (I::Chunk::build(|n| first.wrapping_add(n as u32 * step)), 0);
+                while lane < count {
                     chunk.write(target.add(lane));
                     chunk = I::Chunk::build(|n| chunk.lane(n).wrapping_add(I::WIDTH as u32 * step));
+                    lane += I::WIDTH;
                 }
             },
         );

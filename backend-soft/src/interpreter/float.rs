@@ -4,7 +4,7 @@
 use kernlet_core::bytecode::Opcode;
 
 use super::isa::{Chunk, Isa};
-use super::lanes::{Loop, Operands, Table, called, chunks, inlined, table};
+use super::lanes::{Frame, Loop, Operands, Table, called, chunks, inlined, table};
 use super::{Arithmetic, integer};
 use crate::{Float, math};
 
@@ -100,10 +100,11 @@ fn to_unsigned(x: f32) -> u32 {
 /// # Safety
 ///
 /// As for a [`Loop`].
-unsafe fn trigonometric<I: Isa, const COSINE: bool>(operands: &Operands) {
+unsafe fn trigonometric<I: Isa, const COSINE: bool>(frame: &Frame, operands: Operands) {
     // SAFETY: the caller's promise.
     unsafe {
         chunks::<I>(
+            frame,
             operands,
             #[inline(always)]
             |[angles, ..], _| {

@@ -43,9 +43,6 @@ impl<const N: usize> Chunk for [u32; N] {
     }
 }
 
-/// Eight lanes: the unit in which memory accesses are found to be contiguous.
-pub(super) type Octet = [u32; 8];
-
 /// An instruction set. Its functions may be called only on a processor that has it.
 pub trait Isa: 'static {
     /// An array of [`WIDTH`](Self::WIDTH) words.
@@ -55,12 +52,25 @@ pub trait Isa: 'static {
 
     /// Runs `work`, which is inlined into a function that may use the instruction set.
     ///
+    /// Its arguments come apart from it, since what a closure captures would be passed through memory.
+    ///
     /// # Safety
     ///
     /// The processor has it.
     #[inline(always)]
-    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
-        work()
+    unsafe fn enable<A, B>(a: A, b: B, work: impl FnOnce(A, B)) {
+        work(a, b);
+    }
+
+    /// Like [`enable`](Self::enable), but never inlined, so that the caller's stack frame stays small.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(never)]
+    unsafe fn apart<A, B>(a: A, b: B, work: impl FnOnce(A, B)) {
+        // SAFETY: the caller's promise.
+        unsafe { Self::enable(a, b, work) }
     }
 
     /// A bit for each lane that is 0.
@@ -70,14 +80,15 @@ pub trait Isa: 'static {
     /// As for [`enable`](Self::enable).
     unsafe fn zeros(chunk: Self::Chunk) -> u32;
 
-    /// Whether the lanes of `words` are `first`, `first + step`, `first + 2 × step` and so on.
+    /// Whether the `N` words at `words`, 8 or 16, are `first`, `first + step`, `first + 2 × step` and so on.
     ///
     /// # Safety
     ///
-    /// As for [`enable`](Self::enable).
+    /// As for [`enable`](Self::enable), and the words are scratch memory.
     #[inline(always)]
-    unsafe fn counts(words: Octet, first: u32, step: u32) -> bool {
-        words == Octet::build(|lane| first.wrapping_add(lane as u32 * step))
+    unsafe fn counts<const N: usize>(words: *const u32, first: u32, step: u32) -> bool {
+        // SAFETY: the caller's promise.
+        (0..N).all(|lane| unsafe { *words.add(lane) } == first.wrapping_add(lane as u32 * step))
     }
 
     /// Moves eight words, as relaxed atomic loads and stores of each would.
@@ -89,7 +100,7 @@ pub trait Isa: 'static {
     #[inline(always)]
     unsafe fn transfer(from: *const u32, to: *mut u32) {
         // SAFETY: the caller's promise.
-        unsafe { to.cast::<Octet>().write_unaligned(from.cast::<Octet>().read_unaligned()) }
+        unsafe { to.cast::<[u32; 8]>().write_unaligned(from.cast::<[u32; 8]>().read_unaligned()) }
     }
 }
 
@@ -112,7 +123,7 @@ mod vector {
     use core::arch::x86_64::*;
     use core::mem::transmute;
 
-    use super::{Isa, Octet};
+    use super::{Chunk, Isa};
 
     /// AVX2 with fused multiply-add.
     #[derive(Debug)]
@@ -132,8 +143,8 @@ mod vector {
 
         #[inline]
         #[target_feature(enable = "avx2,fma,popcnt")]
-        unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
-            work()
+        unsafe fn enable<A, B>(a: A, b: B, work: impl FnOnce(A, B)) {
+            work(a, b);
         }
 
         #[inline(always)]
@@ -148,16 +159,20 @@ mod vector {
         }
 
         #[inline(always)]
-        unsafe fn counts(words: Octet, first: u32, step: u32) -> bool {
-            // SAFETY: the processor has AVX2, and both types are 8 plain words.
+        unsafe fn counts<const N: usize>(words: *const u32, first: u32, step: u32) -> bool {
+            // SAFETY: the caller's promise.
             unsafe {
-                let steps = _mm256_mullo_epi32(
-                    _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
-                    _mm256_set1_epi32(step as i32),
-                );
-                let rest =
-                    _mm256_sub_epi32(transmute::<Octet, __m256i>(words), _mm256_set1_epi32(first as i32));
-                _mm256_movemask_epi8(_mm256_cmpeq_epi32(rest, steps)) == -1
+                let mut wrong = _mm256_setzero_si256();
+                for octet in 0..N / 8 {
+                    let steps = <[u32; 8]>::build(|lane| (octet * 8 + lane) as u32 * step);
+                    let words = _mm256_loadu_si256(words.add(octet * 8).cast());
+                    let rest = _mm256_sub_epi32(words, _mm256_set1_epi32(first as i32));
+                    wrong = _mm256_or_si256(
+                        wrong,
+                        _mm256_xor_si256(rest, _mm256_loadu_si256(steps.as_ptr().cast())),
+                    );
+                }
+                _mm256_testz_si256(wrong, wrong) != 0
             }
         }
 
@@ -183,7 +198,7 @@ mod vector {
     use core::arch::asm;
     use core::mem::transmute;
 
-    use super::{Isa, Octet};
+    use super::{Chunk, Isa};
 
     /// NEON, which every 64-bit ARM system has.
     #[derive(Debug)]
@@ -212,14 +227,16 @@ mod vector {
         }
 
         #[inline(always)]
-        unsafe fn counts(words: Octet, first: u32, step: u32) -> bool {
-            // SAFETY: NEON is present, and all three types are 8 plain words.
+        unsafe fn counts<const N: usize>(words: *const u32, first: u32, step: u32) -> bool {
+            // SAFETY: the caller's promise.
             unsafe {
-                let words = transmute::<Octet, [uint32x4_t; 2]>(words);
-                let steps =
-                    transmute::<Octet, [uint32x4_t; 2]>(core::array::from_fn(|lane| lane as u32 * step));
-                let half = |n: usize| veorq_u32(vsubq_u32(words[n], vdupq_n_u32(first)), steps[n]);
-                vmaxvq_u32(vorrq_u32(half(0), half(1))) == 0
+                let mut wrong = vdupq_n_u32(0);
+                for quarter in 0..N / 4 {
+                    let steps = <[u32; 4]>::build(|lane| (quarter * 4 + lane) as u32 * step);
+                    let rest = vsubq_u32(vld1q_u32(words.add(quarter * 4)), vdupq_n_u32(first));
+                    wrong = vorrq_u32(wrong, veorq_u32(rest, vld1q_u32(steps.as_ptr())));
+                }
+                vmaxvq_u32(wrong) == 0
             }
         }
 

@@ -1,7 +1,7 @@
 //! The loops that run one operation over the lanes of a batch.
 #![allow(unsafe_code, reason = "registers may be the same, so they are reached through raw pointers")]
 
-use kernlet_core::bytecode::Opcode;
+use kernlet_core::bytecode::{Opcode, Register};
 
 use super::isa::{Chunk, Isa};
 use crate::fixed::Format;
@@ -15,6 +15,15 @@ pub(super) struct Source {
 }
 
 impl Source {
+    /// # Safety
+    ///
+    /// The register has this lane.
+    #[inline(always)]
+    pub(super) unsafe fn lane(self, lane: usize) -> u32 {
+        // SAFETY: the caller's promise.
+        unsafe { *self.at.add(if self.step == 0 { 0 } else { lane }) }
+    }
+
     /// Reads a chunk, and moves on to the next.
     ///
     /// # Safety
@@ -31,18 +40,45 @@ impl Source {
     }
 }
 
-/// The registers of one instruction. They lie in scratch memory, and vectors have as many chunks as the target.
+/// The registers of a batch, over the chunks that hold its active lanes.
 #[derive(Debug)]
-pub struct Operands {
-    pub(super) target: *mut u32,
-    /// Just past the target, which has at least one chunk.
-    pub(super) end: *mut u32,
-    pub(super) sources: [Source; 3],
+pub struct Frame {
+    pub(super) scalars: *mut u32,
+    /// The first of those lanes in vector 0.
+    pub(super) vectors: *mut u32,
+    /// Words from one vector to the next.
+    pub(super) pitch: usize,
+    /// The first of those lanes, and how many they are: whole chunks, and at least one.
+    pub(super) start: usize,
+    pub(super) count: usize,
     pub(super) format: Format,
 }
 
-/// Runs an operation. The operands must be valid, and the processor must have the loop's instruction set.
-pub(super) type Loop = unsafe fn(&Operands);
+impl Frame {
+    #[inline(always)]
+    pub(super) fn source<I: Isa>(&self, register: Register) -> Source {
+        let vector = self.vectors.wrapping_add(register.index() * self.pitch);
+        let scalar = self.scalars.wrapping_add(register.index() * I::WIDTH);
+        if register.is_vector() {
+            Source { at: vector, step: I::WIDTH }
+        } else {
+            Source { at: scalar, step: 0 }
+        }
+    }
+
+    /// Where to write a register, and how many words.
+    #[inline(always)]
+    pub(super) fn target<I: Isa>(&self, register: Register) -> (*mut u32, usize) {
+        (self.source::<I>(register).at.cast_mut(), if register.is_vector() { self.count } else { I::WIDTH })
+    }
+}
+
+/// The target of an instruction, then its sources.
+pub(super) type Operands = [Register; 4];
+
+/// Runs an operation. The processor must have the loop's instruction set, and the operands must exist in the
+/// frame. If the target is a scalar, so must the sources be.
+pub(super) type Loop = unsafe fn(&Frame, Operands);
 
 /// The loop of each opcode that needs nothing but its registers.
 pub(super) type Table = [Loop; Opcode::ALL.len()];
@@ -54,15 +90,21 @@ pub(super) type Table = [Loop; Opcode::ALL.len()];
 /// As for a [`Loop`].
 #[inline(always)]
 pub(super) unsafe fn chunks<I: Isa>(
-    operands: &Operands,
+    frame: &Frame,
+    operands: Operands,
     operation: impl Fn([I::Chunk; 3], Format) -> I::Chunk,
 ) {
     // SAFETY: the caller's promise. Each chunk is read whole before it is written, so registers may be the same.
     unsafe {
         I::enable(
+            frame,
+            operands,
             #[inline(always)]
-            move || {
-                let Operands { mut target, end, sources: [mut a, mut b, mut c], format } = *operands;
+            move |frame, [d, a, b, c]| {
+                let (mut a, mut b, mut c) =
+                    (frame.source::<I>(a), frame.source::<I>(b), frame.source::<I>(c));
+                let ((mut target, count), format) = (frame.target::<I>(d), frame.format);
+                let end = target.add(count);
                 loop {
                     operation([a.next(), b.next(), c.next()], format).write(target);
                     target = target.add(I::WIDTH);
@@ -81,16 +123,18 @@ pub(super) unsafe fn chunks<I: Isa>(
 ///
 /// As for a [`Loop`].
 #[inline(never)]
-pub(super) unsafe fn calls<I: Isa>(operands: &Operands, operation: fn(u32, u32, Format) -> u32) {
-    let Operands { target, end, sources: [a, b, _], format } = *operands;
-    // SAFETY: the caller's promise. A lane is read before it is written.
-    unsafe {
-        let lanes = end.offset_from_unsigned(target);
-        let read = |source: Source, lane: usize| *source.at.add(if source.step == 0 { 0 } else { lane });
-        let mut result = 0;
-        for lane in 0..lanes {
+pub(super) unsafe fn calls<I: Isa>(
+    frame: &Frame,
+    [d, a, b, _]: Operands,
+    operation: fn(u32, u32, Format) -> u32,
+) {
+    let ((target, count), a, b) = (frame.target::<I>(d), frame.source::<I>(a), frame.source::<I>(b));
+    let mut result = 0;
+    for lane in 0..count {
+        // SAFETY: the caller's promise. A lane is read before it is written.
+        unsafe {
             if lane == 0 || a.step | b.step != 0 {
-                result = operation(read(a, lane), read(b, lane), format);
+                result = operation(a.lane(lane), b.lane(lane), frame.format);
             }
             *target.add(lane) = result;
         }
@@ -129,7 +173,7 @@ words! {
 /// The [`Loop`] for `$isa` that has an expression of up to three operands of `$type` inlined in it.
 macro_rules! inlined {
     ($isa:ty, $type:ty, $([$format:ident])? |$($operand:ident),*| $result:expr) => {
-        |operands| {
+        |frame, operands| {
             use $crate::interpreter::isa::Chunk;
             use $crate::interpreter::lanes::{Word, chunks};
             #[inline(always)]
@@ -140,7 +184,7 @@ macro_rules! inlined {
             }
             // SAFETY: whoever calls a `Loop` makes the promises that `chunks` asks for.
             unsafe {
-                chunks::<$isa>(operands, #[inline(always)] |[$($operand,)* ..], format| {
+                chunks::<$isa>(frame, operands, #[inline(always)] |[$($operand,)* ..], format| {
                     Chunk::build(#[inline(always)] |n| lane::<$isa>($(Word::from_word($operand.lane(n)),)* format))
                 })
             }
@@ -151,7 +195,7 @@ macro_rules! inlined {
 /// Like [`inlined`], for a long expression of one or two operands: all of these share one loop.
 macro_rules! called {
     ($isa:ty, $type:ty, $([$format:ident])? |$($operand:ident),*| $result:expr) => {
-        |operands| {
+        |frame, operands| {
             use $crate::interpreter::lanes::{Word, calls};
             let lane = |a, b, _format| {
                 let [$($operand,)* ..] = [<$type>::from_word(a), <$type>::from_word(b)];
@@ -159,7 +203,7 @@ macro_rules! called {
                 Word::to_word($result)
             };
             // SAFETY: whoever calls a `Loop` makes the promises that `calls` asks for.
-            unsafe { calls::<$isa>(operands, lane) }
+            unsafe { calls::<$isa>(frame, operands, lane) }
         }
     };
 }

@@ -18,10 +18,9 @@ pub(super) struct Layout {
     pub(super) lanes: u32,
     /// The vector registers.
     pub(super) vectors: u32,
-    /// A vector: where each lane waits.
+    /// The vector after the program's own, which says where each lane waits. One more follows it, for a result
+    /// on its way to the active lanes of a register.
     pub(super) waits: u32,
-    /// A vector: a result on its way to the active lanes of a register.
-    pub(super) spare: u32,
     pub(super) shared: u32,
     /// Private memory. Each word of it is a row, with a place for each invocation that may be alive.
     pub(super) private: u32,
@@ -63,7 +62,7 @@ impl Layout {
             lanes,
             vectors: scalars,
             waits,
-            spare: waits + lanes,
+
             shared: waits + 2 * lanes,
             private,
             row,

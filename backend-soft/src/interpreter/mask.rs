@@ -14,10 +14,10 @@ pub(super) const NEVER: u32 = u32::MAX;
 /// A summary of the lanes' words, each of which is 0 if its lane is active.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mask {
-    /// The first active lane.
-    pub(super) first: u32,
-    /// Just past the last active lane, or 0 if there is none.
-    pub(super) end: u32,
+    /// The first lane of the first chunk with an active lane.
+    pub(super) start: usize,
+    /// Just past the last such chunk, or `start` if there is none.
+    pub(super) end: usize,
     /// The earliest instruction at which a lane waits.
     pub(super) wake: u32,
 }
@@ -37,20 +37,14 @@ impl Mask {
             active.fill(0);
             beyond.fill(NEVER);
         }
-        Self { first: 0, end: size, wake: NEVER }
-    }
-
-    /// The lanes of the chunks that hold every active lane.
-    #[inline(always)]
-    pub(super) fn span<I: Isa>(&self) -> (usize, usize) {
-        (self.first as usize & !(I::WIDTH - 1), (self.end as usize + I::WIDTH - 1) & !(I::WIDTH - 1))
+        Self { start: 0, end: waits.len(), wake: NEVER }
     }
 
     /// Sends to `target` the active lanes whose `condition` has the truth `when`.
     ///
     /// # Safety
     ///
-    /// The processor has `I`, `self` summarises `waits`, and `condition` starts at the span.
+    /// The processor has `I`, `self` summarises `waits`, and `condition` starts at its first chunk.
     #[inline(never)]
     pub(super) unsafe fn park<I: Isa>(
         &mut self,
@@ -62,25 +56,26 @@ impl Mask {
         // SAFETY: the caller's promise.
         unsafe {
             I::enable(
+                self,
+                waits,
                 #[inline(always)]
-                move || {
-                    let (start, end) = self.span::<I>();
-                    let (if_true, if_false) = if when { (target, 0) } else { (0, target) };
-                    let (mut active, mut moved) = (Extent::default(), 0);
+                move |mask, waits| {
+                    let (start, end, flip) = (mask.start, mask.end, u32::from(when).wrapping_neg());
+                    let all = |truth: bool| u32::from(truth).wrapping_neg();
+                    let mut moved = I::Chunk::build(|_| 0);
                     let mut lane = start;
                     while lane < end {
                         let (old, truth) = (I::Chunk::read(waits.add(lane)), condition.next::<I::Chunk>());
-                        let new = I::Chunk::build(|n| {
-                            let goal = if truth.lane(n) == 0 { if_false } else { if_true };
-                            old.lane(n) | if old.lane(n) == 0 { goal } else { 0 }
+                        let goal = I::Chunk::build(|n| {
+                            (all(truth.lane(n) == 0) ^ flip) & all(old.lane(n) == 0) & target
                         });
-                        new.write(waits.add(lane));
-                        let staying = I::zeros(new);
-                        moved |= I::zeros(old) ^ staying;
-                        active.note(lane, staying);
+                        I::Chunk::build(|n| old.lane(n) | goal.lane(n)).write(waits.add(lane));
+                        moved = I::Chunk::build(|n| moved.lane(n) | goal.lane(n));
                         lane += I::WIDTH;
                     }
-                    *self = active.mask::<I>(if moved == 0 { self.wake } else { self.wake.min(target) });
+                    if I::zeros(moved) != (1 << I::WIDTH) - 1 {
+                        *mask = Self::trimmed::<I>(waits, start, end, mask.wake.min(target));
+                    }
                 },
             );
         }
@@ -96,50 +91,43 @@ impl Mask {
         // SAFETY: the caller's promise.
         unsafe {
             I::enable(
+                self,
+                waits,
                 #[inline(always)]
-                move || {
-                    let (mut active, here) = (Extent::default(), self.wake);
+                move |mask, waits| {
                     // One less than the earliest place, so that the 0 of an active lane counts as the latest.
                     let mut earliest = I::Chunk::build(|_| NEVER - 1);
-                    let mut lane = 0;
+                    let (mut lane, here) = (0, mask.wake);
                     while lane < size as usize {
                         let old = I::Chunk::read(waits.add(lane));
                         let new = I::Chunk::build(|n| if old.lane(n) == here { 0 } else { old.lane(n) });
                         new.write(waits.add(lane));
                         earliest = I::Chunk::build(|n| earliest.lane(n).min(new.lane(n).wrapping_sub(1)));
-                        active.note(lane, I::zeros(new));
                         lane += I::WIDTH;
                     }
-                    *self = active.mask::<I>(earliest.as_ref().iter().fold(NEVER - 1, |a, &b| a.min(b)) + 1);
+                    let wake = earliest.as_ref().iter().fold(NEVER - 1, |a, &b| a.min(b)) + 1;
+                    *mask = Self::trimmed::<I>(waits, 0, lane, wake);
                 },
             );
         }
     }
-}
 
-/// The first and the last chunk with an active lane: where each starts, and a bit for each such lane.
-#[derive(Default)]
-struct Extent {
-    first: (usize, u32),
-    last: (usize, u32),
-}
-
-impl Extent {
+    /// Drops the chunks without an active lane from both ends of a range.
+    ///
+    /// # Safety
+    ///
+    /// The processor has `I`, and the range is whole chunks of `waits`.
     #[inline(always)]
-    fn note(&mut self, lane: usize, active: u32) {
-        if self.first.1 == 0 {
-            self.first = (lane, active);
+    unsafe fn trimmed<I: Isa>(waits: *const u32, mut start: usize, mut end: usize, wake: u32) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            while start < end && I::zeros(I::Chunk::read(waits.add(start))) == 0 {
+                start += I::WIDTH;
+            }
+            while start < end && I::zeros(I::Chunk::read(waits.add(end - I::WIDTH))) == 0 {
+                end -= I::WIDTH;
+            }
         }
-        if active != 0 {
-            self.last = (lane, active);
-        }
-    }
-
-    #[inline(always)]
-    fn mask<I: Isa>(&self, wake: u32) -> Mask {
-        let ((first, low), (last, high)) = (self.first, self.last);
-        let (before, through) =
-            if I::WIDTH == 1 { (0, high) } else { (low.trailing_zeros() % 32, 32 - high.leading_zeros()) };
-        Mask { first: first as u32 + before, end: last as u32 + through, wake }
+        Self { start, end, wake }
     }
 }

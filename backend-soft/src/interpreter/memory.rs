@@ -6,7 +6,7 @@
 
 use kernlet_core::bytecode::Atomic;
 
-use super::isa::{Chunk, Isa, Octet};
+use super::isa::{Chunk, Isa};
 use super::lanes::Source;
 use crate::region::Region;
 
@@ -23,23 +23,12 @@ pub(super) struct Elements {
     pub(super) width: u8,
 }
 
-/// The lanes that an access covers: `count` of them, a multiple of the width, from the start of the mask's span.
+/// The lanes that an access covers: `count` of them, a multiple of the width, from the start of the frame.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Lanes {
     pub(super) count: usize,
     pub(super) waits: *const u32,
     pub(super) index: Source,
-}
-
-impl Source {
-    /// # Safety
-    ///
-    /// The register has this lane.
-    #[inline(always)]
-    unsafe fn lane(self, lane: usize) -> u32 {
-        // SAFETY: the caller's promise.
-        unsafe { *self.at.add(if self.step == 0 { 0 } else { lane }) }
-    }
 }
 
 impl Elements {
@@ -57,19 +46,18 @@ impl Elements {
         self.width == 4 && self.pitch == 0 && !self.region.is_unaligned()
     }
 
-    /// Where the words of eight lanes start, if they follow one another in memory.
+    /// The byte offset of the first of `N` lanes' elements, if each lane's is the one after the last.
     ///
     /// # Safety
     ///
-    /// The processor has `I`.
+    /// The processor has `I`, and `indices` has the lanes.
     #[inline(always)]
-    unsafe fn contiguous<I: Isa>(&self, indices: Octet, first: u32) -> Option<*mut u32> {
-        let start = first.wrapping_add(self.addend);
-        // SAFETY: the caller's promise; and the eight elements from `start` are not beyond the last.
-        unsafe {
-            (self.stride == 4 && u64::from(start) + 7 <= u64::from(self.last) && I::counts(indices, first, 1))
-                .then(|| self.region.base.add(self.offset + start as usize * 4).cast())
-        }
+    unsafe fn consecutive<I: Isa, const N: usize>(&self, indices: *const u32) -> Option<usize> {
+        // SAFETY: the caller's promise.
+        let (first, counts) =
+            unsafe { (indices.read().wrapping_add(self.addend), I::counts::<N>(indices, *indices, 1)) };
+        (counts && u64::from(first) + N as u64 - 1 <= u64::from(self.last))
+            .then(|| self.offset + first as usize * self.stride)
     }
 
     /// # Safety
@@ -92,63 +80,84 @@ impl Elements {
     /// # Safety
     ///
     /// The processor has `I`, the elements are live, and `target` and the registers have the lanes.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) unsafe fn load<I: Isa>(self, lanes: Lanes, target: *mut u32) {
         let Lanes { count, index, .. } = lanes;
+        let mut n = 0;
         // SAFETY: the caller's promise. A lane's index is read before its result is written over it.
         unsafe {
-            I::enable(
-                #[inline(always)]
-                move || {
-                    if index.step == 0 && self.pitch == 0 {
-                        let value = self.read(self.place(*index.at, 0));
-                        (0..count)
-                            .step_by(I::WIDTH)
-                            .for_each(|n| I::Chunk::build(|_| value).write(target.add(n)));
-                    } else if index.step == 0 {
-                        let row = self.region.base.add(self.place(*index.at, 0)).cast::<u32>();
-                        (0..count)
-                            .step_by(I::WIDTH)
-                            .for_each(|n| I::Chunk::read(row.add(n)).write(target.add(n)));
-                    } else if !self.are_plain() {
-                        (0..count).for_each(|n| *target.add(n) = self.read(self.place(*index.at.add(n), n)));
-                    } else if I::WIDTH == 1 {
-                        self.gather(index.at, target, count);
-                    } else {
-                        for n in (0..count).step_by(8) {
-                            self.load_octet::<I>(index.at.add(n), target.add(n));
+            if index.step == 0 && self.pitch == 0 {
+                let value = self.read(self.place(*index.at, 0));
+                while n < count {
+                    I::Chunk::build(|_| value).write(target.add(n));
+                    n += I::WIDTH;
+                }
+            } else if index.step == 0 && I::WIDTH > 1 {
+                let row = self.region.base.add(self.place(*index.at, 0)).cast::<u32>();
+                while n < count {
+                    I::Chunk::read(row.add(n)).write(target.add(n));
+                    n += I::WIDTH;
+                }
+            } else if !self.are_plain() {
+                (0..count).for_each(|n| *target.add(n) = self.read(self.place(index.lane(n), n)));
+            } else if I::WIDTH == 1 {
+                self.gather(index.at, target, count);
+            } else {
+                while n < count {
+                    if !self.load_pattern::<I, 16>(index.at.add(n), target.add(n)) {
+                        for n in [n, n + 8] {
+                            if !self.load_pattern::<I, 8>(index.at.add(n), target.add(n)) {
+                                self.gather(index.at.add(n), target.add(n), 8);
+                            }
                         }
                     }
-                },
-            );
+                    n += 16;
+                }
+            }
         }
     }
 
+    /// Loads `N` lanes, if their indices are consecutive or all the same.
+    ///
     /// # Safety
     ///
-    /// As for [`load`](Self::load), of eight lanes, and the elements are plain.
+    /// As for [`load`](Self::load), of `N` lanes, and the elements are plain.
     #[inline(always)]
-    unsafe fn load_octet<I: Isa>(&self, indices: *const u32, target: *mut u32) {
+    unsafe fn load_pattern<I: Isa, const N: usize>(&self, indices: *const u32, target: *mut u32) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
-            let (octet, first) = (Octet::read(indices), *indices);
-            if let Some(words) = self.contiguous::<I>(octet, first) {
-                I::transfer(words, target);
-            } else if I::counts(octet, first, 0) {
-                [self.region.load(self.place(first, 0)); 8].write(target);
+            if I::counts::<N>(indices, *indices, 0) {
+                [self.region.load_aligned(self.place(*indices, 0)); N].write(target);
+                return true;
+            }
+            let Some(at) = self.consecutive::<I, N>(indices) else { return false };
+            if self.stride == 4 {
+                for n in (0..N).step_by(8) {
+                    I::transfer(self.region.base.add(at + n * 4).cast(), target.add(n));
+                }
             } else {
-                self.gather(indices, target, 8);
+                (0..N).for_each(|n| *target.add(n) = self.region.load_aligned(at + n * self.stride));
             }
         }
+        true
     }
 
     /// # Safety
     ///
     /// As for [`load`](Self::load), of `count` lanes, and the elements are plain.
     #[inline(always)]
-    unsafe fn gather(&self, indices: *const u32, target: *mut u32, count: usize) {
+    unsafe fn gather(&self, mut indices: *const u32, mut target: *mut u32, count: usize) {
         // SAFETY: the caller's promise.
-        (0..count).for_each(|n| unsafe { *target.add(n) = self.region.load(self.place(*indices.add(n), 0)) });
+        unsafe {
+            let end = target.add(count);
+            loop {
+                *target = self.region.load_aligned(self.place(*indices, 0));
+                (indices, target) = (indices.add(1), target.add(1));
+                if target == end {
+                    break;
+                }
+            }
+        }
     }
 
     /// Stores the active lanes of `value`.
@@ -156,57 +165,72 @@ impl Elements {
     /// # Safety
     ///
     /// As for [`load`](Self::load), and the elements are writable.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) unsafe fn store<I: Isa>(self, lanes: Lanes, value: Source) {
         let Lanes { count, waits, index } = lanes;
-        // SAFETY: the caller's promise. A scalar is a whole chunk of copies, so it has eight lanes to read.
+        let mut start = 0;
+        // SAFETY: the caller's promise.
         unsafe {
-            I::enable(
-                #[inline(always)]
-                move || {
-                    if self.width != 4 {
-                        for n in (0..count).filter(|&n| *waits.add(n) == 0) {
-                            let at = self.place(index.lane(n), n);
-                            let (field, new) = (self.bits() << (at % 4 * 8), value.lane(n) << (at % 4 * 8));
-                            self.region.update(at & !3, |old| old & !field | new & field);
-                        }
-                        return;
+            while start < count {
+                let mut active = I::zeros(I::Chunk::read(waits.add(start)));
+                if I::WIDTH > 1 && self.width == 4 {
+                    if active == 0xffff && self.store_pattern::<I, 16>(index, value, start) {
+                        active = 0;
                     }
-                    let unit = I::WIDTH.min(8);
-                    for start in (0..count).step_by(unit) {
-                        if unit == 8
-                            && I::counts(Octet::read(waits.add(start)), 0, 0)
-                            && let Some(words) = self.adjacent::<I>(index, start)
+                    for half in [0, 8] {
+                        if active >> half & 0xff == 0xff
+                            && self.store_pattern::<I, 8>(index, value, start + half)
                         {
-                            I::transfer(value.at.add(if value.step == 0 { 0 } else { start }), words);
-                            continue;
-                        }
-                        for n in start..start + unit {
-                            if *waits.add(n) == 0 {
-                                self.region.store(self.place(index.lane(n), n), value.lane(n));
-                            }
+                            active &= !(0xff << half);
                         }
                     }
-                },
-            );
+                }
+                while active != 0 {
+                    let n = start + if I::WIDTH > 1 { active.trailing_zeros() as usize } else { 0 };
+                    let (at, word) = (self.place(index.lane(n), n), value.lane(n));
+                    if self.width == 4 {
+                        self.region.store(at, word);
+                    } else {
+                        let (field, new) = (self.bits() << (at % 4 * 8), word << (at % 4 * 8));
+                        self.region.update(at & !3, |old| old & !field | new & field);
+                    }
+                    active &= active - 1;
+                }
+                start += I::WIDTH;
+            }
         }
     }
 
-    /// Where the words of the eight lanes from `start` lie, if they follow one another.
+    /// Stores the `N` lanes from `start`, if their words lie at even steps.
     ///
     /// # Safety
     ///
-    /// The processor has `I`, and `index` has the lanes.
+    /// As for [`store`](Self::store), and the elements are words.
     #[inline(always)]
-    unsafe fn adjacent<I: Isa>(&self, index: Source, start: usize) -> Option<*mut u32> {
-        // SAFETY: the caller's promise.
+    unsafe fn store_pattern<I: Isa, const N: usize>(
+        &self,
+        index: Source,
+        value: Source,
+        start: usize,
+    ) -> bool {
+        // SAFETY: the caller's promise. A scalar is a whole chunk of copies, so it has `N` lanes to read.
         unsafe {
-            match (index.step, self.pitch) {
-                (0, 4) => Some(self.region.base.add(self.place(*index.at, start)).cast()),
-                (1.., 0) => self.contiguous::<I>(Octet::read(index.at.add(start)), *index.at.add(start)),
-                _ => None,
+            let (first, step) = match (index.step, self.pitch) {
+                (0, 4) => (Some(self.place(*index.at, start)), 4),
+                (1.., 0) => (self.consecutive::<I, N>(index.at.add(start)), self.stride),
+                _ => return false,
+            };
+            let Some(at) = first else { return false };
+            let words = value.at.add(if value.step == 0 { 0 } else { start });
+            if step == 4 {
+                for n in (0..N).step_by(8) {
+                    I::transfer(words.add(n), self.region.base.add(at + n * 4).cast());
+                }
+            } else {
+                (0..N).for_each(|n| self.region.store(at + n * step, *words.add(n)));
             }
         }
+        true
     }
 
     /// Applies an atomic operation for each active lane in turn, and writes the old words to `target`.
@@ -214,7 +238,7 @@ impl Elements {
     /// # Safety
     ///
     /// As for [`load`](Self::load), and the elements are words that are writable unless the operation loads.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) unsafe fn atomic(
         self,
         lanes: Lanes,

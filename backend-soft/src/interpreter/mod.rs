@@ -23,6 +23,7 @@ use kernlet_core::{Error, Limit, Result};
 pub use self::batch::Batch;
 use self::batch::Stop;
 use self::isa::{Chunk, Isa, Scalar, Vector};
+use self::lanes::Frame;
 use self::layout::Layout;
 use self::mask::Mask;
 pub use self::observer::{Observer, Unobserved};
@@ -59,7 +60,7 @@ pub(crate) struct Progress {
     mask: Mask,
     /// The instruction that the active lanes run next.
     next: u32,
-    /// Instructions run since the batch's invocations started.
+    /// What is left of the step budget of the batch's invocations.
     steps: u64,
     /// The `next` and `steps` with which each batch starts its turn.
     turn: (u32, u64),
@@ -73,7 +74,7 @@ impl Progress {
         groups: 0,
         start: 0,
         size: 0,
-        mask: Mask { first: 0, end: 0, wake: mask::NEVER },
+        mask: Mask { start: 0, end: 0, wake: mask::NEVER },
         next: 0,
         steps: 0,
         turn: (0, 0),
@@ -111,13 +112,21 @@ pub unsafe fn run<A: Arithmetic, O: Observer>(
         });
     };
     let wide = Vector::WIDTH > 1 && layout.width > 1;
+    let scratch = seat.scratch.cast().as_ptr();
     let mut batch = Batch {
         job,
         program,
         table: if wide { A::table::<Vector>() } else { A::table::<Scalar>() },
-        format: arithmetic.split(),
+        frame: Frame {
+            scalars: scratch,
+            vectors: scratch,
+            pitch: layout.lanes as usize,
+            start: 0,
+            count: 0,
+            format: arithmetic.split(),
+        },
         layout,
-        scratch: seat.scratch.cast().as_ptr(),
+
         invocations,
         run: &mut seat.run,
         progress: &mut seat.progress,
@@ -214,14 +223,14 @@ impl Batch<'_> {
             if !core::mem::replace(&mut self.progress.prepared, true) {
                 for (register, word) in self.program.constants.iter().enumerate() {
                     I::Chunk::build(|_| u32::from_le_bytes(*word))
-                        .write(self.scratch.add(register * I::WIDTH));
+                        .write(self.frame.scalars.add(register * I::WIDTH));
                 }
             }
             self.word(self.layout.shared).write_bytes(0, header.shared as usize);
             self.progress.groups =
                 if merges && header.grouping == Grouping::Merged { self.run.count } else { 1 };
             self.progress.start = 0;
-            self.progress.turn = (0, 0);
+            self.progress.turn = (0, self.job.max_steps);
             self.start_batch::<I>();
         }
     }

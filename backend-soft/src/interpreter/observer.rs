@@ -72,7 +72,9 @@ impl<'a> Batch<'a> {
     pub fn active(&self) -> impl Iterator<Item = u32> {
         // SAFETY: every lane of the batch has a word that says where it waits.
         let runs = |lane: &u32| unsafe { *self.word(self.layout.waits + lane) == 0 };
-        (self.progress.mask.first..self.progress.mask.end).filter(runs).map(|lane| self.progress.start + lane)
+        (self.progress.mask.start as u32..self.progress.mask.end as u32)
+            .filter(runs)
+            .map(|lane| self.progress.start + lane)
     }
 
     /// What a register holds for an invocation, if both exist.

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use kernlet_core::bytecode::{Opcode, Register};
+use kernlet_core::bytecode::{Header, Opcode, Register};
 
 use super::code::{Code, Kind};
 use super::fit;
@@ -57,7 +57,7 @@ pub(super) fn assign(code: &Code) -> Result<Assignment> {
     // The interpreter locates unused operands too, which name scalar 0.
     let scalars =
         fit((constants.len() + scalars).max(1) as u64, most, "constants and uniform values at once")?;
-    let vectors = fit(vectors as u64, most, "values at once")?;
+    let vectors = fit(vectors as u64, Header::MAX_VECTORS.into(), "values at once")?;
     let real = |(number, kind): (Option<usize>, &Kind)| {
         Some(Register(number? as u16 | if *kind == Kind::Vector { Register::VECTOR } else { 0 }))
     };

@@ -54,6 +54,8 @@ impl Header {
     pub const BYTES: usize = 28;
     /// Vectors that the interpreter keeps for itself: where each lane waits, and one result in transit.
     pub const HIDDEN_VECTORS: u32 = 2;
+    /// The most vectors that a program may have, which leaves numbers for those.
+    pub const MAX_VECTORS: u16 = Register::VECTOR - Self::HIDDEN_VECTORS as u16;
 
     fn decode(bytes: &[u8; Self::BYTES]) -> Option<Self> {
         let grouping = match u32::from_le_bytes(field(bytes, 0)) {

@@ -28,7 +28,7 @@ fn is_sound(header: &Header, invocations: u32, scratch: u32) -> bool {
     (1..=Register::VECTOR).contains(&header.scalars)
         && header.instructions != 0
         && header.tables < 1 << 30
-        && header.vectors <= Register::VECTOR
+        && header.vectors <= Header::MAX_VECTORS
         && header.constants <= header.scalars
         && header.kept <= header.vectors
         && (header.grouping != Grouping::Merged || header.shared == 0)
@@ -96,7 +96,9 @@ impl Verifier<'_> {
                 _ => 0,
             },
             Memory::Workgroup if plain => header.shared.saturating_mul(4),
-            Memory::Private if plain && !atomic => header.private.saturating_mul(4),
+            Memory::Private if plain && !atomic && (writes || instruction.d.is_vector()) => {
+                header.private.saturating_mul(4)
+            }
             Memory::Tables if plain && opcode == Opcode::Load => header.tables.saturating_mul(4),
             _ => 0,
         };

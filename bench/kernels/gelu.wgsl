@@ -1,0 +1,11 @@
+// y = GELU(x), in the tanh approximation.
+@group(0) @binding(0) var<storage> xs: array<f32>;
+@group(0) @binding(1) var<storage, read_write> ys: array<f32>;
+
+@compute @workgroup_size(256)
+fn gelu(@builtin(global_invocation_id) id: vec3u) {
+    if id.x < arrayLength(&ys) {
+        let x = xs[id.x];
+        ys[id.x] = 0.5 * x * (1.0 + tanh(0.7978846 * (x + 0.044715 * x * x * x)));
+    }
+}
