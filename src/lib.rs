@@ -23,6 +23,8 @@ pub use kernlet_core::{
 };
 #[cfg(feature = "gles")]
 pub use kernlet_gles as gles;
+#[cfg(feature = "soft")]
+pub use kernlet_soft as soft;
 #[cfg(feature = "vulkan")]
 pub use kernlet_vk as vulkan;
 pub use open::{adapters, open, open_with};

@@ -35,6 +35,8 @@ pub fn adapters(kind: BackendKind) -> Result<Vec<AdapterInfo>, DeviceError> {
         BackendKind::Vulkan => kernlet_vk::adapters(),
         #[cfg(feature = "gles")]
         BackendKind::Gles => kernlet_gles::adapters(),
+        #[cfg(feature = "soft")]
+        BackendKind::Soft | BackendKind::Fixed => Ok(vec![kernlet_soft::adapter(kind == BackendKind::Fixed)]),
         BackendKind::Auto => {
             Ok(BackendKind::ALL.iter().filter_map(|&kind| adapters(kind).ok()).flatten().collect())
         }
@@ -69,6 +71,19 @@ fn open_kind(kind: BackendKind, options: &Options, allow_software: bool) -> Resu
             gles.cache.clone_from(&options.cache);
             gles.allow_software = allow_software;
             Device::new(kernlet_gles::Gles::open(&gles)?, options)
+        }
+        #[cfg(feature = "soft")]
+        BackendKind::Soft | BackendKind::Fixed => {
+            use kernlet_soft::{FixedPoint, Float, Software, fixed::Format};
+            let mut soft = kernlet_soft::Options::new();
+            soft.threads = options.threads.unwrap_or(soft.threads);
+            soft.max_steps = options.max_steps.unwrap_or(soft.max_steps);
+            if kind == BackendKind::Soft {
+                return Device::new(Software::new(Float, options.pool, soft)?, options);
+            }
+            let format = Format::new(options.fraction_bits.into())
+                .ok_or(DeviceError::Unavailable("the `fraction_bits` setting must be from 8 to 24"))?;
+            Device::new(Software::new(FixedPoint(format), options.pool, soft)?, options)
         }
         _ => Err(NOT_BUILT),
     };

@@ -87,6 +87,12 @@ pub struct Options {
     pub spin: Option<Duration>,
     /// How long a blocking call waits while a GPU finishes nothing: one minute by default.
     pub timeout: Option<Duration>,
+    /// Threads that share a dispatch in software. By default there is one for each processor.
+    pub threads: Option<usize>,
+    /// The instructions that an invocation may run in software before its kernel fails: 2^30 by default.
+    pub max_steps: Option<u64>,
+    /// The fraction bits of [`BackendKind::Fixed`], from 8 to 24: 16 by default.
+    pub fraction_bits: u8,
 }
 
 impl Default for Options {
@@ -102,6 +108,9 @@ impl Default for Options {
             cache: None,
             spin: None,
             timeout: kernlet_core::Config::DEFAULT.timeout,
+            threads: None,
+            max_steps: None,
+            fraction_bits: 16,
         }
     }
 }

@@ -251,6 +251,7 @@ unsafe impl<E: Engine> Backend for Software<E> {
         // Where memory is plentiful, tensors start on cache lines, so that no vector access straddles two.
         capabilities.granule = if self.owns_memory() { 64 } else { 4 };
         capabilities.fraction_bits = self.engine.format().map(|format| format.fraction_bits() as u8);
+        capabilities.form = self.engine.kind();
         capabilities.software = true;
         capabilities
     }

@@ -20,11 +20,17 @@ pub trait Engine: Send + Sync + 'static {
     #[doc(hidden)]
     fn format(&self) -> Option<Format>;
 
-    /// The form of `package` that it runs.
+    /// The kind of form that it runs.
+    #[doc(hidden)]
+    fn kind(&self) -> FormKind {
+        if self.format().is_some() { FormKind::FixedBytecode } else { FormKind::Bytecode }
+    }
+
+    /// That form of `package`.
     #[doc(hidden)]
     fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
         let device = self.format().map_or(0, |format| format.fraction_bits() as u8);
-        let kind = if device == 0 { FormKind::Bytecode } else { FormKind::FixedBytecode };
+        let kind = self.kind();
         let form = package.form(kind).ok_or(PackageError::MissingForm(kind))?;
         if form.fraction_bits != device {
             return Err(PackageError::FractionBits { package: form.fraction_bits, device }.into());

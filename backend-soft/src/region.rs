@@ -63,6 +63,12 @@ impl Region {
         self.sharing == Sharing::Unaligned
     }
 
+    /// Whether other threads may write it.
+    #[inline(always)]
+    pub(crate) fn is_shared(&self) -> bool {
+        !matches!(self.sharing, Sharing::Alone | Sharing::Unaligned)
+    }
+
     /// The word at the byte offset `at`.
     ///
     /// # Safety
@@ -72,25 +78,27 @@ impl Region {
     pub unsafe fn load(&self, at: usize) -> u32 {
         // SAFETY: the caller's promise, and nothing writes an unaligned region.
         unsafe {
-            if self.is_unaligned() {
-                self.base.add(at).cast::<u32>().read_unaligned()
-            } else {
-                self.load_aligned(at)
+            match self.sharing {
+                Sharing::Alone => self.load_aligned::<false>(at),
+                Sharing::Unaligned => self.base.add(at).cast::<u32>().read_unaligned(),
+                #[cfg(feature = "std")]
+                Sharing::Threads => self.load_aligned::<true>(at),
             }
         }
     }
 
+    /// [`load`](Self::load) without its choice, for loops.
+    ///
     /// # Safety
     ///
-    /// As for [`load`](Self::load), and the region is aligned.
+    /// As for that. The region is aligned, and `SHARED` is [`is_shared`](Self::is_shared).
     #[inline(always)]
-    pub(crate) unsafe fn load_aligned(&self, at: usize) -> u32 {
-        // SAFETY: the word is in bounds and aligned. A relaxed load of a word is allowed in read-only memory,
-        // but Miri does not know that; elsewhere one way of loading spares every loop a branch.
+    pub(crate) unsafe fn load_aligned<const SHARED: bool>(&self, at: usize) -> u32 {
+        // SAFETY: the caller's promise.
         unsafe {
             let word = self.base.add(at).cast::<u32>();
             #[cfg(feature = "std")]
-            if !cfg!(miri) || self.sharing == Sharing::Threads {
+            if SHARED {
                 return AtomicU32::from_ptr(word).load(Relaxed);
             }
             word.read()

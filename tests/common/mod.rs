@@ -10,14 +10,14 @@ use kernlet::{BackendKind, Device, DeviceError, Error, Options};
 /// Makes a module for each function, with one test for each target. A function takes a `&Target`.
 macro_rules! on_every_target {
     ($($test:ident),* $(,)?) => {$(
-        crate::common::on_targets!($test: vulkan, vulkan_staged, vulkan_1_0, gles, gles_staged, gles_plain);
+        crate::common::on_targets!($test: vulkan, vulkan_staged, vulkan_1_0, gles, gles_staged, gles_plain, soft, fixed);
     )*};
 }
 
 /// Like `on_every_target`, with few targets for each backend: for tests of kernels and not of transfers.
 macro_rules! on_every_backend {
     ($($test:ident),* $(,)?) => {$(
-        crate::common::on_targets!($test: vulkan, gles, gles_plain);
+        crate::common::on_targets!($test: vulkan, gles, gles_plain, soft, fixed);
     )*};
 }
 

@@ -100,19 +100,39 @@ impl Elements {
                 }
             } else if !self.are_plain() {
                 (0..count).for_each(|n| *target.add(n) = self.read(self.place(index.lane(n), n)));
-            } else if I::WIDTH == 1 {
-                self.gather(index.at, target, count);
+            } else if self.region.is_shared() {
+                self.load_plain::<I, true>(index.at, target, count);
             } else {
-                while n < count {
-                    if !self.load_pattern::<I, 16>(index.at.add(n), target.add(n)) {
-                        for n in [n, n + 8] {
-                            if !self.load_pattern::<I, 8>(index.at.add(n), target.add(n)) {
-                                self.gather(index.at.add(n), target.add(n), 8);
-                            }
+                self.load_plain::<I, false>(index.at, target, count);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load). The elements are plain, and `SHARED` says whether their region is shared.
+    #[inline(always)]
+    unsafe fn load_plain<I: Isa, const SHARED: bool>(
+        &self,
+        indices: *const u32,
+        target: *mut u32,
+        count: usize,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if I::WIDTH == 1 {
+                return self.gather::<SHARED>(indices, target, count);
+            }
+            let mut n = 0;
+            while n < count {
+                if !self.load_pattern::<I, SHARED, 16>(indices.add(n), target.add(n)) {
+                    for n in [n, n + 8] {
+                        if !self.load_pattern::<I, SHARED, 8>(indices.add(n), target.add(n)) {
+                            self.gather::<SHARED>(indices.add(n), target.add(n), 8);
                         }
                     }
-                    n += 16;
                 }
+                n += 16;
             }
         }
     }
@@ -121,13 +141,17 @@ impl Elements {
     ///
     /// # Safety
     ///
-    /// As for [`load`](Self::load), of `N` lanes, and the elements are plain.
+    /// As for [`load_plain`](Self::load_plain), of `N` lanes.
     #[inline(always)]
-    unsafe fn load_pattern<I: Isa, const N: usize>(&self, indices: *const u32, target: *mut u32) -> bool {
+    unsafe fn load_pattern<I: Isa, const SHARED: bool, const N: usize>(
+        &self,
+        indices: *const u32,
+        target: *mut u32,
+    ) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
             if I::counts::<N>(indices, *indices, 0) {
-                [self.region.load_aligned(self.place(*indices, 0)); N].write(target);
+                [self.region.load_aligned::<SHARED>(self.place(*indices, 0)); N].write(target);
                 return true;
             }
             let Some(at) = self.consecutive::<I, N>(indices) else { return false };
@@ -136,7 +160,8 @@ impl Elements {
                     I::transfer(self.region.base.add(at + n * 4).cast(), target.add(n));
                 }
             } else {
-                (0..N).for_each(|n| *target.add(n) = self.region.load_aligned(at + n * self.stride));
+                (0..N)
+                    .for_each(|n| *target.add(n) = self.region.load_aligned::<SHARED>(at + n * self.stride));
             }
         }
         true
@@ -144,14 +169,14 @@ impl Elements {
 
     /// # Safety
     ///
-    /// As for [`load`](Self::load), of `count` lanes, and the elements are plain.
+    /// As for [`load_plain`](Self::load_plain), and `count` is not 0.
     #[inline(always)]
-    unsafe fn gather(&self, mut indices: *const u32, mut target: *mut u32, count: usize) {
+    unsafe fn gather<const SHARED: bool>(&self, mut indices: *const u32, mut target: *mut u32, count: usize) {
         // SAFETY: the caller's promise.
         unsafe {
             let end = target.add(count);
             loop {
-                *target = self.region.load_aligned(self.place(*indices, 0));
+                *target = self.region.load_aligned::<SHARED>(self.place(*indices, 0));
                 (indices, target) = (indices.add(1), target.add(1));
                 if target == end {
                     break;
