@@ -5,7 +5,12 @@ use kernlet_core::Usage;
 
 const USES: [(Usage, Stage, Access); 6] = [
     (Usage::STORAGE_READ, Stage::COMPUTE_SHADER, Access::SHADER_READ),
-    (Usage::STORAGE_WRITE, Stage::COMPUTE_SHADER, Access::SHADER_WRITE),
+    // A written binding is not marked `NonReadable`, so the validation layer counts it as read too.
+    (
+        Usage::STORAGE_WRITE,
+        Stage::COMPUTE_SHADER,
+        Access::from_raw(Access::SHADER_READ.as_raw() | Access::SHADER_WRITE.as_raw()),
+    ),
     (Usage::UNIFORM, Stage::COMPUTE_SHADER, Access::UNIFORM_READ),
     (Usage::INDIRECT, Stage::DRAW_INDIRECT, Access::INDIRECT_COMMAND_READ),
     (Usage::COPY_SRC, Stage::TRANSFER, Access::TRANSFER_READ),
