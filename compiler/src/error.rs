@@ -19,13 +19,29 @@ pub struct Location {
     pub text: Option<String>,
 }
 
+/// Shows `file:line:column`. The alternate form, `{:#}`, is the two lines under an error's message.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            write!(f, "{:1$} ┌─ ", "", self.margin())?;
+        }
         write!(f, "{}:{}", printable(self.file.chars()), self.line)?;
         if self.column != 0 {
             write!(f, ":{}", self.column)?;
         }
-        Ok(())
+        let Some(text) = self.text.as_ref().filter(|_| f.alternate()) else { return Ok(()) };
+        let column = text.char_indices().take_while(|&(at, _)| at < self.column as usize).count();
+        let skipped = column.saturating_sub(CONTEXT);
+        let shown = printable(text.chars().skip(skipped).take(2 * CONTEXT));
+        let before = if skipped > 0 { "…" } else { "" };
+        let after = if text.chars().count() > skipped + 2 * CONTEXT { "…" } else { "" };
+        write!(f, "\n{} │ {before}{}{after}", self.line, shown.trim_end())
+    }
+}
+
+impl Location {
+    fn margin(&self) -> usize {
+        self.line.to_string().len()
     }
 }
 
@@ -44,16 +60,9 @@ struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&printable(self.message.chars()))?;
-        let margin = self.location.as_ref().map_or(1, |at| at.line.to_string().len());
+        let margin = self.location.as_ref().map_or(1, Location::margin);
         if let Some(at) = &self.location {
-            write!(f, "\n{:margin$} ┌─ {at}", "")?;
-            if let Some(text) = &at.text {
-                let skipped = (at.column as usize).saturating_sub(CONTEXT);
-                let shown = printable(text.chars().skip(skipped).take(2 * CONTEXT));
-                let before = if skipped > 0 { "…" } else { "" };
-                let after = if text.chars().count() > skipped + 2 * CONTEXT { "…" } else { "" };
-                write!(f, "\n{} │ {before}{}{after}", at.line, shown.trim_end())?;
-            }
+            write!(f, "\n{at:#}")?;
         }
         self.notes.iter().try_for_each(|note| write!(f, "\n{:margin$} = {}", "", printable(note.chars())))
     }

@@ -1,5 +1,4 @@
 //! Compiles WGSL and SPIR-V kernels to Kernlet packages.
-#![allow(dead_code, unused_imports, reason = "the forms that use these are not written yet")]
 
 #[doc(hidden)]
 pub mod bytecode;

@@ -6,6 +6,8 @@ pub(crate) const WGSL_BYTES: usize = 4 << 20;
 pub(crate) const SPIRV_BYTES: usize = 32 << 20;
 /// Operators in one WGSL expression, and branches in one `else if` chain; naga recurses once for each.
 pub(crate) const WGSL_CHAIN: usize = 1024;
+/// WGSL declarations outside functions.
+pub(crate) const WGSL_DECLARATIONS: usize = 16_384;
 /// Levels of types inside types.
 pub(crate) const TYPE_DEPTH: u32 = 64;
 /// Scalars in one type of fixed size, so that sizes fit 32 bits.

@@ -5,11 +5,15 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use kernlet_core::Package;
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Op, Word};
 
 use crate::error::{Error, Location, Result};
 use crate::limits;
+
+/// Marks the source files among the chunks of a package's debug data.
+const SOURCES_TAG: u32 = 1;
 
 /// A kernel to compile: WGSL text or a SPIR-V module. A `&str` converts to WGSL.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -132,14 +136,14 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    /// Chunk 1 of a package's debug data: each file's name and then its text, both as a 32-bit length and UTF-8.
+    /// A chunk of a package's debug data: each file's name and then its text, both as a 32-bit length and UTF-8.
     pub(crate) fn encode(&self) -> Vec<u8> {
         let strings =
             self.files.iter().flat_map(|file| [&*file.name, file.text.as_deref().unwrap_or_default()]);
         let body: Vec<u8> = strings
             .flat_map(|string| (string.len() as u32).to_le_bytes().into_iter().chain(string.bytes()))
             .collect();
-        [1, body.len() as u32].into_iter().flat_map(u32::to_le_bytes).chain(body).collect()
+        [SOURCES_TAG, body.len() as u32].into_iter().flat_map(u32::to_le_bytes).chain(body).collect()
     }
 
     pub(crate) fn locate(&self, at: Option<Position>) -> Option<Location> {
@@ -148,4 +152,24 @@ impl Sources {
         let text = file.text.as_ref().and_then(|text| text.lines().nth((line as usize).checked_sub(1)?));
         Some(Location { file: file.name.clone(), line, column, text: text.map(str::to_owned) })
     }
+}
+
+impl Location {
+    /// A line that a device's error names, in the main source file of a package that has debug data.
+    pub fn in_package(package: &Package<'_>, line: u32) -> Option<Self> {
+        let (_, chunk) = package
+            .debug()?
+            .split_first_chunk()
+            .filter(|(tag, _)| u32::from_le_bytes(**tag) == SOURCES_TAG)?;
+        let (name, rest) = counted(counted(chunk)?.0)?;
+        let text = String::from_utf8_lossy(counted(rest)?.0);
+        let text = text.lines().nth((line as usize).checked_sub(1)?).map(str::to_owned);
+        Some(Self { file: String::from_utf8_lossy(name).into(), line, column: 0, text })
+    }
+}
+
+/// Splits off as many bytes as the word at the start says.
+fn counted(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    rest.split_at_checked(u32::from_le_bytes(*len) as usize)
 }

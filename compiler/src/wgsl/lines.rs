@@ -56,16 +56,9 @@ impl Lines {
                     }
                     continue;
                 }
-                Statement::Block(inner) => self.mark_block(inner, function, text),
-                Statement::If { accept: first, reject: second, .. }
-                | Statement::Loop { body: first, continuing: second, .. } => {
-                    self.mark_block(first, function, text);
-                    self.mark_block(second, function, text);
-                }
-                Statement::Switch { cases, .. } => {
-                    cases.iter_mut().for_each(|case| self.mark_block(&mut case.body, function, text));
-                }
-                _ => {}
+                other => super::inner_blocks(other)
+                    .into_iter()
+                    .for_each(|inner| self.mark_block(inner, function, text)),
             }
             let result = match statement {
                 Statement::Call { result, .. } | Statement::Atomic { result, .. } => result,

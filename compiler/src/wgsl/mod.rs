@@ -1,5 +1,6 @@
 //! WGSL to unguarded SPIR-V, through naga.
 
+mod arguments;
 mod lines;
 mod overrides;
 mod template;
@@ -10,7 +11,7 @@ use kernlet_core::package::BindingKind;
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ShaderStages, SubgroupOperationSet, ValidationFlags, Validator};
-use naga::{AddressSpace, ShaderStage, Span, TypeInner, WithSpan};
+use naga::{AddressSpace, Block, ShaderStage, Span, Statement, TypeInner, WithSpan};
 use rspirv::spirv::Capability;
 
 use crate::error::{Error, Result};
@@ -29,15 +30,14 @@ pub(crate) fn translate(source: &str, file: &str, options: &Options) -> Result<(
         )));
     }
     let text = template::expand(source.strip_prefix('\u{feff}').unwrap_or(source), file, options)?;
+    text.check_declarations()?;
     text.check_chains()?;
-    let module = parse(&text)?;
+    let mut module = parse(&text)?;
     check_type_depth(&module, &text)?;
-    // Everything is allowed here, so that what Kernlet lacks is refused by name, and only if it is reached.
-    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
-        .subgroup_stages(ShaderStages::all())
-        .subgroup_operations(SubgroupOperationSet::all())
-        .validate(&module)
-        .map_err(|error| invalid(&error, &text))?;
+    let mut info = validate(&module, &text)?;
+    if arguments::pass_whole_variables(&mut module) {
+        info = validate(&module, &text)?;
+    }
 
     let stage = |stage| (stage != ShaderStage::Compute).then(|| format!("{stage:?}"));
     let entries: Vec<_> =
@@ -71,6 +71,15 @@ fn parse(text: &Text) -> Result<naga::Module> {
     })
 }
 
+/// Everything is allowed here, so that what Kernlet lacks is refused by name, and only if it is reached.
+fn validate(module: &naga::Module, text: &Text) -> Result<naga::valid::ModuleInfo> {
+    Validator::new(ValidationFlags::all(), Capabilities::all())
+        .subgroup_stages(ShaderStages::all())
+        .subgroup_operations(SubgroupOperationSet::all())
+        .validate(module)
+        .map_err(|error| invalid(&error, text))
+}
+
 /// naga nests its errors from the function down to the cause, and lists their spans in the same order.
 fn invalid<E: std::error::Error + 'static>(error: &WithSpan<E>, text: &Text) -> Error {
     let first: &dyn std::error::Error = error.as_inner();
@@ -98,6 +107,17 @@ fn check_type_depth(module: &naga::Module, text: &Text) -> Result<()> {
         depths.push(depth);
     }
     Ok(())
+}
+
+/// The blocks directly inside a statement.
+fn inner_blocks(statement: &mut Statement) -> Vec<&mut Block> {
+    match statement {
+        Statement::Block(inner) => vec![inner],
+        Statement::If { accept, reject, .. } => vec![accept, reject],
+        Statement::Loop { body, continuing, .. } => vec![body, continuing],
+        Statement::Switch { cases, .. } => cases.iter_mut().map(|case| &mut case.body).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn refuse_resource(module: &naga::Module, variable: &naga::GlobalVariable) -> Result<()> {

@@ -38,6 +38,19 @@ impl Text {
         error.at(Some(Location { file: self.file.clone(), line, column, text: Some(text.into()) }))
     }
 
+    /// naga's time grows with the square of their number.
+    pub(super) fn check_declarations(&self) -> Result<()> {
+        let mut depth = 0;
+        let mut declarations = tokens(&self.code).filter(|&(_, token)| {
+            depth += i32::from(token == "{") - i32::from(token == "}");
+            depth == 0 && matches!(token, "alias" | "const" | "fn" | "override" | "struct" | "var")
+        });
+        let Some((offset, token)) = declarations.nth(limits::WGSL_DECLARATIONS) else { return Ok(()) };
+        let message =
+            format!("there are more than {} declarations outside functions", limits::WGSL_DECLARATIONS);
+        Err(self.point(Error::new(message), (offset..offset + token.len()).into()))
+    }
+
     /// naga limits the nesting of brackets, but not of `a + a + ...` or `else if`, which it also recurses on.
     pub(super) fn check_chains(&self) -> Result<()> {
         // Operators so far in the expression, for each open bracket; and branches so far, for each open brace.
@@ -62,7 +75,8 @@ impl Text {
                     None
                 }
                 "else" => branches.last_mut(),
-                "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "!" | "~" | "." | "]" => operators.last_mut(),
+                // An operator may be spelt with several marks.
+                _ if token == "]" || is_operator(token) && !is_operator(previous) => operators.last_mut(),
                 _ => None,
             };
             if let Some(count) = counts {
@@ -80,6 +94,10 @@ impl Text {
         }
         Ok(())
     }
+}
+
+fn is_operator(token: &str) -> bool {
+    token.starts_with(['+', '-', '*', '/', '%', '&', '|', '^', '!', '~', '.', '<', '>', '='])
 }
 
 fn is_word(c: char) -> bool {

@@ -20,11 +20,14 @@ fn bump(counts: ptr<function, array<i32, 3>>, at: u32) -> i32 {
     return counts[at] / history[at + 1];
 }
 
+fn double(value: ptr<private, i32>) { *value *= 2; }
+
 @compute @workgroup_size(width, 4)
 fn step(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) local: vec3u) {
     let words = input[id.x + offset.x];
     let i = words[id.y];
     var counts = array(1, 2, 3);
+    double(&history[i]);
     tile[local.y * width + local.x] = world.items[i].turn[i][i] + settings.pair[i][i].x;
     common_state.grid[i][i] = settings.scale[i];
     atomicAdd(&common_state.total, dot4U8Packed(words.x, words.y) + pack4xI8(settings.rows[i]));

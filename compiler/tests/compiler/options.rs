@@ -1,6 +1,6 @@
 //! Sources, entry points, overrides, templates and boards.
 
-use kernlet_compiler::{Board, FormKind, Options, Source, compile};
+use kernlet_compiler::{Board, FormKind, Location, Options, Source, compile};
 
 use crate::{assert_refused, compiled, corpus, for_vulkan, glsl, listing, tools, wgsl};
 
@@ -14,7 +14,11 @@ fn assert_same<'a>(source: impl Into<Source<'a>>, options: Options, expected: im
 fn the_same_input_gives_the_same_bytes() {
     let [first, second] = [(); 2].map(|()| compile(corpus::WGSL, &Options::new().debug(true)).unwrap());
     assert!(first.bytes() == second.bytes());
-    assert!(first.package().debug().unwrap().ends_with(corpus::WGSL.as_bytes()));
+    let second_line = Location::in_package(&first.package(), 2).unwrap();
+    assert_eq!(
+        (&*second_line.file, second_line.text.as_deref()),
+        ("kernel.wgsl", corpus::WGSL.lines().nth(1))
+    );
     assert!(compiled(corpus::WGSL).package().debug().is_none());
 }
 
