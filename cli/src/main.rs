@@ -1,3 +1,47 @@
-//! The Kernlet command line.
+//! The `kernlet` command: picks a subcommand, and turns its result into an exit status.
 
-fn main() {}
+mod array;
+mod bindings;
+mod commands;
+mod device;
+mod kernel;
+mod output;
+mod parse;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs a WGSL or SPIR-V kernel on Vulkan, GLES or in software
+#[derive(Parser)]
+#[command(name = "kernlet", version, after_help = "Exit status: 0 done, 1 an error, 2 bad usage.")]
+enum Command {
+    /// List the devices of every backend
+    Devices(commands::devices::Args),
+    /// Run a kernel once, on arrays in .npy files
+    Run(Box<commands::run::Args>),
+    /// Compile a kernel to a package, or to one of its forms
+    Compile(Box<commands::compile::Args>),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Devices(args) => commands::devices::execute(&args),
+        Command::Run(args) => commands::run::execute(&args),
+        Command::Compile(args) => commands::compile::execute(&args),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    say("error", format_args!("{error:#}"));
+    ExitCode::FAILURE
+}
+
+fn warn(message: impl Display) {
+    say("warning", message);
+}
+
+fn say(severity: &str, message: impl Display) {
+    // If standard error is closed, there is nowhere left to complain.
+    let _ = writeln!(std::io::stderr(), "{severity}: {message}");
+}

@@ -1,0 +1,88 @@
+//! `kernlet compile`: writes a package, or one form of a kernel.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use kernlet::compiler::bytecode::listing;
+use kernlet::package::FormKind;
+
+use crate::kernel::{Built, KernelArgs};
+use crate::output;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Form {
+    Spirv,
+    Glsl,
+    Bytecode,
+    FixedBytecode,
+}
+
+impl Form {
+    fn kind(self) -> FormKind {
+        match self {
+            Self::Spirv => FormKind::Spirv,
+            Self::Glsl => FormKind::Glsl,
+            Self::Bytecode => FormKind::Bytecode,
+            Self::FixedBytecode => FormKind::FixedBytecode,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    kernel: KernelArgs,
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write this one form in place of a package
+    #[arg(long, value_name = "FORM")]
+    emit: Option<Form>,
+    /// Write bytecode as text
+    #[arg(long, requires = "emit")]
+    listing: bool,
+    /// The forms that the package holds [default: all that can be made]
+    #[arg(long, value_name = "FORM,...", value_delimiter = ',', conflicts_with = "emit")]
+    forms: Vec<Form>,
+    /// Put the source and its line numbers in the package
+    #[arg(long)]
+    debug: bool,
+}
+
+pub(crate) fn execute(args: &Args) -> Result<()> {
+    let asked: Vec<FormKind> = args.emit.iter().chain(&args.forms).map(|form| form.kind()).collect();
+    let kernel = args.kernel.read()?;
+    let built = kernel
+        .build(|options| if asked.is_empty() { options } else { options.forms(&asked) }.debug(args.debug))?;
+    built.print_warnings();
+    let bytes = match args.emit {
+        Some(form) => built.form(form.kind())?.bytes,
+        None => {
+            ensure!(
+                matches!(built, Built::Compiled(_)),
+                "the kernel is a package already; `--emit` takes a form out of it"
+            );
+            for &kind in FormKind::ALL.iter().filter(|_| asked.is_empty()) {
+                if let Err(why) = built.form(kind) {
+                    crate::warn(format_args!("the package holds no {kind}: {why}"));
+                }
+            }
+            built.package().bytes()
+        }
+    };
+    let listing = match (args.listing, args.emit) {
+        (false, _) => None,
+        (true, Some(Form::Bytecode | Form::FixedBytecode)) => {
+            Some(listing(bytes).context("the bytecode is malformed")?)
+        }
+        (true, _) => bail!("`--listing` is for bytecode; GLSL is text already, and `spirv-dis` lists SPIR-V"),
+    };
+    let bytes = listing.as_ref().map_or(bytes, String::as_bytes);
+    if let Some(path) = &args.output {
+        return output::save(&[(path, Box::new(|file| file.write_all(bytes)))]);
+    }
+    let is_text = args.listing || matches!(args.emit, Some(Form::Glsl));
+    ensure!(is_text || !std::io::stdout().is_terminal(), "the result is not text: give `-o FILE`, or a pipe");
+    output::print(bytes)
+}

@@ -1,0 +1,5 @@
+//! The subcommands. Each has its `Args` and an `execute`.
+
+pub(crate) mod compile;
+pub(crate) mod devices;
+pub(crate) mod run;

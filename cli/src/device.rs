@@ -1,0 +1,58 @@
+//! The flags that choose a device and set it up.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use kernlet::{BackendKind, Options};
+
+use crate::parse;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Device")]
+pub(crate) struct DeviceArgs {
+    /// `auto` takes a GPU, or else `soft` [default: $KERNLET_BACKEND, or auto]
+    #[arg(long, value_parser = backend(), ignore_case = true)]
+    backend: Option<BackendKind>,
+    /// Part of the name of the GPU to take
+    #[arg(long, value_name = "NAME")]
+    adapter: Option<String>,
+    /// The size of the pool, as in 65536 or 64K [default: what the data needs]
+    #[arg(long, value_name = "BYTES", value_parser = parse::bytes)]
+    pool: Option<usize>,
+    /// Keep a GPU's compiled kernels in this folder
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// In software, stop a kernel when an invocation has run this many instructions [default: 2^30]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_steps: Option<u64>,
+    /// Threads of the software backend [default: one for each processor]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
+    /// How long to wait for a GPU; 0 is for ever [default: 60]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
+}
+
+fn backend() -> impl TypedValueParser<Value = BackendKind> {
+    PossibleValuesParser::new(["auto", "vulkan", "gles", "soft", "fixed"])
+        .try_map(|name| name.parse::<BackendKind>())
+}
+
+impl DeviceArgs {
+    /// The options that the flags ask for, with a pool of `needed` bytes unless they size it.
+    pub(crate) fn options(&self, needed: usize) -> Result<Options> {
+        let mut options = Options::default();
+        options.backend = Some(self.backend.map_or_else(BackendKind::from_env, Ok)?);
+        options.pool = self.pool.unwrap_or(needed);
+        options.adapter.clone_from(&self.adapter);
+        options.cache.clone_from(&self.cache);
+        options.max_steps = self.max_steps;
+        options.threads = self.threads.map(usize::from);
+        if let Some(seconds) = self.timeout {
+            options.timeout = (seconds != 0).then_some(Duration::from_secs(seconds.into()));
+        }
+        Ok(options)
+    }
+}

@@ -1,0 +1,9 @@
+//! The `kernlet` binary, run as a user runs it.
+
+mod arrays;
+mod commands;
+mod guards;
+mod harness;
+#[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]
+#[path = "../../../compiler/tests/compiler/tools.rs"]
+mod tools;
