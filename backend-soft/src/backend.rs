@@ -147,6 +147,7 @@ impl<E: Engine> Software<E> {
     /// # Safety
     ///
     /// As for [`Backend::execute`].
+    #[inline(never)]
     unsafe fn dispatch(&self, kernel: &Kernel, bindings: &[Bound<'_>], groups: Groups) -> Result<Step> {
         // SAFETY: one thread feeds the backend at a time.
         let feed = unsafe { &mut *self.feed.get() };

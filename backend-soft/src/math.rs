@@ -10,6 +10,7 @@ pub const TRIGONOMETRIC_RANGE: f32 = 8192.0;
 /// Adding this to a magnitude below 2^22 rounds it to an integer, and leaves that in the sum's low bits.
 const ROUNDER: f32 = 12_582_912.0;
 const SIGN: u32 = 1 << 31;
+const INFINITY: u32 = f32::INFINITY.to_bits();
 /// ln 2, as a part that small integers multiply exactly, and the rest.
 const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, (core::f64::consts::LN_2 - 355.0 / 512.0) as f32];
 
@@ -166,6 +167,57 @@ pub fn cos<const FUSED: bool>(x: f32) -> f32 {
     if x.abs() < 1.0 / 4096.0 { 1.0 } else { cosine }
 }
 
+/// All ones if `truth`. Choosing with this keeps the optimiser from making a branch of it.
+#[inline(always)]
+fn mask(truth: bool) -> u32 {
+    u32::from(truth).wrapping_neg()
+}
+
+/// `x` rounded towards zero, and clamped to the signed words that a float can hold. NaN gives 0.
+#[inline(always)]
+#[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
+pub fn to_signed(x: f32) -> i32 {
+    let (sign, magnitude) = (x.to_bits() & SIGN, x.to_bits() & !SIGN);
+    let limit = (SIGN as f32).to_bits() - 1 + (sign >> 31);
+    let clamped = sign | magnitude.min(limit) & mask(magnitude <= INFINITY);
+    // SAFETY: it is a number from -2^31 to the last float below 2^31.
+    unsafe { f32::from_bits(clamped).to_int_unchecked() }
+}
+
+/// `x` rounded towards zero, and clamped to the unsigned words that a float can hold. NaN gives 0.
+#[inline(always)]
+#[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
+pub fn to_unsigned(x: f32) -> u32 {
+    let clamped = x.to_bits().min((u32::MAX as f32).to_bits() - 1) & mask(x.to_bits() <= INFINITY);
+    // SAFETY: it is a number from 0 to the last float below 2^32.
+    unsafe { f32::from_bits(clamped).to_int_unchecked() }
+}
+
+/// What is added to a half's exponent, in its place in a single.
+const REBIAS: u32 = (127 - 15) << 23;
+
+/// [`f16_to_f32_bits`](crate::fixed::f16_to_f32_bits) of the low 16 bits, for a vector unit.
+#[inline(always)]
+pub fn half_to_single(half: u32) -> u32 {
+    let magnitude = half & 0x7fff;
+    // The last place of 0.5 is that of a subnormal half.
+    let subnormal = (f32::from_bits(0.5f32.to_bits() + magnitude) - 0.5).to_bits();
+    let special = mask(magnitude >= 0x7c00) & INFINITY | mask(magnitude > 0x7c00) & 1 << 22;
+    let (normal, small) = (((magnitude << 13) + REBIAS) | special, mask(magnitude < 0x400));
+    (half & 0x8000) << 16 | subnormal & small | normal & !small
+}
+
+/// [`f32_to_f16_bits`](crate::fixed::f32_to_f16_bits), for a vector unit.
+#[inline(always)]
+pub fn single_to_half(single: u32) -> u32 {
+    let magnitude = single & !SIGN;
+    let subnormal = (f32::from_bits(magnitude) + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
+    let rounded = (magnitude + 0xfff + (magnitude >> 13 & 1)).wrapping_sub(REBIAS) >> 13;
+    let payload = mask(magnitude > INFINITY) & (0x200 | magnitude >> 13 & 0x3ff);
+    let (normal, small) = (rounded.min(0x7c00) | payload, mask(magnitude < REBIAS + (1 << 23)));
+    single >> 16 & 0x8000 | subnormal & small | normal & !small
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -202,6 +254,23 @@ mod tests {
     fn every_function_is_within_its_bound_fused_or_not() {
         check::<false>();
         check::<true>();
+    }
+
+    #[test]
+    fn conversions_agree_with_the_plain_ones() {
+        use crate::fixed::{f16_to_f32_bits, f32_to_f16_bits};
+        assert!(
+            (0..=u16::MAX).all(|half| half_to_single(u32::from(half) | 1 << 20) == f16_to_f32_bits(half))
+        );
+        // Every multiple of 2^12 is a half or a tie between two.
+        for bits in (0..1u32 << 20).flat_map(|n| [(n << 12).wrapping_sub(1), n << 12, (n << 12) + 1]) {
+            let x = f32::from_bits(bits);
+            assert_eq!(single_to_half(bits), f32_to_f16_bits(bits).into(), "{bits:#x}");
+            assert_eq!(
+                (to_signed(x), to_unsigned(x)),
+                ((x as i32).min(i32::MAX - 127), (x as u32).min(u32::MAX - 255))
+            );
+        }
     }
 
     #[test]

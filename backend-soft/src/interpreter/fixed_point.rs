@@ -4,7 +4,7 @@
 use kernlet_core::bytecode::Opcode;
 
 use super::isa::Isa;
-use super::lanes::{Loop, Table, called, inlined, table};
+use super::lanes::{Loop, Table, called, inlined, rare, table};
 use super::{Arithmetic, integer};
 use crate::FixedPoint;
 use crate::fixed::Format;
@@ -39,15 +39,15 @@ const fn operation<I: Isa>(opcode: Opcode) -> Loop {
         Opcode::FLe => integer::operation::<I>(Opcode::SLe),
         Opcode::Decode => inlined!(I, u32, [q] | a | q.from_f32_bits(a)),
         Opcode::Encode => inlined!(I, i32, [q] | a | q.to_f32_bits(a)),
-        Opcode::FloatToSigned => inlined!(I, i32, [q] | a | q.to_i32(a)),
-        Opcode::FloatToUnsigned => inlined!(I, i32, [q] | a | q.to_u32(a)),
-        Opcode::SignedToFloat => inlined!(I, i32, [q] | a | q.from_i32(a)),
-        Opcode::UnsignedToFloat => inlined!(I, u32, [q] | a | q.from_u32(a)),
-        Opcode::FNeg => inlined!(I, i32, [q] | a | q.neg(a)),
-        Opcode::FAbs => inlined!(I, i32, [q] | a | q.abs(a)),
-        Opcode::Floor => inlined!(I, i32, [q] | a | q.floor(a)),
+        Opcode::FloatToSigned => rare!(I, i32, [q] | a | q.to_i32(a)),
+        Opcode::FloatToUnsigned => rare!(I, i32, [q] | a | q.to_u32(a)),
+        Opcode::SignedToFloat => rare!(I, i32, [q] | a | q.from_i32(a)),
+        Opcode::UnsignedToFloat => rare!(I, u32, [q] | a | q.from_u32(a)),
+        Opcode::FNeg => rare!(I, i32, [q] | a | q.neg(a)),
+        Opcode::FAbs => rare!(I, i32, [q] | a | q.abs(a)),
+        Opcode::Floor => rare!(I, i32, [q] | a | q.floor(a)),
         Opcode::Ceil => called!(I, i32, [q] | a | q.ceil(a)),
-        Opcode::Trunc => inlined!(I, i32, [q] | a | q.trunc(a)),
+        Opcode::Trunc => rare!(I, i32, [q] | a | q.trunc(a)),
         Opcode::RoundEven => called!(I, i32, [q] | a | q.round_even(a)),
         Opcode::Sqrt => called!(I, i32, [q] | a | q.sqrt(a)),
         Opcode::InverseSqrt => called!(I, i32, [q] | a | q.inverse_sqrt(a)),

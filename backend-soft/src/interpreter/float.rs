@@ -49,8 +49,8 @@ const fn operation<I: Isa>(opcode: Opcode) -> Loop {
         Opcode::FNe => inlined!(I, f32, |a, b| a != b),
         Opcode::FLt => inlined!(I, f32, |a, b| a < b),
         Opcode::FLe => inlined!(I, f32, |a, b| a <= b),
-        Opcode::FloatToSigned => inlined!(I, f32, |a| to_signed(a)),
-        Opcode::FloatToUnsigned => inlined!(I, f32, |a| to_unsigned(a)),
+        Opcode::FloatToSigned => inlined!(I, f32, |a| math::to_signed(a)),
+        Opcode::FloatToUnsigned => inlined!(I, f32, |a| math::to_unsigned(a)),
         Opcode::SignedToFloat => inlined!(I, i32, |a| a as f32),
         Opcode::UnsignedToFloat => inlined!(I, u32, |a| a as f32),
         Opcode::FNeg => inlined!(I, f32, |a| -a),
@@ -79,20 +79,6 @@ const fn operation<I: Isa>(opcode: Opcode) -> Loop {
         Opcode::Atanh => called!(I, f32, |a| libm::atanhf(a)),
         _ => integer::operation::<I>(opcode),
     }
-}
-
-#[inline(always)]
-fn to_signed(x: f32) -> i32 {
-    let x = if x.is_nan() { 0.0 } else { x.clamp(i32::MIN as f32, (i32::MAX - 127) as f32) };
-    // SAFETY: it is a number in range. A checked conversion would not vectorise.
-    unsafe { x.to_int_unchecked() }
-}
-
-#[inline(always)]
-fn to_unsigned(x: f32) -> u32 {
-    let x = if x > 0.0 { x.min((u32::MAX - 255) as f32) } else { 0.0 };
-    // SAFETY: as in `to_signed`.
-    unsafe { x.to_int_unchecked() }
 }
 
 /// The sine or cosine of every lane, with `libm` for the rare lanes that are too far out for the polynomial.

@@ -80,6 +80,16 @@ pub trait Isa: 'static {
     /// As for [`enable`](Self::enable).
     unsafe fn zeros(chunk: Self::Chunk) -> u32;
 
+    /// The least lane.
+    ///
+    /// # Safety
+    ///
+    /// As for [`enable`](Self::enable).
+    #[inline(always)]
+    unsafe fn least(chunk: Self::Chunk) -> u32 {
+        chunk.as_ref().iter().fold(u32::MAX, |least, &word| least.min(word))
+    }
+
     /// Whether the `N` words at `words`, 8 or 16, are `first`, `first + step`, `first + 2 × step` and so on.
     ///
     /// # Safety
@@ -155,6 +165,18 @@ mod vector {
                 let low = _mm256_castsi256_ps(_mm256_cmpeq_epi32(low, _mm256_setzero_si256()));
                 let high = _mm256_castsi256_ps(_mm256_cmpeq_epi32(high, _mm256_setzero_si256()));
                 (_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8) as u32
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn least(chunk: [u32; 16]) -> u32 {
+            // SAFETY: as in `zeros`.
+            unsafe {
+                let [low, high] = transmute::<[u32; 16], [__m256i; 2]>(chunk);
+                let eight = _mm256_min_epu32(low, high);
+                let four = _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256::<1>(eight));
+                let two = _mm_min_epu32(four, _mm_shuffle_epi32::<0b1110>(four));
+                _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32::<1>(two))) as u32
             }
         }
 

@@ -66,10 +66,21 @@ impl Frame {
         }
     }
 
+    /// [`source`](Self::source), which a small core calls, since a copy in every loop would take 5 KiB of flash.
+    #[inline(always)]
+    fn located<I: Isa>(&self, register: Register) -> Source {
+        #[inline(never)]
+        fn call<I: Isa>(frame: &Frame, register: Register) -> Source {
+            frame.source::<I>(register)
+        }
+        if I::WIDTH == 1 { call::<I>(self, register) } else { self.source::<I>(register) }
+    }
+
     /// Where to write a register, and how many words.
     #[inline(always)]
     pub(super) fn target<I: Isa>(&self, register: Register) -> (*mut u32, usize) {
-        (self.source::<I>(register).at.cast_mut(), if register.is_vector() { self.count } else { I::WIDTH })
+        let Source { at, step } = self.located::<I>(register);
+        (at.cast_mut(), if step == 0 { I::WIDTH } else { self.count })
     }
 }
 
@@ -102,7 +113,7 @@ pub(super) unsafe fn chunks<I: Isa>(
             #[inline(always)]
             move |frame, [d, a, b, c]| {
                 let (mut a, mut b, mut c) =
-                    (frame.source::<I>(a), frame.source::<I>(b), frame.source::<I>(c));
+                    (frame.located::<I>(a), frame.located::<I>(b), frame.located::<I>(c));
                 let ((mut target, count), format) = (frame.target::<I>(d), frame.format);
                 let end = target.add(count);
                 loop {
@@ -208,6 +219,13 @@ macro_rules! called {
     };
 }
 
+/// [`inlined`] for a vector unit, and [`called`] for a small core, where a rare operation is not worth its flash.
+macro_rules! rare {
+    ($isa:ty, $($rest:tt)*) => {
+        if <$isa>::WIDTH > 1 { inlined!($isa, $($rest)*) } else { called!($isa, $($rest)*) }
+    };
+}
+
 /// The [`Table`] that has `$function` of each opcode.
 macro_rules! table {
     ($function:expr) => {
@@ -223,4 +241,4 @@ macro_rules! table {
     };
 }
 
-pub(super) use {called, inlined, table};
+pub(super) use {called, inlined, rare, table};

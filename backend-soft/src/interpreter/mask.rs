@@ -105,8 +105,7 @@ impl Mask {
                         earliest = I::Chunk::build(|n| earliest.lane(n).min(new.lane(n).wrapping_sub(1)));
                         lane += I::WIDTH;
                     }
-                    let wake = earliest.as_ref().iter().fold(NEVER - 1, |a, &b| a.min(b)) + 1;
-                    *mask = Self::trimmed::<I>(waits, 0, lane, wake);
+                    *mask = Self::trimmed::<I>(waits, 0, lane, I::least(earliest) + 1);
                 },
             );
         }

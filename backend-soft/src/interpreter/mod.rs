@@ -18,6 +18,7 @@ mod observer;
 
 use kernlet_core::backend::{LoadedKernel, Step};
 use kernlet_core::bytecode::{Grouping, Program};
+use kernlet_core::package::{FormKind, PackageError};
 use kernlet_core::{Error, Limit, Result};
 
 pub use self::batch::Batch;
@@ -97,19 +98,16 @@ pub unsafe fn run<A: Arithmetic, O: Observer>(
     fuel: &mut Fuel,
 ) -> Result<Step> {
     let (invocations, words) = (job.kernel.invocations(), seat.scratch.len() as u32);
-    let planned = Program::parse(job.kernel.code()).and_then(|program| {
-        let layout = |width: usize| Layout::new(&program.header, invocations, width as u32, words);
-        let wide = if Vector::is_present() { layout(Vector::WIDTH) } else { None };
-        Some((wide.or_else(|| layout(1))?, program))
-    });
-    let Some((layout, program)) = planned else {
-        let kernel = job.kernel.interface().label();
-        return Err(Error::KernelOverLimit {
-            kernel,
-            limit: Limit::Scratch,
-            value: u32::MAX,
-            max: words * 4,
-        });
+    // Loading has ruled out both errors.
+    let label = || job.kernel.interface().label();
+    let Some(program) = Program::parse(job.kernel.code()) else {
+        return Err(PackageError::BadForm { form: FormKind::Bytecode, offset: 0 }.into());
+    };
+    let layout = |width: usize| Layout::new(&program.header, invocations, width as u32, words);
+    let Some(layout) = Vector::is_present().then(|| layout(Vector::WIDTH)).flatten().or_else(|| layout(1))
+    else {
+        let value = program.header.scratch(invocations);
+        return Err(Error::KernelOverLimit { kernel: label(), limit: Limit::Scratch, value, max: words * 4 });
     };
     let wide = Vector::WIDTH > 1 && layout.width > 1;
     let scratch = seat.scratch.cast().as_ptr();
@@ -139,7 +137,7 @@ pub unsafe fn run<A: Arithmetic, O: Observer>(
             batch.drive::<Scalar, O>(observer, claim, fuel)
         }
     };
-    let place = |at: u32| (job.kernel.interface().label(), job.kernel.lines().line(at as usize));
+    let place = |at: u32| (label(), job.kernel.lines().line(at as usize));
     match stop {
         Stop::End => Ok(Step::Done),
         Stop::Pause | Stop::Barrier => Ok(Step::Again),
