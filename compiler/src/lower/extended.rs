@@ -145,10 +145,7 @@ impl Lowering<'_> {
                 let difference: Vec<_> = x.iter().zip(y).map(|(&x, &y)| b.binary(FSub, x, y)).collect();
                 vec![b.length(&difference)]
             }
-            (Glsl::Normalize, [x]) => {
-                let length = b.length(x);
-                x.iter().map(|&x| b.binary(FDiv, x, length)).collect()
-            }
+            (Glsl::Normalize, [x]) => b.normalize(x),
             (Glsl::Cross, [x, y]) => {
                 [(1, 2), (2, 0), (0, 1)].map(|(p, q)| b.determinant(&[x[p], x[q], y[p], y[q]], 2)).into()
             }
@@ -238,6 +235,18 @@ impl Builder {
                 self.unary(Unary::Sqrt, square)
             }
         }
+    }
+
+    fn normalize(&mut self, x: &[Value]) -> Vec<Value> {
+        let mut x = x.to_vec();
+        if self.is_fixed() {
+            // The length of a short vector has few significant bits, and that of a long one saturates.
+            let magnitudes: Vec<_> = x.iter().map(|&x| self.unary(Unary::FAbs, x)).collect();
+            let largest = self.reduce(FMax, &magnitudes);
+            x = x.iter().map(|&x| self.binary(FDiv, x, largest)).collect();
+        }
+        let length = self.length(&x);
+        x.iter().map(|&x| self.binary(FDiv, x, length)).collect()
     }
 
     /// `x - factor × y`.
