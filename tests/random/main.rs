@@ -1,0 +1,103 @@
+//! Runs random programs on every backend present, and compares each with Vulkan bit for bit.
+//!
+//! `KERNLET_RANDOM_COUNT` sets how many programs run, and `KERNLET_RANDOM_SEED` the seed of the first.
+//! Without Vulkan, the other backends are compared with the software one.
+#![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
+
+#[path = "../common/mod.rs"]
+mod common;
+mod generator;
+
+use common::Target;
+use generator::{Program, generate};
+use kernlet::{Device, Grid, Named, Params};
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|error| panic!("{name}: {error}")))
+}
+
+/// The words of `output`, then those of `totals`.
+fn run(device: &Device, program: &Program) -> kernlet::Result<Vec<u32>> {
+    let kernel = device.compile(&program.source)?;
+    let input = device.tensor_from(&program.input)?;
+    let output = device.tensor::<u32>([program.output_words])?;
+    let totals = device.tensor::<u32>([program.total_words])?;
+    let grid = Grid::groups(program.groups.map(|count| count as usize));
+    // By name, since a program may leave a binding unused.
+    let settings = Named("settings", Params(program.settings));
+    device.run(
+        kernel,
+        (Named("input", input), settings, Named("output", output), Named("totals", totals)),
+        grid,
+    )?;
+    let words = [device.to_vec(output)?, device.to_vec(totals)?].concat();
+    device.free(kernel)?;
+    [input, output, totals].into_iter().try_for_each(|tensor| device.free(tensor))?;
+    Ok(words)
+}
+
+/// How each device departs from the first.
+fn differences(devices: &[Device], program: &Program) -> Vec<String> {
+    let expected = match run(&devices[0], program) {
+        Ok(words) => words,
+        Err(error) => return vec![format!("{}: {error}", devices[0].kind())],
+    };
+    let difference = |device: &Device| match run(device, program) {
+        Ok(words) => {
+            let at = words.iter().zip(&expected).position(|(got, wanted)| got != wanted)?;
+            let (kind, reference) = (device.kind(), devices[0].kind());
+            Some(format!("word {at} is {:#x} on {kind} and {:#x} on {reference}", words[at], expected[at]))
+        }
+        Err(error) => Some(format!("{}: {error}", device.kind())),
+    };
+    devices[1..].iter().filter_map(difference).collect()
+}
+
+#[test]
+fn every_backend_gives_the_same_bits() {
+    let targets = ["vulkan", "soft", "fixed", "gles"].map(Target::named);
+    let devices: Vec<_> = targets.iter().filter(|target| target.is_present()).map(Target::open).collect();
+    let first = setting("KERNLET_RANDOM_SEED", 0);
+    let mut failed = Vec::new();
+    for seed in first..first + setting("KERNLET_RANDOM_COUNT", 24) {
+        let program = generate(seed);
+        let differences = differences(&devices, &program);
+        if !differences.is_empty() {
+            if failed.is_empty() {
+                println!("{}", program.source);
+            }
+            println!("KERNLET_RANDOM_SEED={seed}: {}", differences.join("; "));
+            failed.push(seed);
+        }
+    }
+    assert!(failed.is_empty(), "the backends differ on seeds {failed:?}; the first program is above");
+    assert_eq!(kernlet::vulkan::validation_messages(), 0, "the validation layer objected");
+}
+
+#[test]
+fn the_generator_is_repeatable_and_uses_every_construct() {
+    assert_eq!(generate(5).source, generate(5).source);
+    let programs: Vec<_> = (0..100).map(|seed| generate(seed).source).collect();
+    let constructs = [
+        "else if",
+        "for (",
+        "while ",
+        "break if",
+        "break;",
+        "continue;",
+        "switch",
+        "= f_",
+        "= array(",
+        "Record()",
+        "workgroupBarrier",
+        "storageBarrier",
+        "workgroupUniformLoad",
+        "(&totals",
+        "(&counters",
+        "CompareExchange",
+    ];
+    for construct in constructs {
+        let users = programs.iter().filter(|source| source.contains(construct)).count();
+        assert!(users >= 10, "only {users} of 100 programs contain `{construct}`");
+    }
+}
