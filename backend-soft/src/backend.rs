@@ -19,6 +19,7 @@ use crate::engine::{Cursor, Engine, Float, Fuel, Job, Run, Seat};
 #[cfg(feature = "std")]
 use crate::host::Host;
 use crate::kernel::{Kernel, Parts};
+use crate::native::Native;
 use crate::region::Region;
 use crate::timestamps::QuerySet;
 
@@ -272,17 +273,17 @@ unsafe impl<E: Engine> Backend for Software<E> {
         let form = self.form(package)?;
         Limit::Scratch.check(package.interface().label(), form.scratch, self.scratch)?;
         self.engine.verify(package, &form)?;
-        let parts = Parts::of(package, &form);
+        let (parts, native) = (Parts::of(package, &form), Native::of(package, self.engine.format()));
         if package.static_bytes().is_some() {
             // SAFETY: the parts lie in the package's bytes, which are static.
-            return Ok(unsafe { parts.in_place() });
+            return Ok(unsafe { parts.in_place() }.with_native(native));
         }
         #[cfg(feature = "std")]
         if self.owns_memory() {
-            return Ok(parts.on_heap());
+            return Ok(parts.on_heap().with_native(native));
         }
         // SAFETY: `home` has the size that `kernel_home` asked for, and is the kernel's alone.
-        Ok(unsafe { parts.copied_to(self.address(home)) })
+        Ok(unsafe { parts.copied_to(self.address(home)) }.with_native(native))
     }
 
     fn query_set_home(&self, count: u32) -> usize {

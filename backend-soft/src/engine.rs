@@ -10,9 +10,11 @@ use kernlet_core::{MAX_BINDINGS, Package, Result};
 use crate::fixed::Format;
 use crate::interpreter::{self, Unobserved};
 pub use crate::kernel::Kernel;
+use crate::native;
 pub use crate::region::Region;
 
-/// How a [`Software`](crate::Software) backend computes: [`Float`] or [`FixedPoint`].
+/// How a [`Software`](crate::Software) backend computes: [`Float`] or [`FixedPoint`], perhaps as
+/// [`NativeOnly`](crate::NativeOnly).
 ///
 /// Firmware links only the engine that it names. The members are not part of the stable API.
 pub trait Engine: Send + Sync + 'static {
@@ -29,19 +31,13 @@ pub trait Engine: Send + Sync + 'static {
     /// That form of `package`.
     #[doc(hidden)]
     fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
-        let device = self.format().map_or(0, |format| format.fraction_bits() as u8);
-        let kind = self.kind();
-        let form = package.form(kind).ok_or(PackageError::MissingForm(kind))?;
-        if form.fraction_bits != device {
-            return Err(PackageError::FractionBits { package: form.fraction_bits, device }.into());
-        }
-        Ok(form)
+        bytecode(self, package)
     }
 
     /// Checks that form before it is loaded.
     #[doc(hidden)]
     fn verify(&self, package: &Package<'_>, form: &Form<'_>) -> Result<()> {
-        Ok(kernlet_core::bytecode::verify(form, &package.interface())?)
+        verify_bytecode(package, form)
     }
 
     /// Runs the seat's workgroups, then those that `claim` gives, until there are no more or `fuel` is spent.
@@ -58,13 +54,54 @@ pub trait Engine: Send + Sync + 'static {
     unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step>;
 }
 
-/// Interprets kernels in IEEE single precision.
+fn bytecode<'a>(engine: &(impl Engine + ?Sized), package: &Package<'a>) -> Result<Form<'a>> {
+    let device = engine.format().map_or(0, |format| format.fraction_bits() as u8);
+    let kind = engine.kind();
+    let form = package.form(kind).ok_or(PackageError::MissingForm(kind))?;
+    if form.fraction_bits != device {
+        return Err(PackageError::FractionBits { package: form.fraction_bits, device }.into());
+    }
+    Ok(form)
+}
+
+pub(crate) fn verify_bytecode(package: &Package<'_>, form: &Form<'_>) -> Result<()> {
+    Ok(kernlet_core::bytecode::verify(form, &package.interface())?)
+}
+
+/// Runs kernels in IEEE single precision.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Float;
 
-/// Interprets kernels in fixed point, with this split, on integer instructions alone.
+/// Runs kernels in fixed point, with this split, on integer instructions alone.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FixedPoint(pub Format);
+
+/// The members of an engine that runs a kernel's native code if it has any, and else its bytecode.
+macro_rules! native_or_interpreted {
+    () => {
+        fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
+            native::form(self, package, bytecode(self, package))
+        }
+
+        fn verify(&self, package: &Package<'_>, form: &Form<'_>) -> Result<()> {
+            native::verify(self.format(), package, form)
+        }
+
+        unsafe fn run(
+            &self,
+            job: &Job<'_>,
+            seat: &mut Seat,
+            claim: Claim<'_>,
+            fuel: &mut Fuel,
+        ) -> Result<Step> {
+            // SAFETY: the caller's promises are the same, and native code leaves only verified bytecode to run.
+            unsafe {
+                native::run(self.format(), job, seat, claim, fuel)
+                    .unwrap_or_else(|| interpreter::run(*self, &mut Unobserved, job, seat, claim, fuel))
+            }
+        }
+    };
+}
 
 // Neither `run` is generic, so the interpreter is compiled once, here, and not in each crate that uses it.
 impl Engine for Float {
@@ -72,10 +109,7 @@ impl Engine for Float {
         None
     }
 
-    unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step> {
-        // SAFETY: the caller's promises are the same.
-        unsafe { interpreter::run(*self, &mut Unobserved, job, seat, claim, fuel) }
-    }
+    native_or_interpreted!();
 }
 
 impl Engine for FixedPoint {
@@ -83,10 +117,7 @@ impl Engine for FixedPoint {
         Some(self.0)
     }
 
-    unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step> {
-        // SAFETY: the caller's promises are the same.
-        unsafe { interpreter::run(*self, &mut Unobserved, job, seat, claim, fuel) }
-    }
+    native_or_interpreted!();
 }
 
 /// What is left of a slice, counted in instructions of one invocation. Spent at 0 or below.
@@ -172,6 +203,8 @@ pub struct Seat {
     /// The workgroups that it has claimed and not finished.
     pub run: Run,
     pub(crate) progress: interpreter::Progress,
+    /// The kernel's native code has declined the dispatch.
+    pub(crate) interpreting: bool,
 }
 
 // SAFETY: a seat is the only way to its scratch memory.
@@ -179,7 +212,7 @@ unsafe impl Send for Seat {}
 
 impl Seat {
     pub(crate) const fn new(scratch: NonNull<[u32]>) -> Self {
-        Self { scratch, run: Run::EMPTY, progress: interpreter::Progress::NEW }
+        Self { scratch, run: Run::EMPTY, progress: interpreter::Progress::NEW, interpreting: false }
     }
 
     /// Forgets the dispatch that it served.

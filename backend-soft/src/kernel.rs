@@ -8,10 +8,13 @@ use kernlet_core::backend::LoadedKernel;
 use kernlet_core::bytecode::Lines;
 use kernlet_core::package::{Form, Interface};
 
+use crate::native::Native;
+
 /// A verified kernel. Its bytes are in flash, in the pool or, with `std`, on the heap.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     parts: [NonNull<[u8]>; 3],
+    native: Option<&'static Native>,
     #[cfg(feature = "std")]
     _heap: Option<std::sync::Arc<[u8]>>,
 }
@@ -42,6 +45,7 @@ impl<'a> Parts<'a> {
     pub(crate) unsafe fn in_place(&self) -> Kernel {
         Kernel {
             parts: self.0.map(NonNull::from_ref),
+            native: None,
             #[cfg(feature = "std")]
             _heap: None,
         }
@@ -71,11 +75,19 @@ impl<'a> Parts<'a> {
         let heap = std::sync::Arc::<[u8]>::from(self.0.concat());
         let mut rest = &*heap;
         let parts = self.0.map(|part| NonNull::from_ref(rest.split_off(..part.len()).unwrap_or_default()));
-        Kernel { parts, _heap: Some(heap) }
+        Kernel { parts, native: None, _heap: Some(heap) }
     }
 }
 
 impl Kernel {
+    pub(crate) fn with_native(self, native: Option<&'static Native>) -> Self {
+        Self { native, ..self }
+    }
+
+    pub(crate) fn native(&self) -> Option<&'static Native> {
+        self.native
+    }
+
     /// The bytes of its form.
     pub fn code(&self) -> &[u8] {
         // SAFETY: every constructor requires or ensures that the parts outlive the kernel's use.

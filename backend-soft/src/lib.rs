@@ -9,6 +9,7 @@
 //! - `backend` carries out commands. `host` and `crew` are its memory and threads under `std`.
 //! - `engine` is the seam between that and the running of a kernel's code.
 //! - `interpreter` runs each instruction over a batch of invocations.
+//! - [`native`] runs kernels that were compiled to Rust, or written in it.
 //! - [`fixed`] and `math` are the fixed-point and the vectorisable float functions.
 #![no_std]
 
@@ -31,6 +32,7 @@ pub mod interpreter;
 mod kernel;
 #[doc(hidden)]
 pub mod math;
+pub mod native;
 mod options;
 mod region;
 mod timestamps;
@@ -39,6 +41,7 @@ pub use backend::Software;
 pub use engine::{Engine, FixedPoint, Float};
 #[cfg(feature = "std")]
 pub use host::adapter;
+pub use native::NativeOnly;
 pub use options::Options;
 
 const fn name(fixed_point: bool) -> &'static str {

@@ -2,6 +2,7 @@
 
 mod batches;
 mod fixed_point;
+mod hand_written;
 mod hostile;
 mod progress;
 

@@ -54,6 +54,10 @@ pub enum PackageError {
     BadForm { form: FormKind, offset: usize },
     #[error("the package holds no {0}, which this backend runs")]
     MissingForm(FormKind),
+    #[error("the package has no native code in this device's arithmetic, and the device runs nothing else")]
+    MissingNative,
+    #[error("the native code that is attached to the package was generated for another kernel")]
+    ForeignNative,
     #[error("the package was compiled for {package} fraction bits, but the device has {device}")]
     FractionBits { package: u8, device: u8 },
     #[error("a GPU driver gets this package only after `assume_trusted`, since it cannot be verified")]

@@ -1,0 +1,215 @@
+//! Native kernels: Rust functions that run in place of a package's bytecode.
+//!
+//! The build helper of `kernlet-compiler` writes them from WGSL. A library may also write one by hand, and
+//! attach it to the package of the kernel whose results it gives:
+//!
+//! ```
+//! use kernlet_soft::native::{Body, Native, Stop, Work};
+//!
+//! /// `y[i] = 2 × x[i]`, for a kernel with 64 invocations in a workgroup.
+//! fn double(work: &mut Work<'_>) -> Result<(), Stop> {
+//!     let x = work.input::<f32>(0)?;
+//!     let y = work.output::<f32>(1)?;
+//!     while let Some(groups) = work.next_groups(16) {
+//!         let end = (groups.x.end as usize * 64).min(x.len());
+//!         let start = (groups.x.start as usize * 64).min(end);
+//!         // SAFETY: the kernel is dispatched along x alone, so no other workgroup has these elements.
+//!         let y = unsafe { y.range(start..end) };
+//!         y.iter_mut().zip(&x[start..end]).for_each(|(y, x)| *y = 2.0 * x);
+//!         work.spend(y.len());
+//!     }
+//!     Ok(())
+//! }
+//!
+//! static DOUBLE: Native = Native::new(&[Body::float(double)]);
+//! // device.load(&package.with_native(&DOUBLE))
+//! ```
+#![allow(unsafe_code, reason = "calls generated code, which relies on its kernel's interface")]
+
+mod work;
+
+use kernlet_core::backend::Step;
+use kernlet_core::package::{Form, PackageError};
+use kernlet_core::{Error, Package, Result};
+pub use work::{Groups, Output, Work};
+
+use crate::engine::{self, Claim, Engine, Fuel, Job, Seat};
+use crate::fixed::Format;
+
+/// The native code of one kernel, for [`Package::with_native`].
+#[derive(Debug)]
+pub struct Native(&'static [Body]);
+
+impl Native {
+    /// A dispatch runs the first of these that has the device's arithmetic, fits its scratch memory and does
+    /// not decline. If there is none, it runs the package's bytecode.
+    pub const fn new(bodies: &'static [Body]) -> Self {
+        Self(bodies)
+    }
+
+    /// What is attached to `package`, if it has a body for this arithmetic.
+    pub(crate) fn of(package: &Package<'_>, format: Option<Format>) -> Option<&'static Self> {
+        package.native()?.downcast_ref::<Self>().filter(|native| native.serving(format).next().is_some())
+    }
+
+    fn serving(&self, format: Option<Format>) -> impl Iterator<Item = &'static Body> + use<> {
+        let split = format.map_or(Body::FLOAT, |format| format.fraction_bits() as u8);
+        self.0.iter().filter(move |body| body.split == split || body.split == Body::ANY)
+    }
+}
+
+/// Why a body ended before its workgroups did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// It leaves this dispatch to the next body. Allowed only before it takes a workgroup.
+    Decline,
+    /// A loop at this source line ran past the device's step budget.
+    OverBudget(u32),
+    /// Only some invocations reached the barrier at this source line.
+    DivergentBarrier(u32),
+}
+
+/// A function that runs workgroups for as long as [`Work`] gives them. Several threads may call it at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Body {
+    run: unsafe fn(&mut Work<'_>) -> Result<(), Stop>,
+    /// The only interface that `run` is sound for; empty if it is a safe function.
+    interface: &'static [u8],
+    scratch: u32,
+    split: u8,
+}
+
+impl Body {
+    const FLOAT: u8 = 0;
+    const ANY: u8 = u8::MAX;
+
+    /// For devices that compute in floats.
+    pub const fn float(run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
+        Self::fixed(Self::FLOAT, run)
+    }
+
+    /// For devices that compute in fixed point with this split.
+    pub const fn fixed(fraction_bits: u8, run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
+        Self { run, interface: &[], scratch: 0, split: fraction_bits }
+    }
+
+    /// For every device: it has no floats, or asks [`Work::format`].
+    pub const fn any(run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
+        Self::fixed(Self::ANY, run)
+    }
+
+    /// The same body, needing this many bytes of [scratch memory](Work::take_scratch).
+    #[must_use]
+    pub const fn with_scratch(self, bytes: u32) -> Self {
+        Self { scratch: bytes, ..self }
+    }
+
+    /// A body that the compiler wrote. `split` is 0 for floats and 255 for any arithmetic.
+    ///
+    /// # Safety
+    ///
+    /// `run` is sound on bindings that meet `interface`, with `scratch` bytes of scratch memory.
+    #[doc(hidden)]
+    pub const unsafe fn generated(
+        run: unsafe fn(&mut Work<'_>) -> Result<(), Stop>,
+        interface: &'static [u8],
+        split: u8,
+        scratch: u32,
+    ) -> Self {
+        Self { run, interface, scratch, split }
+    }
+}
+
+/// Runs native kernels alone, in the arithmetic of [`Float`](crate::Float) or
+/// [`FixedPoint`](crate::FixedPoint), so that firmware links no interpreter and no verifier.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NativeOnly<E>(pub E);
+
+impl<E: Engine> Engine for NativeOnly<E> {
+    fn format(&self) -> Option<Format> {
+        self.0.format()
+    }
+
+    fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
+        form(self, package, Err(PackageError::MissingNative.into()))
+    }
+
+    fn verify(&self, package: &Package<'_>, _: &Form<'_>) -> Result<()> {
+        verify_bodies(self.format(), package).map(drop)
+    }
+
+    unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step> {
+        // SAFETY: the caller's promises are the same.
+        unsafe { run(self.format(), job, seat, claim, fuel) }.unwrap_or(Err(DECLINED))
+    }
+}
+
+const DECLINED: Error = Error::Unavailable("the kernel's native code declined the dispatch");
+
+/// The form for an engine that runs native code, given the bytecode that it would fall back on. A form with
+/// no bytes stands for native code alone.
+pub(crate) fn form<'a>(
+    engine: &impl Engine,
+    package: &Package<'a>,
+    bytecode: Result<Form<'a>>,
+) -> Result<Form<'a>> {
+    let format = engine.format();
+    let Some(native) = Native::of(package, format) else { return bytecode };
+    let mut form = bytecode.unwrap_or(Form::new(engine.kind(), kernlet_core::Features::empty(), &[]));
+    form.fraction_bits = format.map_or(0, |format| format.fraction_bits() as u8);
+    form.scratch = form.scratch.max(native.serving(format).map(|body| body.scratch).min().unwrap_or(0));
+    Ok(form)
+}
+
+/// Checks what [`form`] chose, for an engine that also interprets.
+pub(crate) fn verify(format: Option<Format>, package: &Package<'_>, form: &Form<'_>) -> Result<()> {
+    if verify_bodies(format, package)? && form.bytes.is_empty() {
+        return Ok(());
+    }
+    engine::verify_bytecode(package, form)
+}
+
+/// Checks that generated bodies belong to this package, and says whether there are any bodies.
+fn verify_bodies(format: Option<Format>, package: &Package<'_>) -> Result<bool> {
+    let Some(native) = Native::of(package, format) else { return Ok(false) };
+    let interface = package.interface().bytes();
+    if native.0.iter().any(|body| !body.interface.is_empty() && !body.interface.iter().eq(interface)) {
+        return Err(PackageError::ForeignNative.into());
+    }
+    Ok(true)
+}
+
+/// Runs a slice of the job natively, or gives `None` to have it interpreted.
+///
+/// # Safety
+///
+/// As for [`Engine::run`].
+pub(crate) unsafe fn run(
+    format: Option<Format>,
+    job: &Job<'_>,
+    seat: &mut Seat,
+    claim: Claim<'_>,
+    fuel: &mut Fuel,
+) -> Option<Result<Step>> {
+    let native = job.kernel.native().filter(|_| !seat.interpreting)?;
+    let room = seat.scratch.len() * 4;
+    for body in native.serving(format).filter(|body| body.scratch as usize <= room) {
+        let mut work = Work::new(job, format, seat, claim, fuel);
+        // SAFETY: the bindings meet the kernel's interface, which is the body's, and the scratch memory suffices.
+        let outcome = unsafe { (body.run)(&mut work) };
+        let kernel = || kernlet_core::backend::LoadedKernel::interface(job.kernel).label();
+        return Some(match outcome {
+            Ok(()) => Ok(work.step()),
+            Err(Stop::Decline) if work.is_untouched() => continue,
+            Err(Stop::Decline) => Err(DECLINED),
+            Err(Stop::OverBudget(line)) => {
+                Err(Error::StepBudget { kernel: kernel(), steps: job.max_steps, line })
+            }
+            Err(Stop::DivergentBarrier(line)) => Err(Error::DivergentBarrier { kernel: kernel(), line }),
+        });
+    }
+    // The interpreter may stop inside a workgroup, which no body could then finish.
+    seat.interpreting = true;
+    job.kernel.code().is_empty().then_some(Err(DECLINED))
+}
