@@ -230,3 +230,22 @@ fn wgsl_passes_pointers_to_parts_of_variables() {
         assert_eq!(folder.array::<u32>("out.npy").1, [2, 23, 13 + 23, 14], "{backend}");
     }
 }
+
+#[test]
+fn a_struct_moves_whole_between_a_buffer_and_workgroup_memory() {
+    let kernel = "struct Row { id: u32, @size(12) cells: array<u32, 2> }
+        @group(0) @binding(0) var<storage, read_write> rows: array<Row>;
+        var<workgroup> held: array<Row, 2>;
+        @compute @workgroup_size(2) fn main(@builtin(local_invocation_index) t: u32) {
+            held[t] = rows[t];
+            held[t].cells[t] += 10;
+            workgroupBarrier();
+            rows[t] = held[1 - t];
+        }";
+    let folder =
+        Folder::new().with("k.wgsl", kernel).with("in.npy", npy("<u4", &[1u32, 2, 3, 0, 4, 5, 6, 0]));
+    for backend in BACKENDS.iter() {
+        folder.succeeds(&format!("run k.wgsl --backend {backend} --groups 1 --in 0=in.npy --out 0=out.npy"));
+        assert_eq!(folder.array::<u32>("out.npy").1, [4, 5, 16, 0, 1, 12, 3, 0], "{backend}");
+    }
+}

@@ -15,14 +15,13 @@ const MAX_PARTS: u32 = 16_384;
 pub(super) fn rewrite(editor: &mut Editor, mut instruction: Instruction) -> Result<()> {
     let (op, ty) = (instruction.op(), instruction.ty());
     let [a, b, c] = [0, 1, 2].map(|n| instruction.arg(n));
-    let mut budget = MAX_PARTS;
     match op {
         Op::CopyLogical => {
-            let copy = copy(editor, a, ty, &mut budget)?;
+            let copy = copy_logical(editor, a, ty)?;
             editor.emit(Op::CopyObject, ty, &[copy]);
         }
         Op::Select if editor.index.parts(editor.index.type_of(a)).is_none() => {
-            select(editor, a, [b, c], ty, &mut budget)?;
+            select(editor, a, [b, c], ty, &mut { MAX_PARTS })?;
         }
         Op::SDot | Op::UDot | Op::SUDot => dot(editor, op, ty, [a, b]),
         Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
@@ -76,6 +75,11 @@ fn extract(editor: &mut Editor, whole: Word, n: u32) -> Result<Word> {
     let ty = editor.index.part(editor.index.type_of(whole), n);
     let ty = ty.ok_or_else(|| malformed("an OpCopyLogical joins types that do not match"))?;
     Ok(editor.emit_with(Op::CompositeExtract, ty, vec![Operand::IdRef(whole), n.into()]))
+}
+
+/// `value` as a `ty`, which differs from its own type only in layout.
+pub(super) fn copy_logical(editor: &mut Editor, value: Word, ty: Word) -> Result<Word> {
+    copy(editor, value, ty, &mut { MAX_PARTS })
 }
 
 fn copy(editor: &mut Editor, value: Word, ty: Word, budget: &mut u32) -> Result<Word> {

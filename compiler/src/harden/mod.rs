@@ -7,6 +7,7 @@ mod editor;
 mod memory_model;
 mod range;
 mod target;
+mod workgroup;
 mod zero;
 
 use rspirv::binary::Assemble;
@@ -21,9 +22,11 @@ use crate::spirv::InstructionExt;
 use bounds::Bounds;
 use editor::Editor;
 use range::Ranges;
+use workgroup::Twins;
 
 pub(crate) fn harden(shader: &Shader) -> Result<Made> {
     let mut editor = Editor::new(shader);
+    let mut twins = Twins::new(&mut editor, shader);
     let mut ranges = Ranges::new(shader);
     let mut functions = std::mem::take(&mut editor.module.functions);
     for function in &mut functions {
@@ -36,7 +39,9 @@ pub(crate) fn harden(shader: &Shader) -> Result<Made> {
                     continue;
                 }
                 ranges.note(&shader.index, &instruction);
-                guard(&mut editor, &ranges, &mut bounds, instruction)
+                twins
+                    .retype(&mut editor, instruction)
+                    .and_then(|instruction| guard(&mut editor, &ranges, &mut bounds, instruction))
                     .map_err(|error| error.at(shader.sources.locate(at)))?;
             }
             block.instructions = std::mem::take(&mut editor.code);

@@ -1,7 +1,10 @@
-//! Passes pointers to parts of variables, as in `f(&a[i])`, which naga accepts but cannot write.
+//! Rewrites two kinds of call whose arguments naga accepts but cannot write.
 //!
-//! The part is copied to a variable of its own for the call, and back after it. WGSL forbids a callee to reach
-//! memory by two routes if either writes, so it cannot tell the difference.
+//! One passes a pointer to a part of a variable, as in `f(&a[i])`. The part is copied to a variable of its
+//! own for the call, and back after it. WGSL forbids a callee to reach memory by two routes if either writes,
+//! so it cannot tell the difference.
+//!
+//! The other is `coopStore`, whose arguments naga computes after the store.
 
 use naga::{AddressSpace, Arena, Block, Expression, Function, GlobalVariable, Handle, LocalVariable, Module};
 use naga::{Range, Statement, Type, TypeInner};
@@ -10,7 +13,7 @@ use naga::{Range, Statement, Type, TypeInner};
 type Pointees = Vec<Vec<Option<(Handle<Type>, AddressSpace)>>>;
 
 /// Returns whether the module changed, and so needs validating again.
-pub(super) fn pass_whole_variables(module: &mut Module) -> bool {
+pub(super) fn mend(module: &mut Module) -> bool {
     let pointee = |parameter: &naga::FunctionArgument| match module.types[parameter.ty].inner {
         TypeInner::Pointer { base, space } => Some((base, space)),
         _ => None,
@@ -38,6 +41,14 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn rewrite(&mut self, block: &mut Block, function: &mut Function) {
+        for n in 1..block.len() {
+            if let [Statement::CooperativeStore { target, data }, Statement::Emit(range)] = &block[n - 1..=n]
+                && range.clone().any(|value| [*target, data.pointer, data.stride].contains(&value))
+            {
+                block.swap(n - 1, n);
+                self.changed = true;
+            }
+        }
         for (mut statement, span) in std::mem::take(block).span_into_iter() {
             super::inner_blocks(&mut statement).into_iter().for_each(|inner| self.rewrite(inner, function));
             let mut copies = Vec::new();

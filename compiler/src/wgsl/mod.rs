@@ -1,5 +1,6 @@
 //! WGSL to unguarded SPIR-V, through naga.
 
+mod align;
 mod arguments;
 mod lines;
 mod overrides;
@@ -29,13 +30,17 @@ pub(crate) fn translate(source: &str, file: &str, options: &Options) -> Result<(
             limits::WGSL_BYTES
         )));
     }
-    let text = template::expand(source.strip_prefix('\u{feff}').unwrap_or(source), file, options)?;
+    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let mut text = template::expand(&source, file, options)?;
     text.check_declarations()?;
     text.check_chains()?;
     let mut module = parse(&text)?;
     check_type_depth(&module, &text)?;
+    if let Some(aligned) = align::complete(&text)? {
+        (module, text) = (parse(&aligned)?, aligned);
+    }
     let mut info = validate(&module, &text)?;
-    if arguments::pass_whole_variables(&mut module) {
+    if arguments::mend(&mut module) {
         info = validate(&module, &text)?;
     }
 

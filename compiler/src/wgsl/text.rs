@@ -21,6 +21,11 @@ impl Text {
         Self { file: file.into(), code, starts, own_lines }
     }
 
+    /// The same file, edited without moving a line.
+    pub(super) fn with_code(&self, code: String) -> Self {
+        Self::new(&self.file, code, self.own_lines)
+    }
+
     /// The line and the byte within it, both counted from 1.
     pub(super) fn line_and_column(&self, offset: usize) -> (u32, u32) {
         let line = self.starts.partition_point(|&start| start <= offset);

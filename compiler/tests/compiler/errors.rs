@@ -14,6 +14,7 @@ fn wgsl_mistakes_show_their_line() {
     ] {
         assert_refused(&wgsl("", body), &for_vulkan(), &[cause, "kernel.wgsl:4:", &format!("4 │ {body}")]);
     }
+    assert_refused(&wgsl("", "nothing();").replace('\n', "\r"), &for_vulkan(), &["4 │ nothing();"]);
     let error = compile(&wgsl("", "\tdata[t] = nothing; // \x1b[2J"), &for_vulkan()).unwrap_err();
     assert_eq!(error.location().map(|at| (at.line, at.column)), Some((4, 12)));
     assert!(!error.to_string().contains('\x1b'));

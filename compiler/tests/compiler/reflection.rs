@@ -77,3 +77,25 @@ fn two_views_of_one_binding_share_a_slot() {
     };
     assert_eq!(declarations(&compiled(source)), ["data 0.0 Storage READ | WRITE u32 16 0"]);
 }
+
+#[test]
+fn a_members_alignment_carries_into_the_structs_around_it() {
+    let structs = "const HALF = 16i; alias Pair = array<Inner, 2>;
+        struct Inner { a: u32, @align(/* bytes */ HALF << 1,) c: u32 }
+        struct Middle { head: u32, inner: Inner } struct Outer { head: u32, middle: Middle }
+        struct Rows { head: u32, pair: Pair } struct Wider { head: u32, @align(64) inner: Inner }";
+    // The size ends with the last `c`, which lies 32 bytes into an `Inner` of 64.
+    for (ty, start_of_last_inner) in
+        [("Inner", 0), ("Middle", 32), ("Outer", 64), ("Rows", 96), ("Wider", 64)]
+    {
+        let kernel = compiled(&wgsl(
+            &format!("{structs} @group(0) @binding(1) var<storage, read_write> x: {ty};"),
+            "x = x;",
+        ));
+        assert_eq!(
+            kernel.package().interface().bindings().next().unwrap().min_size,
+            start_of_last_inner + 36,
+            "{ty}"
+        );
+    }
+}

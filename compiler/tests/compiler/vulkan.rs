@@ -168,6 +168,19 @@ fn guards_that_cannot_act_are_left_out() {
 }
 
 #[test]
+fn workgroup_types_have_no_layout_even_if_a_buffer_shares_them() {
+    let declarations = "struct Row { cells: array<u32, 3>, turn: mat2x2f } struct Own { rows: array<Row, 2> }
+        var<workgroup> own: Own; @group(0) @binding(1) var<storage, read_write> row: Row;";
+    let kernel = compiled(&wgsl(
+        declarations,
+        "own.rows[t] = row; own = own; row.cells = own.rows[1].cells; row = own.rows[0];",
+    ));
+    let listing = assert_valid(&kernel, Features::empty());
+    let counts = ["OpTypeArray", "ArrayStride"].map(|word| listing.matches(word).count());
+    assert_eq!(counts, [4, 1], "{listing}");
+}
+
+#[test]
 fn only_wgsl_workgroup_memory_is_zeroed() {
     let from_wgsl = compiled(&wgsl("var<workgroup> cells: array<u32, 100>;", "data[t] = cells[t];"));
     assert!(assert_valid(&from_wgsl, Features::empty()).contains("OpControlBarrier"));
@@ -182,7 +195,7 @@ fn cooperative_matrices_are_confined_and_their_barriers_publish() {
                         @group(0) @binding(1) var<storage, read_write> x: array<f32>;";
     let body = "tile[t] = x[t]; workgroupBarrier(); let at = data[0];
                 let a = coopLoad<coop_mat8x8<f32, A>>(&tile[at], 8); let b = coopLoad<coop_mat8x8<f32, B>>(&x[at], at);
-                coopStore(coopMultiplyAdd(a, b, coop_mat8x8<f32, C>()), &x[at], at);";
+                coopStore(coopMultiplyAdd(a, b, coop_mat8x8<f32, C>()), &x[at + 1], data[1]);";
     let kernel = compiled(&wgsl(declarations, body));
     assert!(
         kernel
