@@ -2,6 +2,7 @@
 //!
 //! The figures come from driver sources and published device reports, not from runs on the boards.
 
+use crate::limits::FIRMWARE_BINDINGS;
 use crate::{Features, Limits};
 
 /// The limits, features and memory of a target.
@@ -37,6 +38,32 @@ const fn gpu(name: &'static str, invocations: u32, shared_kib: u32, buffers: u32
     Board { name, limits, features: BASIC, memory: usize::MAX }
 }
 
+/// A microcontroller: the software backend with no `std`, in RAM that pool and scratch memory must share.
+const fn microcontroller(name: &'static str, pool_kib: usize, scratch_kib: u32) -> Board {
+    let limits = Limits {
+        workgroup_size: [1024, 1024, 64],
+        invocations: 1024,
+        // Workgroup memory lies in scratch memory.
+        workgroup_memory: scratch_kib << 10,
+        workgroups: [i32::MAX as u32, 65_535, 65_535],
+        storage_bindings: FIRMWARE_BINDINGS as u32,
+        uniform_bindings: FIRMWARE_BINDINGS as u32,
+        bindings: FIRMWARE_BINDINGS as u32,
+        storage_range: u32::MAX,
+        uniform_range: 64 << 10,
+        immediate_size: 256,
+        scratch: scratch_kib << 10,
+        storage_alignment: 4,
+        uniform_alignment: 4,
+    };
+    let absent = Features::F64
+        .union(Features::INT64)
+        .union(Features::INT64_ATOMICS)
+        .union(Features::SUBGROUPS)
+        .union(Features::COOPERATIVE_MATRIX);
+    Board { name, limits, features: Features::all().difference(absent), memory: pool_kib << 10 }
+}
+
 impl Board {
     /// The floor that every GPU board meets.
     pub const PORTABLE: Self = gpu("portable", 128, 16, 4, [256, 256]);
@@ -59,6 +86,9 @@ impl Board {
                 TIMED.union(Features::F16).union(Features::STORAGE_16BIT).union(Features::UNIFORM_16BIT);
             orin
         },
+        microcontroller("microbit", 8, 2),
+        microcontroller("mps2-an386", 3072, 64),
+        microcontroller("riscv-virt", 32, 8),
     ];
 
     /// The profile of this name.

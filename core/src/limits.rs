@@ -6,7 +6,8 @@ use crate::package::{BindingKind, Interface};
 use crate::{Error, Label, Result};
 
 /// The most bindings that a kernel may use. It sizes arrays on the stack, so firmware gets fewer.
-pub const MAX_BINDINGS: usize = if cfg!(target_os = "none") { 8 } else { 32 };
+pub const MAX_BINDINGS: usize = if cfg!(target_os = "none") { FIRMWARE_BINDINGS } else { 32 };
+pub(crate) const FIRMWARE_BINDINGS: usize = 8;
 
 /// The most bytes of [`Params`](crate::Params) in one dispatch, each rounded up to 16.
 pub const MAX_PARAMS_BYTES: usize = 256;
@@ -28,6 +29,8 @@ pub struct Limits {
     pub storage_bindings: u32,
     /// Uniform bindings of a kernel.
     pub uniform_bindings: u32,
+    /// Bindings of all kinds, the immediate block included. At most [`MAX_BINDINGS`].
+    pub bindings: u32,
     /// Size of a storage binding.
     pub storage_range: u32,
     /// Size of a uniform binding.
@@ -51,6 +54,7 @@ impl Limits {
         workgroups: [65_535; 3],
         storage_bindings: 4,
         uniform_bindings: 11,
+        bindings: MAX_BINDINGS as u32,
         storage_range: 128 << 20,
         uniform_range: 16 << 10,
         immediate_size: 128,
@@ -70,6 +74,7 @@ impl Limits {
             workgroups: least(self.workgroups, other.workgroups),
             storage_bindings: self.storage_bindings.min(other.storage_bindings),
             uniform_bindings: self.uniform_bindings.min(other.uniform_bindings),
+            bindings: self.bindings.min(other.bindings),
             storage_range: self.storage_range.min(other.storage_range),
             uniform_range: self.uniform_range.min(other.uniform_range),
             immediate_size: self.immediate_size.min(other.immediate_size),
@@ -104,7 +109,7 @@ impl Limits {
             (Limit::WorkgroupMemory, interface.workgroup_memory(), self.workgroup_memory),
             (Limit::StorageBindings, storage, self.storage_bindings),
             (Limit::UniformBindings, uniforms, self.uniform_bindings),
-            (Limit::Bindings, interface.bindings().len() as u32, MAX_BINDINGS as u32),
+            (Limit::Bindings, interface.bindings().len() as u32, self.bindings.min(MAX_BINDINGS as u32)),
             (Limit::StorageRange, storage_size, self.storage_range),
             (Limit::UniformRange, uniform_size, self.uniform_range),
             (Limit::ImmediateSize, immediate, self.immediate_size),
@@ -126,7 +131,6 @@ pub enum Limit {
     WorkgroupMemory,
     StorageBindings,
     UniformBindings,
-    /// Bindings of all kinds: [`MAX_BINDINGS`].
     Bindings,
     StorageRange,
     UniformRange,

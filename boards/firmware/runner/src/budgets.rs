@@ -1,0 +1,71 @@
+//! The table of budgets, and the check of the measured figures against it.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::images::{self, Image};
+use crate::{Figures, build};
+
+struct Budget {
+    what: &'static str,
+    image: &'static str,
+    figure: &'static str,
+    /// What the figure is divided by.
+    per: u64,
+    most: f64,
+}
+
+const fn budget(what: &'static str, image: &'static str, figure: &'static str, most: u32) -> Budget {
+    Budget { what, image, figure, per: 1, most: most as f64 }
+}
+
+const MACS: u64 = 64 * 64 * 64;
+
+const BUDGETS: &[Budget] = &[
+    budget("Flash with the fixed-point interpreter, Cortex-M0 (bytes)", "interpreter", "flash", 48 << 10),
+    budget("Flash with no engine, Cortex-M0 (bytes)", "no-engine", "flash", 12 << 10),
+    budget("RAM beyond pool and scratch (bytes)", "interpreter", "ram", 1 << 10),
+    budget("Stack at its deepest (bytes)", "stack", "stack", 2 << 10),
+    budget("Float routines in a fixed-point image", "interpreter", "floats", 0),
+    Budget {
+        per: MACS,
+        ..budget("Interpreted Q16.16 product, Cortex-M4 (instructions/MAC)", "matmul", "instructions", 90)
+    },
+];
+
+/// Prints every budget, and fails if one is passed. It runs the images that are not in `known`.
+pub(crate) fn check(mut known: HashMap<&'static str, Figures>) -> Result<()> {
+    for name in BUDGETS.iter().map(|budget| budget.image).chain(["no-panic"]) {
+        if let Entry::Vacant(entry) = known.entry(name) {
+            entry.insert(crate::run(images::named(name)?)?);
+        }
+    }
+    planted_panic_fails_the_link()?;
+    let mut over = 0;
+    println!("\n{:60}{:>10}{:>10}", "Budget, under QEMU", "Measured", "At most");
+    for Budget { what, image, figure, per, most } in BUDGETS {
+        let total = known[image].get(*figure).with_context(|| format!("`{image}` reported no `{figure}`"))?;
+        let value = *total as f64 / *per as f64;
+        let digits = if *per == 1 { 0 } else { 2 };
+        println!("{what:60}{value:>10.digits$}{most:>10}{}", if value > *most { "  OVER" } else { "" });
+        over += usize::from(value > *most);
+    }
+    // `no-panic` linked, or this would not be reached.
+    println!("{:60}{:>10}{:>10}", "Reachable panics (a planted one fails the link)", 0, 0);
+    ensure!(over == 0, "{over} over budget");
+    Ok(())
+}
+
+/// Shows that the link of `no-panic` proves something.
+fn planted_panic_fails_the_link() -> Result<()> {
+    let planted = Image { features: "planted-panic", ..*images::named("no-panic")? };
+    let output = build::cargo("build", &planted).output()?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        !output.status.success() && messages.contains("undefined symbol: a_panic_is_reachable"),
+        "a planted panic did not fail the link:\n{messages}"
+    );
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! The table of emulated machines, and of the images that are built for them.
+
+use anyhow::{Context, Result};
+
+/// A Rust target, and the QEMU command that emulates it.
+#[derive(Clone, Copy)]
+pub(crate) struct Machine {
+    pub(crate) target: &'static str,
+    pub(crate) qemu: &'static [&'static str],
+}
+
+const M0: Machine = Machine { target: "thumbv6m-none-eabi", qemu: &["qemu-system-arm", "-M", "microbit"] };
+const M4: Machine = Machine { target: "thumbv7em-none-eabi", qemu: &["qemu-system-arm", "-M", "mps2-an386"] };
+const RISCV: Machine = Machine {
+    target: "riscv32imc-unknown-none-elf",
+    qemu: &["qemu-system-riscv32", "-M", "virt", "-bios", "none"],
+};
+
+/// One program, as it is built for one machine. It passes if it exits with 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Image {
+    pub(crate) name: &'static str,
+    pub(crate) about: &'static str,
+    pub(crate) machine: Machine,
+    /// Its package's folder. Cargo runs there, so the folder's `.cargo/config.toml` applies.
+    pub(crate) folder: &'static str,
+    pub(crate) binary: &'static str,
+    pub(crate) features: &'static str,
+    /// The `opt-level`, unless the folder sets it.
+    pub(crate) optimise: Option<&'static str>,
+    /// It may link float routines.
+    pub(crate) floats: bool,
+    /// Text that its log must contain.
+    pub(crate) expect: &'static [&'static str],
+}
+
+/// A board's own firmware.
+const fn board(name: &'static str, machine: Machine, about: &'static str) -> Image {
+    Image {
+        name,
+        about,
+        machine,
+        folder: name,
+        binary: name,
+        features: "",
+        optimise: None,
+        floats: false,
+        expect: &["gain: [-63179, 0, 30285, 65535]", "self-test: 0 of 5"],
+    }
+}
+
+/// A binary of the `budgets` package for the Cortex-M0, optimised for size. It has no log and cannot panic.
+const fn small(name: &'static str, about: &'static str) -> Image {
+    Image { folder: "budgets", optimise: Some("z"), expect: &[], ..board(name, M0, about) }
+}
+
+/// A binary of the `budgets` package for the Cortex-M4, optimised for speed, that reports figures.
+const fn fast(name: &'static str, about: &'static str) -> Image {
+    Image { machine: M4, features: "report", optimise: Some("3"), ..small(name, about) }
+}
+
+pub(crate) const IMAGES: &[Image] = &[
+    board("microbit", M0, "the self-test on a Cortex-M0, in fixed point"),
+    Image {
+        expect: &["gain: [-0.9640", "self-test: 0 of 5"],
+        ..board("mps2-an386", M4, "the self-test on a Cortex-M4, in fixed point")
+    },
+    Image {
+        name: "mps2-an386-float",
+        features: "float",
+        floats: true,
+        expect: &["gain: [-0.9640", "self-test: 0 of 5"],
+        ..board("mps2-an386", M4, "the self-test on a Cortex-M4, in floats")
+    },
+    board("riscv-virt", RISCV, "the self-test on 32-bit RISC-V, in fixed point"),
+    small("interpreter", "the least firmware with the fixed-point interpreter"),
+    small("no-engine", "the same without the interpreter"),
+    Image {
+        floats: true,
+        ..small("no-panic", "every call in both arithmetics, linked so that a panic cannot be")
+    },
+    Image { features: "report", ..small("stack", "the deepest stack of the self-test") },
+    fast("matmul", "the instructions of an interpreted matrix product"),
+];
+
+pub(crate) fn named(name: &str) -> Result<&'static Image> {
+    IMAGES.iter().find(|image| image.name == name).with_context(|| format!("there is no image `{name}`"))
+}
