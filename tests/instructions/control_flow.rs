@@ -158,17 +158,11 @@ fn pointer_arguments_reach_the_callers_variables() {
         "struct Bag { count: u32, items: array<u32, 4> }
         var<private> total: u32 = 5u;
         fn bump(p: ptr<function, u32>, by: u32) -> u32 { let old = *p; *p += by; return old; }
-        fn push(bag: ptr<function, Bag>, item: u32) {
-            var count = (*bag).count;
-            (*bag).items[bump(&count, 1u)] = item;
-            (*bag).count = count;
-        }
+        fn push(bag: ptr<function, Bag>, item: u32) { (*bag).items[bump(&(*bag).count, 1u)] = item; }
         fn double(p: ptr<private, u32>) { *p *= 2u; }",
         "var bag: Bag;
         for (var k = 0u; k < i % 4u; k++) { push(&bag, i + k); double(&total); }
-        var item = bag.items[i % 3u];
-        let old = bump(&item, 100u);
-        bag.items[i % 3u] = item;
+        let old = bump(&bag.items[i % 3u], 100u);
         sink[i] = bag.items[0] + bag.items[1] * 2u + bag.items[2] * 3u + old * 1000u + total * 100000u;",
     )
     .expect_each(|i| {

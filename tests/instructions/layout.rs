@@ -18,7 +18,7 @@ fn counting_floats(words: u16) -> Vec<u32> {
 fn wgsl_size_and_align_attributes_move_members() {
     let source = "
         struct Inner { @size(12) a: u32, b: u32, @align(32) c: vec3u, d: u32 }
-        struct Outer { head: u32, @align(32) inner: array<Inner, 2>, @size(20) tail: vec2u, rest: array<vec3u> }
+        struct Outer { head: u32, inner: array<Inner, 2>, @size(20) tail: vec2u, rest: array<vec3u> }
         @group(0) @binding(0) var<storage> source: Outer;
         @group(0) @binding(1) var<storage, read_write> sink: array<u32>;
         @compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) {

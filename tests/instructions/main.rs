@@ -15,5 +15,7 @@ mod layout;
 mod refusals;
 mod run;
 mod specialisation;
+#[path = "../common/starved.rs"]
+mod starved;
 mod storage;
 mod table;

@@ -8,6 +8,7 @@ use rspirv::spirv::Op;
 
 use crate::common::Target;
 use crate::form::{Form, INVOCATIONS, assembly_main, wgsl_main};
+use crate::starved::starved;
 
 /// The words of these floats.
 pub fn floats(values: impl IntoIterator<Item = f32>) -> Vec<u32> {
@@ -137,17 +138,23 @@ impl Forms {
         let elements: Vec<_> =
             compiled.unwrap().package().interface().bindings().map(|binding| binding.element).collect();
         let mut outcomes = Vec::new();
+        let mut run = |label: String, device: &Device, kernel: kernlet::Result<Kernel>| {
+            let output = kernel.and_then(|kernel| self.dispatch(device, kernel, buffers, &elements));
+            let output = output.unwrap_or_else(|error| panic!("{label}: {error}"));
+            outcomes.push(Outcome { label, kind: device.kind(), output });
+        };
         for device in devices() {
             let kind = device.kind();
-            let may_refuse = matches!(kind, BackendKind::Vulkan | BackendKind::Gles)
-                && !device.features().contains(self.needs);
+            let is_gpu = matches!(kind, BackendKind::Vulkan | BackendKind::Gles);
             for form in &self.forms {
-                let label = format!("{} on {kind}", form.label);
-                match self.run_on(&device, form, buffers, &elements) {
-                    Ok(output) => outcomes.push(Outcome { label, kind, output }),
-                    Err(kernlet::Error::Compile(_)) if may_refuse => {}
-                    Err(error) => panic!("{label}: {error}"),
+                match compile(&device, form, &self.options) {
+                    Err(kernlet::Error::Compile(_)) if is_gpu && !device.features().contains(self.needs) => {}
+                    kernel => run(format!("{} on {kind}", form.label), &device, kernel),
                 }
+            }
+            if !is_gpu {
+                let (device, kernel) = starved(kind, &first.source, &self.options, 1).unwrap();
+                run(format!("{} on {kind} with the least scratch", first.label), &device, Ok(kernel));
             }
         }
         assert_eq!(
@@ -158,14 +165,13 @@ impl Forms {
         outcomes
     }
 
-    fn run_on(
+    fn dispatch(
         &self,
         device: &Device,
-        form: &Form,
+        kernel: Kernel,
         buffers: &[Vec<u32>],
         elements: &[Option<ElementType>],
     ) -> kernlet::Result<Vec<u32>> {
-        let kernel = compile(device, form, &self.options)?;
         let tensors = buffers.iter().map(|words| device.tensor_from(words)).collect::<Result<Vec<_>, _>>()?;
         let typed: Vec<_> =
             tensors.iter().zip(elements).map(|(&words, &element)| typed(words, element)).collect();

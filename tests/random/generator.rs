@@ -155,10 +155,12 @@ pub fn generate(seed: u64) -> Program {
         invocations: size.iter().product(),
     };
     generator.declarations();
-    for _ in 0..generator.random.u32(..4) {
-        generator.function();
+    // Most programs are short, which finds more faults a second and makes them easier to read.
+    let scale = generator.pick(&[1, 1, 1, 1, 1, 2, 2, 4]);
+    for _ in 0..generator.random.u32(..=scale.min(3)) {
+        generator.function(scale);
     }
-    generator.entry_point(size);
+    generator.entry_point(size, scale);
     Program {
         groups,
         input: (0..generator.random.u32(1..200)).map(|_| generator.word()).collect(),
@@ -235,10 +237,10 @@ fn note(value: u32) {{ trace = (trace ^ (trace >> 15u)) * 2654435761u + value; }
         self.declare("kept[#]", Type::Unsigned, Access::Write);
     }
 
-    fn function(&mut self) {
+    fn function(&mut self, scale: u32) {
         let (name, result, collective) = (self.name("f"), self.pick(&Type::ALL), self.one_in(3));
         let globals = self.scope.len();
-        (self.result, self.iterations, self.budget) = (Some(result), 1, 10);
+        (self.result, self.iterations, self.budget) = (Some(result), 1, 2 + 2 * scale);
         self.line(format!("fn {name}(a: u32, b: i32, p: ptr<function, u32>) -> {} {{", result.name()));
         self.declare("a", Type::Unsigned, if collective { Access::Uniform } else { Access::Read });
         self.declare("b", Type::Signed, Access::Read);
@@ -247,15 +249,15 @@ fn note(value: u32) {{ trace = (trace ^ (trace >> 15u)) * 2654435761u + value; }
         let context =
             Context { depth: 2, may_return: true, may_share: collective, ..Context::top(collective) };
         self.variable();
-        self.statements(context, 4);
+        self.statements(context, scale);
         self.leave();
         self.line("}");
         self.scope.truncate(globals);
         self.functions.push(Function { name, result, collective, iterations: self.iterations });
     }
 
-    fn entry_point(&mut self, [x, y, z]: [u32; 3]) {
-        (self.result, self.iterations, self.budget) = (None, 1, 30);
+    fn entry_point(&mut self, [x, y, z]: [u32; 3], scale: u32) {
+        (self.result, self.iterations, self.budget) = (None, 1, 8 * scale);
         self.line(format!("@compute @workgroup_size({x}, {y}, {z})"));
         self.line(
             "fn main(@builtin(local_invocation_index) index: u32, @builtin(workgroup_id) group: vec3u,",
@@ -269,20 +271,23 @@ fn note(value: u32) {{ trace = (trace ^ (trace >> 15u)) * 2654435761u + value; }
         self.line(format!("row = (ordinal * {}u + index) * {ROW}u;", self.invocations));
         self.line("trace = input[index] + index * 40503u + ordinal;");
         self.line("var x = trace * 747796405u;");
-        self.declare("x", Type::Unsigned, Access::Local);
+
         self.declare("ordinal", Type::Unsigned, Access::Uniform);
         self.declare("group[#]", Type::Unsigned, Access::Uniform);
         for text in ["global.x", "global[#]", "local[#]"] {
             self.declare(text, Type::Unsigned, Access::Read);
         }
-        for _ in 0..3 {
+        let written = self.scope.len();
+        self.declare("x", Type::Unsigned, Access::Local);
+        for _ in 0..scale.min(3) {
             self.variable();
         }
-        self.statements(Context::top(true), 6);
+        self.statements(Context::top(true), 2 + scale);
         // Past the last barrier, invocations may return one by one.
-        self.budget += 8;
-        self.statements(Context { may_return: true, ..Context::top(false) }, 3);
-        self.observe(0);
+        self.budget += 1 + 2 * scale;
+        self.statements(Context { may_return: true, ..Context::top(false) }, scale);
+        self.observe(written);
+        self.line("note(kept[0] + 3u * kept[1] + 5u * kept[2]);");
         self.leave();
         self.line("}");
     }

@@ -7,18 +7,21 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod generator;
+#[path = "../common/starved.rs"]
+mod starved;
 
 use common::Target;
 use generator::{Program, generate};
-use kernlet::{Device, Grid, Named, Params};
+use kernlet::compiler::{Options, Source};
+use kernlet::{BackendKind, Device, Grid, Kernel, Named, Params};
+use starved::starved;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|error| panic!("{name}: {error}")))
 }
 
 /// The words of `output`, then those of `totals`.
-fn run(device: &Device, program: &Program) -> kernlet::Result<Vec<u32>> {
-    let kernel = device.compile(&program.source)?;
+fn run(device: &Device, kernel: Kernel, program: &Program) -> kernlet::Result<Vec<u32>> {
     let input = device.tensor_from(&program.input)?;
     let output = device.tensor::<u32>([program.output_words])?;
     let totals = device.tensor::<u32>([program.total_words])?;
@@ -36,21 +39,31 @@ fn run(device: &Device, program: &Program) -> kernlet::Result<Vec<u32>> {
     Ok(words)
 }
 
-/// How each device departs from the first.
-fn differences(devices: &[Device], program: &Program) -> Vec<String> {
-    let expected = match run(&devices[0], program) {
-        Ok(words) => words,
-        Err(error) => return vec![format!("{}: {error}", devices[0].kind())],
+/// How the other devices depart from the first. One of them is starved, in a way that the seed picks.
+fn differences(devices: &[Device], program: &Program, seed: u64) -> Vec<String> {
+    let plain = |device: &Device| {
+        (
+            device.kind().to_string(),
+            device.compile(&program.source).and_then(|kernel| run(device, kernel, program)),
+        )
     };
-    let difference = |device: &Device| match run(device, program) {
-        Ok(words) => {
-            let at = words.iter().zip(&expected).position(|(got, wanted)| got != wanted)?;
-            let (kind, reference) = (device.kind(), devices[0].kind());
-            Some(format!("word {at} is {:#x} on {kind} and {:#x} on {reference}", words[at], expected[at]))
+    let mut results: Vec<_> = devices.iter().map(plain).collect();
+    let (kind, share) =
+        ([BackendKind::Soft, BackendKind::Fixed][(seed % 2) as usize], [1, 2, 5][(seed % 3) as usize]);
+    let loaded = starved(kind, &Source::wgsl(&program.source), &Options::new(), share);
+    let words = loaded.and_then(|(device, kernel)| run(&device, kernel, program));
+    results.push((format!("{kind} with {share} times the least scratch"), words));
+
+    let (reference, expected) = &results[0];
+    let difference = |(name, words): &(String, kernlet::Result<Vec<u32>>)| match (words, expected) {
+        (Ok(words), Ok(expected)) => {
+            let at = words.iter().zip(expected).position(|(got, wanted)| got != wanted)?;
+            Some(format!("word {at} is {:#x} on {name} and {:#x} on {reference}", words[at], expected[at]))
         }
-        Err(error) => Some(format!("{}: {error}", device.kind())),
+        (Ok(_), Err(_)) => None,
+        (Err(error), _) => Some(format!("{name}: {error}")),
     };
-    devices[1..].iter().filter_map(difference).collect()
+    results.iter().filter_map(difference).collect()
 }
 
 #[test]
@@ -61,7 +74,7 @@ fn every_backend_gives_the_same_bits() {
     let mut failed = Vec::new();
     for seed in first..first + setting("KERNLET_RANDOM_COUNT", 24) {
         let program = generate(seed);
-        let differences = differences(&devices, &program);
+        let differences = differences(&devices, &program, seed);
         if !differences.is_empty() {
             if failed.is_empty() {
                 println!("{}", program.source);

@@ -71,14 +71,13 @@ impl Generator {
                 let (length, other) = (self.random.u32(2..7), self.value(ty));
                 let elements: Vec<_> = (0..length).map(|i| [&*value, &*other][usize::from(i > 0)]).collect();
                 self.line(format!("var {name} = array({});", elements.join(", ")));
-                self.declare(format!("{name}[#]"), ty, Access::Write);
+                self.declare(format!("{name}[#]"), ty, Access::Local);
             }
             1 => {
                 self.line(format!("var {name} = Record();"));
+                self.declare(format!("{name}.key"), Unsigned, Access::Local);
 
-                for (member, ty) in
-                    [("key", Unsigned), ("grid[#][#]", Signed), ("lanes", Vector), ("weight", Float)]
-                {
+                for (member, ty) in [("grid[#][#]", Signed), ("lanes", Vector), ("weight", Float)] {
                     self.declare(format!("{name}.{member}"), ty, Access::Write);
                 }
             }
@@ -224,6 +223,7 @@ impl Generator {
         let (a, b) = (self.expression(Unsigned, 1, function.collective), self.value(Signed));
         let pointee = self.place(|place| place.ty == Unsigned && place.access == Access::Local);
         let (name, pointee) = (self.name("r"), pointee.expect("`x` or `*p` is in scope").text);
+        let pointee = self.index(&pointee, 0, false);
         self.line(format!("let {name} = {}({a}, {b}, &{pointee});", function.name));
         self.declare(name, function.result, Access::Read);
     }
