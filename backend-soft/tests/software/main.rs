@@ -4,6 +4,7 @@ mod batches;
 mod fixed_point;
 mod hand_written;
 mod hostile;
+mod observed;
 mod progress;
 
 use kernlet_compiler::{Compiled, FormKind};
