@@ -142,13 +142,20 @@ fn measure(binding: Binding, index: &Index, layouts: &Layouts) -> Result<Binding
             "`{name}` is an array of bindings, and binding arrays are not supported"
         )));
     };
+    if index
+        .decoration(block, Decoration::Block)
+        .or(index.decoration(block, Decoration::BufferBlock))
+        .is_none()
+    {
+        return Err(malformed(format!("the type of `{name}` is not decorated as a block")));
+    }
     let stride = match members.last() {
         Some(&last) if !index.is_sized(last) => index.decoration(last, Decoration::ArrayStride).unwrap_or(0),
         _ => 0,
     };
     let Some(extent) = layouts.get(block).extent.filter(|&extent| extent > 0) else {
         return Err(Error::new(format!(
-            "`{name}` has no valid layout: it is empty or over 4 GiB, or its offsets and strides are missing or overlap"
+            "`{name}` has no valid layout: it is empty or over 4 GiB, or its offsets and strides are missing, misaligned or overlap"
         )));
     };
     if binding.kind != BindingKind::Storage && (stride != 0 || binding.access != Access::READ) {

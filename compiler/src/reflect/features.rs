@@ -2,12 +2,12 @@
 
 use kernlet_core::Features;
 use kernlet_core::package::BindingKind;
-use rspirv::dr::Module;
-use rspirv::spirv::{Capability, MemoryModel};
+use rspirv::dr::{Module, Operand};
+use rspirv::spirv::{Capability, MemoryModel, Scope};
 
 use super::Binding;
 use crate::source::Position;
-use crate::spirv::{BUILT_INS, Index, InstructionExt, Layouts, Type, capability, positioned};
+use crate::spirv::{BUILT_INS, Index, InstructionExt, Layouts, Type, positioned};
 use crate::value::Scalar;
 
 /// One feature, and the first place known to use it.
@@ -49,17 +49,12 @@ pub(crate) fn needs(module: &Module, index: &Index, layouts: &Layouts, bindings:
     for (instruction, at) in module.functions.iter().flat_map(positioned) {
         add(of_type(instruction.ty()), at);
         let name = instruction.class.opname;
-        if name.starts_with("GroupNonUniform") {
-            add(Features::SUBGROUPS, at);
-        }
         let target = index.pointee(instruction.arg(0)).map(|(_, ty)| layouts.get(ty).size);
         if name.starts_with("Atomic") && target == Some(8) {
             add(Features::INT64_ATOMICS, at);
         }
-        if instruction.operands.iter().any(|operand| {
-            matches!(operand, &rspirv::dr::Operand::IdScope(id) if index.integer(id) == Some(rspirv::spirv::Scope::Subgroup as u64))
-        }) && capability(instruction) == Some(Capability::Shader)
-        {
+        let is_subgroup = |operand: &Operand| matches!(*operand, Operand::IdScope(id) if index.integer(id) == Some(Scope::Subgroup as u64));
+        if name.starts_with("GroupNonUniform") || instruction.operands.iter().any(is_subgroup) {
             add(Features::SUBGROUPS, at);
         }
     }

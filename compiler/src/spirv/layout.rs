@@ -22,6 +22,13 @@ pub(crate) struct Layout {
     pub scalar_only: [bool; 2],
 }
 
+impl Layout {
+    /// Whether its widest scalar is aligned when it starts at `offset`, which every layout demands.
+    fn holds_scalars_at(&self, offset: u64) -> bool {
+        offset.is_multiple_of(1 << self.scalar_sizes.max(1).ilog2())
+    }
+}
+
 /// The layout of every type, worked out once, since types may share parts exponentially often.
 #[derive(Default)]
 pub(crate) struct Layouts(FxHashMap<Word, Layout>);
@@ -107,7 +114,7 @@ impl Layouts {
         placed.sort_by_key(|&(offset, ..)| offset);
         let (mut end, mut free, mut scalar_only) = (0, [0; 2], [false; 2]);
         for (offset, member, layout) in placed {
-            if offset < end || layout.scalar_sizes != 0 && offset % (1 << layout.scalar_sizes.ilog2()) != 0 {
+            if offset < end || !layout.holds_scalars_at(offset) {
                 return None;
             }
             end = offset + member.extent;
@@ -124,7 +131,8 @@ impl Layouts {
     fn place(&self, index: &Index, ty: Word, member: (Word, u32)) -> Option<Placed> {
         let Layout { size, align, extent, scalar_only, .. } = self.get(ty);
         let decoration = |decoration| index.member_decoration(member.0, member.1, decoration);
-        let stride = || index.decoration(ty, Decoration::ArrayStride);
+        let whole_scalars = |stride: &u32| self.get(ty).holds_scalars_at((*stride).into());
+        let stride = || index.decoration(ty, Decoration::ArrayStride).filter(whole_scalars);
         let plain = |extent, align| Placed { extent, align, aggregate: false, scalar_only: [false; 2] };
         let placed = match *index.ty(ty) {
             Type::Int { .. } | Type::Float { .. } => plain(size, align),
@@ -138,7 +146,7 @@ impl Layouts {
                 };
                 let scalar = self.get(of).size / rows;
                 plain(scalar * width, scalar * width.next_power_of_two())
-                    .repeated(count, decoration(Decoration::MatrixStride)?)?
+                    .repeated(count, decoration(Decoration::MatrixStride).filter(whole_scalars)?)?
             }
             Type::Array { of, len } => self.place(index, of, member)?.repeated(len.into(), stride()?)?,
             // Its length is the bytes bound divided by the stride, and must come to at least 1.

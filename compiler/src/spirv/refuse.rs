@@ -75,6 +75,7 @@ fn unsupported(instruction: &Instruction) -> Option<String> {
     let name = instruction.class.opname;
     let what = match (instruction.op(), &instruction.operands[..]) {
         (Op::TypeImage | Op::TypeSampledImage, _) => "textures (images) are",
+        _ if name.starts_with("Image") => "textures (images) are",
         (Op::TypeSampler, _) => "samplers are",
         (Op::TypeRayQueryKHR | Op::TypeAccelerationStructureKHR, _) => "ray queries are",
         (Op::TypeFloat, [_, _]) => "floats in other encodings than IEEE 754 are",

@@ -23,6 +23,8 @@ fn each_kind_of_fault_is_named() {
         ("OpTypeVector %u32 2", "OpTypeVector %u32 7", "OpTypeVector"),
         ("OpDecorate %words ArrayStride 4", "", "no valid layout"),
         ("ArrayStride 4", "ArrayStride 2", "no valid layout"),
+        ("ArrayStride 4", "ArrayStride 6", "misaligned"),
+        ("OpDecorate %block Block", "", "not decorated as a block"),
         ("OpDecorate %data Binding 0", "", "no binding number"),
         ("OpExecutionModeId %main LocalSizeId %size %one %one", "", "workgroup size is missing"),
         ("%part %part 3 0", "%part %part 4 0", "OpSpecConstantOp"),
