@@ -8,6 +8,8 @@ pub(crate) const SPIRV_BYTES: usize = 32 << 20;
 pub(crate) const WGSL_CHAIN: usize = 1024;
 /// WGSL declarations outside functions.
 pub(crate) const WGSL_DECLARATIONS: usize = 16_384;
+/// Tokens in one such declaration.
+pub(crate) const WGSL_TOKENS: usize = 1 << 18;
 /// Levels of types inside types.
 pub(crate) const TYPE_DEPTH: u32 = 64;
 /// Scalars in one type of fixed size, so that sizes fit 32 bits.

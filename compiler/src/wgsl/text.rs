@@ -43,17 +43,25 @@ impl Text {
         error.at(Some(Location { file: self.file.clone(), line, column, text: Some(text.into()) }))
     }
 
-    /// naga's time grows with the square of their number.
+    /// naga's time grows with the square of their number, and of the length of each.
     pub(super) fn check_declarations(&self) -> Result<()> {
-        let mut depth = 0;
-        let mut declarations = tokens(&self.code).filter(|&(_, token)| {
+        let (mut depth, mut count, mut len) = (0, 0, 0);
+        for (offset, token) in tokens(&self.code) {
             depth += i32::from(token == "{") - i32::from(token == "}");
-            depth == 0 && matches!(token, "alias" | "const" | "fn" | "override" | "struct" | "var")
-        });
-        let Some((offset, token)) = declarations.nth(limits::WGSL_DECLARATIONS) else { return Ok(()) };
-        let message =
-            format!("there are more than {} declarations outside functions", limits::WGSL_DECLARATIONS);
-        Err(self.point(Error::new(message), (offset..offset + token.len()).into()))
+            if depth == 0 && matches!(token, "alias" | "const" | "fn" | "override" | "struct" | "var") {
+                (count, len) = (count + 1, 0);
+            }
+            len += 1;
+            let message = if count > limits::WGSL_DECLARATIONS {
+                format!("there are more than {} declarations outside functions", limits::WGSL_DECLARATIONS)
+            } else if len > limits::WGSL_TOKENS {
+                format!("a function or other declaration is longer than {} tokens", limits::WGSL_TOKENS)
+            } else {
+                continue;
+            };
+            return Err(self.point(Error::new(message), (offset..offset + token.len()).into()));
+        }
+        Ok(())
     }
 
     /// naga limits the nesting of brackets, but not of `a + a + ...` or `else if`, which it also recurses on.

@@ -124,6 +124,7 @@ fn sizes_past_the_limits_are_refused() {
     assert_refused(Source::spirv(vec![0; (32 << 20) + 4]), &for_vulkan(), &["limit of 33554432 bytes"]);
     assert_refused(&"const a = 1;".repeat(16_385), &for_vulkan(), &["16384 declarations"]);
     assert_refused(&wgsl("", &format!("data[0] = t{};", " << t".repeat(9999))), &for_vulkan(), &["1024"]);
+    assert_refused(&wgsl("", &";".repeat(1 << 18)), &for_vulkan(), &["262144 tokens"]);
     let large = wgsl("var<workgroup> x: array<u32, 300000>;", "data[t] = x[t];");
     assert_refused(&large, &for_vulkan(), &["1200000 bytes of workgroup memory", ":1:"]);
     assert_refused(
