@@ -10,7 +10,7 @@
 ///     kernlet::include_kernels!();
 /// }
 ///
-/// let gelu = device.load(kernels::gelu()?)?;
+/// let gelu = device.load(&kernels::gelu()?)?;
 /// ```
 #[macro_export]
 macro_rules! include_kernels {
