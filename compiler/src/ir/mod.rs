@@ -113,6 +113,8 @@ pub struct Symbol {
     pub name: String,
     /// Whether the source declares it a signed integer.
     pub signed: bool,
+    /// For an `f32` in fixed point, how to read its bits.
+    pub encoding: Option<Encoding>,
 }
 
 /// A range of bytes that is reached by [`Address`].

@@ -181,7 +181,7 @@ impl<'a> Types<'a> {
     pub(super) fn symbols(&self, ty: Word, name: &str, symbols: &mut Vec<Symbol>) {
         let Some(parts) = self.index.parts(ty) else {
             let signed = matches!(self.index.ty(ty), Type::Int { signed: true, .. });
-            return symbols.push(Symbol { name: name.into(), signed });
+            return symbols.push(Symbol { name: name.into(), signed, encoding: None });
         };
         for n in 0..parts {
             let name = match (self.index.ty(ty), self.index.member_name(ty, n)) {

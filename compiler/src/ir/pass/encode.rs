@@ -91,7 +91,7 @@ fn choose(kernel: &Kernel) -> Vec<Encoding> {
         sources[to] = COMPUTED;
     }
     let choice = |(source, sink): (u64, u64)| match source as u32 {
-        _ if is_number((source, sink)) || sink & BITS == 0 => Encoding::NUMBER,
+        _ if is_number((source, sink)) || sink == ARITHMETIC => Encoding::NUMBER,
         0 => Encoding::IEEE,
         slots => Encoding(slots),
     };
@@ -109,6 +109,7 @@ pub(super) fn run(kernel: &mut Kernel) {
     for (info, &encoding) in kernel.values.iter_mut().zip(&encodings) {
         if info.ty == Type::Float && !matches!(info.def, Def::Const(_)) {
             info.ty = carrier(encoding);
+            info.symbol.iter_mut().for_each(|symbol| symbol.encoding = Some(encoding));
         }
     }
     let of_memory = |memory: MemoryId| encodings[floats.len() + memory.0 as usize];

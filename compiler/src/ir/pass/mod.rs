@@ -9,6 +9,7 @@ mod effects;
 mod encode;
 mod flow;
 mod fold;
+mod forward;
 mod hoist;
 mod live;
 mod number;
@@ -52,6 +53,7 @@ pub(crate) fn finish(kernel: &mut Kernel, symbols: &Symbols, optimise: bool) {
         }
         simplify(kernel, &mut natural, 0);
     } else if kernel.arithmetic == Arithmetic::Fixed {
+        forward::floats(kernel);
         encode::run(kernel);
     }
 }

@@ -117,6 +117,14 @@ fn moved_floats_never_become_fixed_point_numbers() {
 }
 
 #[test]
+fn arithmetic_in_one_branch_leaves_the_other_its_bits() {
+    let body = "var v = a[i]; if i == n { v = v + 1.0; } var unread = v; b[i] = v;";
+    for options in [FIXED, Options { optimise: false, ..FIXED }] {
+        assert_counts(&statements(body, options), &[("Recode 0x1 to 0x2", 1), ("Recode 0x1 to 0x0", 1)]);
+    }
+}
+
+#[test]
 fn computed_floats_are_converted_once_on_each_side() {
     let body = "tile[0][i] = a[i]; workgroupBarrier();
         var sum = a[0]; for (var k = 0u; k < n; k++) { sum += tile[0][k]; } b[i] = sum;";
