@@ -99,7 +99,7 @@ impl Usage {
 flags! {
     /// What a kernel really does to a binding, whatever it declares.
     Access: u8 {
-        /// It reads the data, or its length.
+        /// It reads the data, or uses nothing but its length.
         const READ = 1 << 0;
         /// It writes the data.
         const WRITE = 1 << 1;

@@ -102,7 +102,7 @@ pub(crate) fn bindings(
     for variable in &module.types_global_values {
         let (id, Some(binding)) = (variable.id(), declaration(&globals, index, variable)) else { continue };
         let Use { access, first, elements } = uses.get(&id).copied().unwrap_or(Use::at(None));
-        // A pointer that is formed and never followed still makes the driver expect the binding.
+        // A pointer that is only formed or measured still makes the driver expect the binding.
         let access = if access.is_empty() { Access::READ } else { access };
         let position = declared.get(&id).copied().or(first);
         let binding = Binding { access, position, variables: vec![id], ..binding };
@@ -216,9 +216,9 @@ fn uses(module: &Module, index: &Index) -> FxHashMap<Word, Use> {
                     origins.insert(instruction.id(), origin);
                     Access::empty()
                 }
-                (Op::Load | Op::AtomicLoad | Op::ArrayLength | Op::CooperativeMatrixLoadKHR, _) => {
-                    Access::READ
-                }
+                // Asking an output its length must not make an input of it.
+                (Op::ArrayLength, _) => Access::empty(),
+                (Op::Load | Op::AtomicLoad | Op::CooperativeMatrixLoadKHR, _) => Access::READ,
                 (Op::CopyMemory, 1) => Access::READ,
                 (Op::Store | Op::AtomicStore | Op::CopyMemory | Op::CooperativeMatrixStoreKHR, _) => {
                     Access::WRITE
