@@ -1,0 +1,21 @@
+//! The one suite that every backend runs.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod arguments;
+mod bundles;
+mod cache;
+mod dispatch;
+mod fences;
+mod field_reports;
+mod handles;
+mod indirect;
+mod isolation;
+mod kernels;
+mod limits;
+mod memory;
+mod packages;
+mod threads;
+mod timestamps;
+mod transfers;
