@@ -1,0 +1,48 @@
+//! Kernlet on Vulkan beside wgpu and the bare driver: `gpu [latency|throughput|cache|all] [matrix side]`.
+
+mod bare;
+mod cache;
+mod latency;
+mod throughput;
+
+use kernlet::{BackendKind, Device, Options};
+use kernlet_bench::Result;
+use kernlet_bench::peer::Wgpu;
+
+/// The element of each result that is checked in every timed run.
+const PROBE: usize = 5;
+
+fn main() -> Result {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let (part, second) = (args.first().map_or("all", String::as_str), args.get(1).map(String::as_str));
+    let side = || second.map_or(Ok(4096), str::parse::<usize>);
+    match part {
+        "latency" => latency::compare(&Wgpu::open()?),
+        "throughput" => throughput::compare(&Wgpu::open()?, side()?),
+        "cache" => cache::compare(),
+        "all" => {
+            let wgpu = Wgpu::open()?;
+            println!("{}", wgpu.name);
+            latency::compare(&wgpu)?;
+            throughput::compare(&wgpu, side()?)?;
+            cache::compare()
+        }
+        cache::CHILD => cache::start(second.ok_or("no folder")?.as_ref()),
+        _ => Err("usage: gpu [latency|throughput|cache|all] [matrix side]".into()),
+    }
+}
+
+fn open(change: impl FnOnce(&mut Options)) -> Result<Device> {
+    let mut options = Options::default();
+    options.backend = Some(BackendKind::Vulkan);
+    change(&mut options);
+    Ok(kernlet::open_with(&options)?)
+}
+
+fn expect(got: f32, wanted: f32) -> Result {
+    if (got - wanted).abs() <= 1e-3 * wanted.abs().max(1.0) {
+        Ok(())
+    } else {
+        Err(format!("got {got}, not {wanted}").into())
+    }
+}

@@ -1,0 +1,8 @@
+//! What the benchmarks share: timing, the workloads of the GPU comparison, and wgpu as a peer.
+
+pub mod peer;
+pub mod timing;
+pub mod workloads;
+
+/// A benchmark stops at its first error.
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
