@@ -68,7 +68,7 @@ fn differences(devices: &[Device], program: &Program, seed: u64) -> Vec<String> 
 
 #[test]
 fn every_backend_gives_the_same_bits() {
-    let targets = ["vulkan", "soft", "fixed", "gles"].map(Target::named);
+    let targets = ["vulkan", "soft", "fixed", "gles", "gles_plain"].map(Target::named);
     let devices: Vec<_> = targets.iter().filter(|target| target.is_present()).map(Target::open).collect();
     let first = setting("KERNLET_RANDOM_SEED", 0);
     let mut failed = Vec::new();
