@@ -1,0 +1,81 @@
+//! The GLES driver with no runtime above it: one buffer, and a context that stays current.
+
+use std::ffi::c_void;
+
+use kernlet::gles::glow::{self, HasContext as _};
+use kernlet_bench::Result;
+use khronos_egl as egl;
+
+use crate::PROBE;
+
+const SOURCE: &str = "#version 310 es
+layout(local_size_x = 256) in;
+layout(std430, binding = 0) buffer Data { vec4 x[]; };
+void main() { x[gl_GlobalInvocationID.x] += 1.0; }";
+const TARGET: u32 = glow::SHADER_STORAGE_BUFFER;
+const PLATFORM_DEVICE: egl::Enum = 0x313f;
+
+pub struct Bare {
+    egl: egl::DynamicInstance,
+    display: egl::Display,
+    context: egl::Context,
+    gl: glow::Context,
+}
+
+impl Bare {
+    /// Opens EGL's first device, which must be the adapter of this name.
+    pub fn open(name: &str) -> Result<Self> {
+        // SAFETY: the calls follow the specifications, and GL is used only with the context current.
+        unsafe {
+            let egl = <egl::DynamicInstance>::load_required()?;
+            let list = egl.get_proc_address("eglQueryDevicesEXT").ok_or("EGL lists no devices")?;
+            let list: extern "system" fn(i32, &mut *mut c_void, &mut i32) -> u32 = std::mem::transmute(list);
+            let mut device = std::ptr::null_mut();
+            list(1, &mut device, &mut 0);
+            let display = egl.get_platform_display(PLATFORM_DEVICE, device, &[egl::ATTRIB_NONE])?;
+            egl.initialize(display)?;
+            let wanted =
+                [egl::RENDERABLE_TYPE, egl::OPENGL_ES3_BIT, egl::SURFACE_TYPE, egl::PBUFFER_BIT, egl::NONE];
+            let config = egl.choose_first_config(display, &wanted)?.ok_or("no ES 3 configuration")?;
+            let version = [egl::CONTEXT_MAJOR_VERSION, 3, egl::CONTEXT_MINOR_VERSION, 1, egl::NONE];
+            let context = egl.create_context(display, config, None, &version)?;
+            egl.make_current(display, None, None, Some(context))?;
+            let gl = glow::Context::from_loader_function(|name| {
+                egl.get_proc_address(name).map_or(std::ptr::null(), |address| address as *const c_void)
+            });
+            if gl.get_parameter_string(glow::RENDERER) != name {
+                return Err("EGL's first device is not the one that Kernlet chose".into());
+            }
+            let (program, shader) = (gl.create_program()?, gl.create_shader(glow::COMPUTE_SHADER)?);
+            gl.shader_source(shader, SOURCE);
+            gl.compile_shader(shader);
+            gl.attach_shader(program, shader);
+            gl.link_program(program);
+            gl.use_program(Some(program));
+            gl.bind_buffer_base(TARGET, 0, Some(gl.create_buffer()?));
+            gl.buffer_data_size(TARGET, 4096, glow::DYNAMIC_COPY);
+            egl.make_current(display, None, None, None)?;
+            Ok(Self { egl, display, context, gl })
+        }
+    }
+
+    /// Calls `turn` with the context current. It gets a frame to run, which returns one element of the result.
+    pub fn hold<R>(&self, turn: impl FnOnce(&dyn Fn(&[f32], usize) -> Result<f32>) -> R) -> Result<R> {
+        self.egl.make_current(self.display, None, None, Some(self.context))?;
+        // SAFETY: the context is current, and the element lies in the mapped range.
+        let outcome = turn(&|input, times| unsafe {
+            self.gl.buffer_sub_data_u8_slice(TARGET, 0, bytemuck::cast_slice(input));
+            for _ in 0..times {
+                self.gl.dispatch_compute(1, 1, 1);
+                self.gl.memory_barrier(glow::SHADER_STORAGE_BARRIER_BIT);
+            }
+            self.gl.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT);
+            let map = self.gl.map_buffer_range(TARGET, 0, 4096, glow::MAP_READ_BIT);
+            let element = map.cast::<[f32; 1024]>().as_ref().ok_or("the map failed")?[PROBE];
+            self.gl.unmap_buffer(TARGET);
+            Ok(element)
+        });
+        self.egl.make_current(self.display, None, None, None)?;
+        Ok(outcome)
+    }
+}
