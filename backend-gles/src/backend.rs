@@ -12,13 +12,13 @@ use kernlet_core::backend::{
 };
 use kernlet_core::package::{Form, FormKind, PackageError};
 use kernlet_core::{Error, Features, Package, Result};
-use parking_lot::Mutex;
 
 use crate::adapter::Adapter;
 use crate::context::Context;
 use crate::encoder::{Encoder, Target};
 use crate::kernel::{Kernel, Linker};
 use crate::loader::{Direct, Layer, Loader};
+use crate::lock::Mutex;
 use crate::memory::Memory;
 use crate::queries::{Clock, QuerySet};
 use crate::queue::{Batch, Queue};

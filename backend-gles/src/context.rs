@@ -3,21 +3,18 @@
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use glow::HasContext as _;
 use kernlet_core::{Error, Result};
-use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
 use crate::Options;
 use crate::bindings::{Bindings, Point, Range};
 use crate::egl::Switch;
 use crate::functions::Functions;
+use crate::lock::{Guard, Lock, Mutex};
 use crate::native::Native;
-
-/// How often a thread that waits for the lock looks whether it still needs it.
-const GLANCE: Duration = Duration::from_millis(5);
 
 /// Something of the driver's that has to be deleted.
 #[derive(Clone, Copy)]
@@ -47,10 +44,7 @@ pub(crate) struct Held {
 pub(crate) struct Context {
     native: ManuallyDrop<Native>,
     pub(crate) functions: Functions,
-    lock: ReentrantMutex<Held>,
-    timeout: Duration,
-    /// Threads that are blocked on the lock.
-    queued: AtomicUsize,
+    pub(crate) lock: Lock<Held>,
     /// The application makes GL calls of its own on it, so its bindings have to be put back.
     pub(crate) shared: AtomicBool,
     lost: AtomicBool,
@@ -73,41 +67,11 @@ impl Context {
             shared: AtomicBool::new(native.external),
             native: ManuallyDrop::new(native),
             functions,
-            lock: ReentrantMutex::new(held),
-            timeout: options.lock_timeout,
-            queued: AtomicUsize::new(0),
+            lock: Lock::new(held, options.lock_timeout),
             lost: AtomicBool::new(false),
             leaked: AtomicBool::new(false),
             garbage: Mutex::default(),
         })
-    }
-
-    /// Takes the lock, waiting for the shorter of `patience` and the lock's own timeout, or until there is
-    /// no more need.
-    pub(crate) fn lock(
-        &self,
-        patience: Duration,
-        needless: &dyn Fn() -> bool,
-    ) -> Result<ReentrantMutexGuard<'_, Held>> {
-        if let Some(held) = self.lock.try_lock() {
-            return Ok(held);
-        }
-        let start = Instant::now();
-        self.queued.fetch_add(1, Relaxed);
-        let outcome = loop {
-            let waited = start.elapsed();
-            if waited >= patience || needless() {
-                break Err(Error::WouldBlock);
-            }
-            if waited >= self.timeout {
-                break Err(Error::LockTimeout { millis: self.timeout.as_millis() as u64 });
-            }
-            if let Some(held) = self.lock.try_lock_for(GLANCE.min(patience.min(self.timeout) - waited)) {
-                break Ok(held);
-            }
-        };
-        self.queued.fetch_sub(1, Relaxed);
-        outcome
     }
 
     /// Makes the context current. The caller has the lock, and keeps it until the result is dropped.
@@ -125,7 +89,7 @@ impl Context {
 
     /// Locks the context and makes it current. That costs next to nothing on a thread that has it already.
     pub(crate) fn enter_unless(&self, patience: Duration, needless: &dyn Fn() -> bool) -> Result<Gl<'_>> {
-        let held = self.lock(patience, needless)?;
+        let held = self.lock.lock(patience, needless)?;
         let outermost = held.depth.get() == 0;
         // Even under its guard, the application may have made another context current.
         let shared = self.shared.load(Relaxed);
@@ -143,14 +107,9 @@ impl Context {
         Ok(gl)
     }
 
-    /// Whether this thread has the lock, through a guard or a [`Gl`].
-    pub(crate) fn is_held(&self) -> bool {
-        self.lock.is_owned_by_current_thread()
-    }
-
     /// Whether this thread is inside a [`Gl`].
     pub(crate) fn is_entered(&self) -> bool {
-        self.is_held() && self.lock.lock().depth.get() > 0
+        self.lock.again().is_some_and(|held| held.depth.get() > 0)
     }
 
     pub(crate) fn is_lost(&self) -> bool {
@@ -177,7 +136,7 @@ impl Drop for Context {
         if *self.leaked.get_mut() {
             return;
         }
-        if !self.garbage.get_mut().is_empty()
+        if !self.garbage.lock().is_empty()
             && let Err(error) = self.enter()
         {
             log::warn!("some objects are left in the context: {error}");
@@ -192,7 +151,7 @@ pub(crate) struct Gl<'a> {
     pub(crate) context: &'a Context,
     /// Declared before `held`, so that the context is released before the lock is.
     _switch: Option<Switch>,
-    held: ReentrantMutexGuard<'a, Held>,
+    held: Guard<'a, Held>,
 }
 
 impl Deref for Gl<'_> {
@@ -206,7 +165,7 @@ impl Deref for Gl<'_> {
 impl Gl<'_> {
     /// Whether the lock would be released, and taken by another thread, if the backend left now.
     pub(crate) fn is_wanted(&self) -> bool {
-        !self.is_guarded() && self.context.queued.load(Relaxed) > 0
+        !self.is_guarded() && self.context.lock.is_wanted()
     }
 
     pub(crate) fn is_guarded(&self) -> bool {

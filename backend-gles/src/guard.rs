@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use kernlet_core::{Error, Result};
-use parking_lot::ReentrantMutexGuard;
 
 use crate::context::{Context, Held};
 use crate::egl::Switch;
+use crate::lock::Guard;
 
 thread_local! {
     /// With one guard a thread, guards cannot be dropped out of order or wait for each other.
@@ -36,7 +36,7 @@ impl AdapterContext {
         if GUARDED.get() || self.0.is_entered() {
             return Err(Error::AlreadyLocked);
         }
-        let held = self.0.lock(Duration::MAX, &|| false)?;
+        let held = self.0.lock.lock(Duration::MAX, &|| false)?;
         let switch = self.0.switch()?;
         held.guarded.set(true);
         GUARDED.set(true);
@@ -81,7 +81,7 @@ pub struct ContextGuard<'a> {
     context: &'a Context,
     /// Declared before `held`, so that the context is released before the lock is.
     _switch: Switch,
-    held: ReentrantMutexGuard<'a, Held>,
+    held: Guard<'a, Held>,
 }
 
 impl ContextGuard<'_> {

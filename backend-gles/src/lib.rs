@@ -10,7 +10,7 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | The driver's functions | `loader`, `egl`, `functions` |
-//! | A context, and who may use it | `display`, `native`, `context`, `bindings`, `guard`, `adapter` |
+//! | A context, and who may use it | `display`, `native`, `lock`, `context`, `bindings`, `guard`, `adapter` |
 //! | Objects | `memory`, `kernel`, `queries` |
 //! | Work | `barriers`, `fill`, `indirect`, `encoder`, `queue`, `backend` |
 #![allow(unsafe_code, reason = "every call to a driver is unsafe")]
@@ -29,6 +29,7 @@ mod guard;
 mod indirect;
 mod kernel;
 mod loader;
+mod lock;
 mod memory;
 mod native;
 mod options;

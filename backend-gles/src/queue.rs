@@ -4,16 +4,16 @@
 //! context, but NVIDIA's driver waits for the GPU as it makes one.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Condvar, PoisonError};
 use std::time::{Duration, Instant};
 
 use glow::HasContext as _;
 use kernlet_core::backend::{Fault, Span, Ticket};
 use kernlet_core::{Error, Result};
-use parking_lot::{Condvar, Mutex};
 
 use crate::context::{Context, Fence, Gl, Object};
 use crate::indirect;
+use crate::lock::Mutex;
 use crate::memory::{Buffer, Memory, Reach};
 
 /// The size of a batch's buffer, which holds its parameters and checked grids. A full one ends the batch.
@@ -65,6 +65,7 @@ struct State {
     fault: Option<Fault>,
     /// `finished` as `poll` last reported it.
     reported: Ticket,
+    sleepers: usize,
 }
 
 impl State {
@@ -93,8 +94,13 @@ impl Queue {
     ) -> Result<Self> {
         let buffers =
             (0..in_flight).map(|_| Buffer::new(context, BATCH_BYTES, Reach::Host)).collect::<Result<_>>()?;
-        let state =
-            State { flights: VecDeque::with_capacity(in_flight), finished: 0, fault: None, reported: 0 };
+        let state = State {
+            flights: VecDeque::with_capacity(in_flight),
+            finished: 0,
+            fault: None,
+            reported: 0,
+            sleepers: 0,
+        };
         Ok(Self {
             context: context.clone(),
             memory,
@@ -139,7 +145,7 @@ impl Queue {
         let state = &mut *self.state.lock();
         let last = state.flights.back_mut().map_or(&mut state.finished, |last| &mut last.through);
         *last = through.max(*last);
-        self.news.notify_all();
+        self.announce(state);
     }
 
     /// It never waits for the context: with that taken, it reports what is known.
@@ -165,7 +171,7 @@ impl Queue {
 
     /// Lets at most `timeout` pass, while the work up to `goal` runs.
     pub(crate) fn wait(&self, goal: Ticket, timeout: Duration) {
-        if self.context.is_held()
+        if self.context.lock.again().is_some()
             && let Ok(gl) = self.context.try_enter()
         {
             return self.watch(&gl, goal, timeout);
@@ -173,7 +179,10 @@ impl Queue {
         let mut state = self.state.lock();
         if let Some(flight) = state.awaited(goal).filter(|_| state.finished == state.reported) {
             let nap = (flight.started.elapsed() / NAP_DIVISOR).clamp(SHORTEST_NAP, LONGEST_NAP);
-            self.news.wait_for(&mut state, nap.min(timeout));
+            state.sleepers += 1;
+            (state, _) =
+                self.news.wait_timeout(state, nap.min(timeout)).unwrap_or_else(PoisonError::into_inner);
+            state.sleepers -= 1;
         }
     }
 
@@ -246,24 +255,31 @@ impl Queue {
         let mut state = self.state.lock();
         state.finished = state.flights.pop_front().map_or(state.finished, |flight| flight.through);
         state.fault = outcome.err();
-        self.news.notify_all();
+        self.announce(&state);
         true
+    }
+
+    /// Waking nobody would still cost a system call.
+    fn announce(&self, state: &State) {
+        if state.sleepers > 0 {
+            self.news.notify_all();
+        }
     }
 
     /// Fails every flight of a context that is too lost to be made current. Its fences go with it.
     fn abandon(&self) {
-        let state = &mut *self.state.lock();
-        for flight in state.flights.drain(..) {
+        let mut state = self.state.lock();
+        while let Some(flight) = state.flights.pop_front() {
             state.fault.get_or_insert(Fault { from: flight.batch.first, error: Error::DeviceLost });
             state.finished = flight.through;
         }
-        self.news.notify_all();
+        self.announce(&state);
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        let fences = self.state.get_mut().flights.iter().filter_map(|flight| flight.fence);
-        self.context.dispose(fences.map(Object::Fence));
+        let flights = std::mem::take(&mut self.state.lock().flights);
+        self.context.dispose(flights.iter().filter_map(|flight| flight.fence).map(Object::Fence));
     }
 }
