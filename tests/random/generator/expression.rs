@@ -34,7 +34,7 @@ fn forms(ty: Type) -> &'static [&'static str] {
             "select($F, 2.5, $B)", "trunc($F)", "fract($F)", "bitcast<f32>(bitcast<u32>($F))",
         ],
         Type::Vector => &[
-            "vec4u($U, $U, $W, $U)", "vec4u($U)", "($V + $V)", "($V * $U)", "($V / $V)", "($V >> $V)",
+            "vec4u($U, $U, $N, $U)", "vec4u($U)", "($V + $V)", "($V * $U)", "($V / $V)", "($V >> $V)",
             "$V.wxzy", "vec4u($V.zw, $V.yy)", "min($V, $V)", "select($V, $V, ($V < $V))", "unpack4xU8($U)",
         ],
     }
