@@ -175,6 +175,37 @@ fn the_split_trades_range_for_precision() {
 }
 
 #[test]
+fn formulas_need_no_constant_that_a_split_cannot_hold() {
+    type Formula = (&'static str, fn(f64) -> f64);
+    let formulas: [Formula; 9] = [
+        ("degrees(x[i])", f64::to_degrees),
+        ("radians(x[i] * 100.0)", |x| (x * 100.0).to_radians()),
+        ("unpack2x16unorm(pack2x16unorm(vec2f(x[i]))).y", |x| (x.max(0.0) * 65_535.0).round() / 65_535.0),
+        ("unpack2x16snorm(pack2x16snorm(vec2f(x[i]))).y", |x| (x * 32_767.0).round() / 32_767.0),
+        ("unpack4x8unorm(pack4x8unorm(vec4f(x[i]))).z", |x| (x.max(0.0) * 255.0).round() / 255.0),
+        ("unpack4x8snorm(pack4x8snorm(vec4f(x[i]))).z", |x| (x * 127.0).round() / 127.0),
+        ("ldexp(frexp(x[i]).fract, frexp(x[i]).exp + 6)", |x| x * 64.0),
+        ("normalize(vec2f(x[i], 0.125)).x", |x| x / x.hypot(0.125)),
+        ("smoothstep(-1.0, 3.0, x[i])", |x| (x + 1.0).powi(2) * (5.0 - x) / 32.0),
+    ];
+    let input = [-1.0, -0.390_625, 0.0, 0.003_906_25, 0.703_125, 1.0];
+    for bits in [8, 12, 20, 24] {
+        let device = Target::named("fixed").open_with(|options| options.fraction_bits = bits);
+        for (value, reference) in formulas {
+            for (x, got) in input.into_iter().zip(mapped(&device, value, input)) {
+                let truth = reference(x.into());
+                let relative = if truth.abs() > 1.0 { truth.abs() / 16_384.0 } else { 0.0 };
+                let tolerance = (4.0 / f64::from(1 << bits)).max(relative);
+                assert!(
+                    (f64::from(got) - truth).abs() <= tolerance,
+                    "{value} of {x} with {bits} bits is {got}, not {truth}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn a_constant_that_does_not_fit_warns_with_its_line() {
     let warnings = |value: &str, bits| {
         let options = Options::new().forms(&[FormKind::FixedBytecode]).fraction_bits(bits);

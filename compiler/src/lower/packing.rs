@@ -42,7 +42,9 @@ impl Builder {
             let (kept, placed) = (self.select(finite, kept, sign), self.with_word(Shl, new, FRACTION_BITS));
             let bits = self.binary(Or, kept, placed);
             let bits = self.unless_zero(new, bits);
-            return self.unary(Unary::FromBits, bits);
+            // A value that is only moved would keep these bits; a sum rounds and saturates them.
+            let scaled = self.unary(Unary::FromBits, bits);
+            return self.with_float(FAdd, scaled, 0.0);
         }
         // Each half of the exponent is that of a normal float.
         let half = self.with_word(SShr, exponent, 1);

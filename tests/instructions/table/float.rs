@@ -100,6 +100,8 @@ pub fn arithmetic() -> Vec<Case> {
             |[a]| frexp(a).1),
         each("- | - | Frexp %A a %V; OpLoad %V", [ANY], I, |[a]| frexp(a).1),
         each("ldexp | = | Ldexp", [F, I.steps(-12.0, 12.0, 1.0)], F, |[a, b]| a * b.exp2()),
+        each("ldexp | = | Ldexp", [F, I.among(&[-100.0, -17.0, 14.0, 40.0, 120.0])], F, |[a, b]| a * b.exp2())
+            .within(|_, _| 0.0),
         each("select(c, b, a) | mix(c, b, a) | OpSelect", [B, ANY, ANY], F,
             |[a, b, c]| if a == 1.0 { b } else { c }),
     ]
