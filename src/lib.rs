@@ -15,11 +15,15 @@ pub use error::{Error, Result};
 #[cfg(feature = "compiler")]
 pub use kernlet_compiler as compiler;
 pub use kernlet_core::backend::{AdapterInfo, AdapterKind};
+#[doc(hidden)]
+pub use kernlet_core::include_kernels as __include_kernels;
+#[cfg(not(feature = "soft"))]
+pub use kernlet_core::include_kernels;
 pub use kernlet_core::{
-    Access, Arg, Args, AsArg, Axes, BindingProblem, Board, Bundle, Capacities, Change, Element, ElementType,
-    Error as DeviceError, Features, Fixed, Grid, Handle, Kernel, Label, Limit, Limits, LiveTensor,
-    MAX_BINDINGS, MAX_PARAMS_BYTES, MAX_RANK, Named, Package, Params, Planned, PoolStats, QuerySet, Resource,
-    Setting, Tensor, TensorOptions, Usage, backend, f16, include_kernels, package, plan,
+    Access, Arg, Args, AsArg, Axes, BindingProblem, BindsTo, Board, Bundle, Capacities, Change, Element,
+    ElementType, Error as DeviceError, Features, Fixed, Grid, Handle, Kernel, Label, Limit, Limits,
+    LiveTensor, MAX_BINDINGS, MAX_PARAMS_BYTES, MAX_RANK, Named, Package, Params, Planned, PoolStats,
+    QuerySet, Resource, Setting, Tensor, TensorOptions, Usage, backend, f16, package, plan,
 };
 #[cfg(feature = "gles")]
 pub use kernlet_gles as gles;
@@ -36,3 +40,25 @@ pub type Encoder<'a> = kernlet_core::Encoder<'a, AnyBackend>;
 pub type Fence<'a> = kernlet_core::Fence<'a, AnyBackend>;
 /// The elements of a tensor, lent to the host.
 pub type Lease<'a, T> = kernlet_core::Lease<'a, AnyBackend, T>;
+
+/// Declares a function and a module for each kernel that `kernlet_compiler::build` compiled for this package.
+///
+/// The function gives the kernel's package, and the module has its `Bindings`. Use it once, in a module of its own:
+///
+/// ```text
+/// mod kernels {
+///     kernlet::include_kernels!();
+/// }
+///
+/// let gelu = device.load(&kernels::gelu()?)?;
+/// device.run(gelu, kernels::gelu::Bindings { x, y }, Grid::cover(x.len()))?;
+/// ```
+#[cfg(feature = "soft")]
+#[macro_export]
+macro_rules! include_kernels {
+    () => {
+        #[allow(unused_imports, reason = "only native kernels use it")]
+        use $crate::soft as kernlet_soft;
+        $crate::__include_kernels!();
+    };
+}

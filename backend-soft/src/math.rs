@@ -193,6 +193,25 @@ pub fn to_unsigned(x: f32) -> u32 {
     unsafe { f32::from_bits(clamped).to_int_unchecked() }
 }
 
+/// `a / b`, or `a` if `b` is 0, for a vector unit, which divides only floats.
+///
+/// A quotient of words that is not whole is too far from a whole number for a double to round it to one.
+#[inline(always)]
+#[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
+pub fn quotient(a: u32, b: u32) -> u32 {
+    // SAFETY: the quotient lies between 0 and `a`.
+    unsafe { (f64::from(a) / f64::from(b.max(1))).to_int_unchecked() }
+}
+
+/// Like [`quotient`], and `a` also if the quotient overflows.
+#[inline(always)]
+#[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
+pub fn signed_quotient(a: i32, b: i32) -> i32 {
+    let divisor = if (b == 0) | ((a == i32::MIN) & (b == -1)) { 1 } else { b };
+    // SAFETY: without those two cases the quotient fits.
+    unsafe { (f64::from(a) / f64::from(divisor)).to_int_unchecked() }
+}
+
 /// What is added to a half's exponent, in its place in a single.
 const REBIAS: u32 = (127 - 15) << 23;
 

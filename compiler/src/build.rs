@@ -14,10 +14,12 @@
 //! ```
 //!
 //! The program then gets `gelu()` and `blur_5()` from [`include_kernels!`](kernlet_core::include_kernels).
+//! Beside each function is a module of its name, whose `Bindings` are the kernel's arguments as a typed struct.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+pub use crate::Native;
 use crate::error::{Error, Result};
 use crate::{Compiled, Options, Source, compile};
 
@@ -30,12 +32,14 @@ struct Kernel {
 
 /// The kernels of one package. Paths are relative to its `Cargo.toml`.
 ///
-/// Unless the options name their forms, a target with no operating system gets only the bytecode ones.
+/// Unless the options name their forms, a target with no operating system gets only the bytecode ones, and
+/// none at all for a [native](Self::native) kernel.
 #[derive(Default)]
 #[must_use = "nothing is compiled until `compile` is called"]
 pub struct Kernels {
     kernels: Vec<Kernel>,
     options: Options,
+    native: Option<Native>,
 }
 
 impl Kernels {
@@ -47,6 +51,14 @@ impl Kernels {
     /// Sets the options of every kernel that is added with [`file`](Self::file).
     pub fn options(self, options: Options) -> Self {
         Self { options, ..self }
+    }
+
+    /// Compiles every kernel to Rust as well, which the software backend then runs in place of bytecode.
+    ///
+    /// The program needs `kernlet` or `kernlet-soft` among its dependencies. [`Options::native`] does the same
+    /// for one kernel.
+    pub fn native(self, arithmetic: Native) -> Self {
+        Self { native: Some(arithmetic), ..self }
     }
 
     /// Adds a `.wgsl` or `.spv` file, named after it: `Edge-Detect.wgsl` becomes `edge_detect`.
@@ -90,7 +102,9 @@ impl Kernels {
                 )));
             }
             writeln!(cargo, "cargo::rerun-if-changed={}", kernel.path.display()).map_err(failed)?;
-            let options = Options { without_gpu, ..kernel.options.as_ref().unwrap_or(&self.options).clone() };
+            let options = kernel.options.as_ref().unwrap_or(&self.options).clone();
+            let native = options.native.or(self.native);
+            let options = Options { without_gpu, native, typed_bindings: true, ..options };
             let compiled = compile(Source::read(&kernel.path)?, &options).map_err(|error| {
                 error.note(format!("while compiling `{name}` from {}", kernel.path.display()))
             })?;
@@ -102,7 +116,8 @@ impl Kernels {
                     .map_err(failed)?;
             }
             std::fs::write(folder.join(format!("{name}.knl")), compiled.bytes()).map_err(failed)?;
-            code += &function(name, &compiled);
+            std::fs::write(folder.join(format!("{name}.kernel.rs")), &compiled.rust).map_err(failed)?;
+            code += &items(name, &compiled, native.is_some());
         }
         std::fs::write(folder.join("kernels.rs"), code).map_err(failed)
     }
@@ -115,9 +130,9 @@ fn is_function_name(name: &str) -> bool {
         && !["_", "crate", "self", "Self", "super"].contains(&name)
 }
 
-/// The Rust that yields one kernel's package. Nothing from the kernel's source goes into it.
-fn function(name: &str, compiled: &Compiled) -> String {
-    let (note, body) = if compiled.package().is_trusted() {
+/// The function that yields one kernel's package, and the module of its printed Rust.
+fn items(name: &str, compiled: &Compiled, native: bool) -> String {
+    let (note, mut body) = if compiled.package().is_trusted() {
         ("", format!("kernlet_core::__compiled_from_wgsl!(\"{name}.knl\")"))
     } else {
         let bytes = format!("include_bytes!(concat!(env!(\"OUT_DIR\"), \"/kernlet/{name}.knl\"))");
@@ -126,11 +141,20 @@ fn function(name: &str, compiled: &Compiled) -> String {
             format!("kernlet_core::Package::from_static({bytes})"),
         )
     };
+    if native {
+        body += &format!(".map(|package| package.with_native(&self::r#{name}::NATIVE))");
+    }
     format!(
         "/// The package of the kernel `{name}`.{note}\n\
          #[allow(dead_code, unreachable_pub, reason = \"generated\")]\n\
-         pub fn r#{name}() -> core::result::Result<kernlet_core::Package<'static>, kernlet_core::package::PackageError> {{\n    \
+         pub fn r#{name}() -> ::core::result::Result<kernlet_core::Package<'static>, kernlet_core::package::PackageError> {{\n    \
              {body}\n\
+         }}\n\
+         /// What the compiler generated for the kernel `{name}`.\n\
+         #[allow(warnings, unused, clippy::all, clippy::pedantic, clippy::restriction, reason = \"generated\")]\n\
+         pub mod r#{name} {{\n    \
+             use super::*;\n    \
+             include!(concat!(env!(\"OUT_DIR\"), \"/kernlet/{name}.kernel.rs\"));\n\
          }}\n"
     )
 }

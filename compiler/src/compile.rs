@@ -5,7 +5,7 @@ use kernlet_core::{Board, Features, Limit, Package};
 
 use crate::error::{Error, Result, Warning};
 use crate::shader::{Language, Shader};
-use crate::{Compiled, Options, Source, harden, limits};
+use crate::{Compiled, Native, Options, Source, harden, limits, rust};
 
 /// One form of a kernel, as its maker hands it over.
 pub(crate) struct Made {
@@ -95,6 +95,7 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
 
     let kinds: Vec<FormKind> = match &options.forms {
         Some(kinds) => kinds.iter().copied().collect(),
+        None if options.without_gpu && options.native.is_some() => Vec::new(),
         None if options.without_gpu => vec![FormKind::Bytecode, FormKind::FixedBytecode],
         None => FormKind::ALL.to_vec(),
     };
@@ -129,7 +130,22 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
     if options.debug {
         writer.debug(&debug);
     }
-    Compiled::new(writer.finish(), shader.language == Language::Wgsl, warnings, omitted)
+    // Constants that do not fit fixed point are found while its bytecode is made.
+    if options.native.is_some_and(|native| native != Native::Float)
+        && !kinds.contains(&FormKind::FixedBytecode)
+    {
+        warnings.extend(
+            make(FormKind::FixedBytecode, &shader, options).into_iter().flat_map(|made| made.warnings),
+        );
+    }
+    let mut compiled = Compiled::new(writer.finish(), shader.language == Language::Wgsl, warnings, omitted)?;
+    if options.typed_bindings {
+        compiled.rust = rust::typed_bindings(&shader) + "\n";
+    }
+    if let Some(native) = options.native {
+        compiled.rust += &rust::native(&shader, options, native, compiled.package().interface().bytes())?;
+    }
+    Ok(compiled)
 }
 
 /// A form may need more of a board than the source shows.

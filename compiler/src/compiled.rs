@@ -15,6 +15,7 @@ pub struct Compiled {
     from_wgsl: bool,
     warnings: Vec<Warning>,
     omitted: Vec<(FormKind, Error)>,
+    pub(crate) rust: String,
 }
 
 impl Compiled {
@@ -25,7 +26,7 @@ impl Compiled {
         omitted: Vec<(FormKind, Error)>,
     ) -> Result<Self> {
         Package::parse(&bytes).map_err(|error| Error::new(error.to_string()))?;
-        Ok(Self { bytes, from_wgsl, warnings, omitted })
+        Ok(Self { bytes, from_wgsl, warnings, omitted, rust: String::new() })
     }
 
     /// The package as it is stored in a `.knl` file.
@@ -49,6 +50,12 @@ impl Compiled {
             Some((_, why)) => why.clone(),
             None => Error::new(format!("{kind} was not asked for")),
         })
+    }
+
+    /// The kernel's native code, as the items of a Rust module, if [`Options::native`](crate::Options::native)
+    /// asked for it. The module's `NATIVE` goes to [`Package::with_native`].
+    pub fn rust(&self) -> Option<&str> {
+        Some(&*self.rust).filter(|rust| !rust.is_empty())
     }
 
     /// What is suspect in the kernel.

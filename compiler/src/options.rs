@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kernlet_core::Board;
 use kernlet_core::package::FormKind;
 
-use crate::Value;
+use crate::{Native, Value};
 
 /// How to compile a kernel. Equal options give equal packages, so they can key a cache.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -19,6 +19,10 @@ pub struct Options {
     pub(crate) fraction_bits: Option<u8>,
     pub(crate) board: Option<Board>,
     pub(crate) debug: bool,
+    pub(crate) native: Option<Native>,
+    pub(crate) step_budget: bool,
+    /// The printed Rust starts with the kernel's typed arguments.
+    pub(crate) typed_bindings: bool,
     /// The target has no operating system, so by default it gets no form for a GPU.
     pub(crate) without_gpu: bool,
 }
@@ -80,6 +84,19 @@ impl Options {
     /// Puts source lines and names in the package, for the checker and the debugger. The default is off.
     pub fn debug(mut self, on: bool) -> Self {
         self.debug = on;
+        self
+    }
+
+    /// Also prints the kernel as Rust, for a build script to link in. See [`Compiled::rust`](crate::Compiled::rust).
+    pub fn native(mut self, arithmetic: Native) -> Self {
+        self.native = Some(arithmetic);
+        self
+    }
+
+    /// Makes native code count its loops against the device's `max_steps`. The default is off, and then a
+    /// workgroup that never ends cannot be stopped.
+    pub fn step_budget(mut self, on: bool) -> Self {
+        self.step_budget = on;
         self
     }
 

@@ -67,6 +67,7 @@ pub use flags::{Access, Features, Usage};
 pub use grid::{Axes, Grid};
 pub use half::f16;
 pub use handle::{Bundle, Handle, Kernel, QuerySet};
+pub use include::{BindsTo, put_param};
 pub use label::Label;
 pub use limits::{Limit, Limits, MAX_BINDINGS, MAX_PARAMS_BYTES};
 pub use package::Package;

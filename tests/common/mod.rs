@@ -57,7 +57,11 @@ impl Target {
     pub(crate) fn check(&self, test: fn(&Self)) {
         if self.is_present() {
             test(self);
-            assert_eq!(kernlet::vulkan::validation_messages(), 0, "the validation layer objected, in this test or another");
+            assert_eq!(
+                kernlet::vulkan::validation_messages(),
+                0,
+                "the validation layer objected, in this test or another"
+            );
         }
     }
 
@@ -124,7 +128,10 @@ impl Target {
 /// Says once that whatever needs `what` is skipped, or fails if `KERNLET_REQUIRE` contains that word.
 pub(crate) fn skip(what: &str, why: &str) {
     static TOLD: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
-    assert!(!std::env::var("KERNLET_REQUIRE").unwrap_or_default().contains(what), "{what} is required, but {why}");
+    assert!(
+        !std::env::var("KERNLET_REQUIRE").unwrap_or_default().contains(what),
+        "{what} is required, but {why}"
+    );
     let mut told = TOLD.lock().unwrap();
     if !told.iter().any(|told| told == what) {
         told.push(what.to_owned());

@@ -65,22 +65,11 @@ pub(super) const fn operation<I: Isa>(opcode: Opcode) -> Loop {
 /// `a / b`, or `a` if `b` is 0.
 #[inline(always)]
 fn quotient<I: Isa>(a: u32, b: u32) -> u32 {
-    if I::WIDTH == 1 {
-        return a.checked_div(b).unwrap_or(a);
-    }
-    // Vector units divide only floats. A quotient of words that is not whole is too far from a whole number
-    // for a double to round it to one.
-    // SAFETY: the quotient lies between 0 and `a`.
-    unsafe { (f64::from(a) / f64::from(b.max(1))).to_int_unchecked() }
+    if I::WIDTH == 1 { a.checked_div(b).unwrap_or(a) } else { crate::math::quotient(a, b) }
 }
 
 /// `a / b`, or `a` if `b` is 0 or the quotient overflows.
 #[inline(always)]
 fn signed_quotient<I: Isa>(a: i32, b: i32) -> i32 {
-    if I::WIDTH == 1 {
-        return a.checked_div(b).unwrap_or(a);
-    }
-    let divisor = if (b == 0) | ((a == i32::MIN) & (b == -1)) { 1 } else { b };
-    // SAFETY: without those two cases the quotient fits.
-    unsafe { (f64::from(a) / f64::from(divisor)).to_int_unchecked() }
+    if I::WIDTH == 1 { a.checked_div(b).unwrap_or(a) } else { crate::math::signed_quotient(a, b) }
 }

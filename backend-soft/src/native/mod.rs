@@ -26,6 +26,8 @@
 //! ```
 #![allow(unsafe_code, reason = "calls generated code, which relies on its kernel's interface")]
 
+#[doc(hidden)]
+pub mod generated;
 mod work;
 
 use kernlet_core::backend::Step;

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use kernlet::compiler::Native;
 use kernlet::compiler::bytecode::listing;
 use kernlet::package::FormKind;
 
@@ -16,15 +17,22 @@ enum Form {
     Glsl,
     Bytecode,
     FixedBytecode,
+    /// Native code in floats, as build scripts link it
+    Rust,
+    /// Native code in fixed point
+    FixedRust,
 }
 
 impl Form {
-    fn kind(self) -> FormKind {
+    /// The form that a package holds it as, or the arithmetic of native code.
+    fn kind(self) -> Result<FormKind, Native> {
         match self {
-            Self::Spirv => FormKind::Spirv,
-            Self::Glsl => FormKind::Glsl,
-            Self::Bytecode => FormKind::Bytecode,
-            Self::FixedBytecode => FormKind::FixedBytecode,
+            Self::Spirv => Ok(FormKind::Spirv),
+            Self::Glsl => Ok(FormKind::Glsl),
+            Self::Bytecode => Ok(FormKind::Bytecode),
+            Self::FixedBytecode => Ok(FormKind::FixedBytecode),
+            Self::Rust => Err(Native::Float),
+            Self::FixedRust => Err(Native::Fixed),
         }
     }
 }
@@ -51,13 +59,28 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<()> {
-    let asked: Vec<FormKind> = args.emit.iter().chain(&args.forms).map(|form| form.kind()).collect();
+    ensure!(
+        args.forms.iter().all(|form| form.kind().is_ok()),
+        "a package cannot hold Rust; `--emit` prints it"
+    );
+    let asked: Vec<FormKind> =
+        args.emit.iter().chain(&args.forms).filter_map(|form| form.kind().ok()).collect();
     let kernel = args.kernel.read()?;
-    let built = kernel
-        .build(|options| if asked.is_empty() { options } else { options.forms(&asked) }.debug(args.debug))?;
+    let built = kernel.build(|options| {
+        match args.emit.map(Form::kind) {
+            Some(Err(arithmetic)) => options.forms(&[]).native(arithmetic),
+            _ if asked.is_empty() => options,
+            _ => options.forms(&asked),
+        }
+        .debug(args.debug)
+    })?;
     built.print_warnings();
-    let bytes = match args.emit {
-        Some(form) => built.form(form.kind())?.bytes,
+    let bytes = match args.emit.map(Form::kind) {
+        Some(Ok(kind)) => built.form(kind)?.bytes,
+        Some(Err(_)) => match &built {
+            Built::Compiled(compiled) => compiled.rust().unwrap_or_default().as_bytes(),
+            _ => bail!("Rust is printed from a kernel's source, and this is a package"),
+        },
         None => {
             ensure!(
                 matches!(built, Built::Compiled(_)),
@@ -76,13 +99,15 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         (true, Some(Form::Bytecode | Form::FixedBytecode)) => {
             Some(listing(bytes).context("the bytecode is malformed")?)
         }
-        (true, _) => bail!("`--listing` is for bytecode; GLSL is text already, and `spirv-dis` lists SPIR-V"),
+        (true, _) => {
+            bail!("`--listing` is for bytecode; GLSL and Rust are text already, and `spirv-dis` lists SPIR-V")
+        }
     };
     let bytes = listing.as_ref().map_or(bytes, String::as_bytes);
     if let Some(path) = &args.output {
         return output::save(&[(path, Box::new(|file| file.write_all(bytes)))]);
     }
-    let is_text = args.listing || matches!(args.emit, Some(Form::Glsl));
+    let is_text = args.listing || matches!(args.emit, Some(Form::Glsl | Form::Rust | Form::FixedRust));
     ensure!(is_text || !std::io::stdout().is_terminal(), "the result is not text: give `-o FILE`, or a pipe");
     output::print(bytes)
 }

@@ -22,6 +22,8 @@ mod unroll;
 use super::{Arithmetic, Builder, Kernel, StmtKind, Value};
 
 pub(crate) use promote::Symbols;
+pub(crate) use scope::widen;
+pub(crate) use uniform::Divergence;
 
 /// How much each round of simplification may unroll. The first shrinks loops to their true size and proves
 /// things of their counters; each of the others can unroll one level.

@@ -4,7 +4,7 @@
 
 use crate::ir::{Builder, Def, Kernel, Stmt, StmtKind};
 
-pub(super) fn widen(kernel: &mut Kernel) {
+pub(crate) fn widen(kernel: &mut Kernel) {
     let mut escapes = vec![false; kernel.values.len()];
     find(&kernel.body, &mut vec![false; kernel.values.len()], &mut escapes);
     for (info, escapes) in kernel.values.iter_mut().zip(escapes) {

@@ -10,32 +10,56 @@ use crate::ir::{Builtin, Kernel, Op, Space, Stmt, StmtKind, Value};
 
 struct Graph<'a> {
     kernel: &'a Kernel,
+    /// Whether a built-in differs between the invocations.
+    varies: &'a dyn Fn(Builtin) -> bool,
     /// The nodes that diverge if this one does: first the values, then the labels.
     edges: Vec<Vec<usize>>,
     /// Nodes that are known to diverge.
     pending: Vec<usize>,
 }
 
+/// What may differ between some invocations that run in lockstep.
+pub(crate) struct Divergence {
+    /// For each value: whether it is not uniform.
+    pub(crate) values: Vec<bool>,
+    /// For each label: whether some may leave its block or loop while others stay.
+    pub(crate) labels: Vec<bool>,
+    /// For each variable: whether it is set while invocations that wait elsewhere still need it.
+    pub(crate) masked: Vec<bool>,
+}
+
 pub(super) fn mark(kernel: &mut Kernel) {
-    let nodes = kernel.values.len() + kernel.labels as usize;
-    let mut graph = Graph { kernel, edges: vec![Vec::new(); nodes], pending: Vec::new() };
-    graph.add_flow(&kernel.body, &mut Vec::new());
-    live::visit(kernel, &mut |stmt, after, arms| {
-        let Some(node) = graph.node(&stmt.kind) else { return };
-        for (side, list) in stmt.kind.lists().enumerate() {
-            let awaited =
-                |&v: &Value| after.contains(v) || arms.is_some_and(|arms| arms[1 - side].contains(v));
-            graph.edges[node]
-                .extend(Effects::of(kernel, list).variables.into_iter().filter(awaited).map(Value::index));
+    let varies = |builtin| !matches!(builtin, Builtin::GroupId(_) | Builtin::GroupCount(_));
+    let Divergence { values, .. } = Divergence::of(kernel, &varies);
+    kernel.values.iter_mut().zip(values).for_each(|(info, diverges)| info.uniform = !diverges);
+}
+
+impl Divergence {
+    /// Among invocations that differ only in the built-ins for which `varies` holds.
+    pub(crate) fn of(kernel: &Kernel, varies: &dyn Fn(Builtin) -> bool) -> Self {
+        let nodes = kernel.values.len() + kernel.labels as usize;
+        let mut graph = Graph { kernel, varies, edges: vec![Vec::new(); nodes], pending: Vec::new() };
+        graph.add_flow(&kernel.body, &mut Vec::new());
+        let mut set_inside = vec![Vec::new(); nodes];
+        live::visit(kernel, &mut |stmt, after, arms| {
+            let Some(node) = graph.node(&stmt.kind) else { return };
+            for (side, list) in stmt.kind.lists().enumerate() {
+                let awaited =
+                    |&v: &Value| after.contains(v) || arms.is_some_and(|arms| arms[1 - side].contains(v));
+                set_inside[node].extend(
+                    Effects::of(kernel, list).variables.into_iter().filter(awaited).map(Value::index),
+                );
+            }
+        });
+        let Graph { mut edges, mut pending, .. } = graph;
+        let (mut values, mut masked) = (vec![false; nodes], vec![false; kernel.values.len()]);
+        while let Some(node) = pending.pop() {
+            values[node] = true;
+            set_inside[node].iter().for_each(|&variable| masked[variable] = true);
+            pending.append(&mut set_inside[node]);
+            pending.append(&mut edges[node]);
         }
-    });
-    let Graph { mut edges, mut pending, .. } = graph;
-    kernel.values.iter_mut().for_each(|info| info.uniform = true);
-    while let Some(node) = pending.pop() {
-        pending.append(&mut edges[node]);
-        if let Some(info) = kernel.values.get_mut(node) {
-            info.uniform = false;
-        }
+        Self { labels: values.split_off(kernel.values.len()), values, masked }
     }
 }
 
@@ -77,7 +101,7 @@ impl Graph<'_> {
     /// Whether invocations can get different results from the same operands.
     fn differs(&self, op: &Op) -> bool {
         match op {
-            Op::Builtin(builtin) => !matches!(builtin, Builtin::GroupId(_) | Builtin::GroupCount(_)),
+            Op::Builtin(builtin) => (self.varies)(*builtin),
             Op::Load(address) => self.kernel[address.memory].space == Space::Private,
             Op::Atomic(..) => true,
             _ => false,

@@ -1,0 +1,60 @@
+//! Holds native kernels to the common suite and to the interpreter's results. `build.rs` compiles them.
+#![cfg(test)]
+
+mod common;
+mod compare;
+mod control;
+#[allow(unreachable_pub, reason = "it is shared with other programs")]
+#[path = "../../random/generator.rs"]
+mod generator;
+mod operations;
+mod random;
+mod typed;
+
+// The modules of the common suite that run kernels. Here `common` gives them devices that run native ones.
+#[path = "../../suite/arguments.rs"]
+mod arguments;
+#[path = "../../suite/bundles.rs"]
+mod bundles;
+#[path = "../../suite/dispatch.rs"]
+mod dispatch;
+#[path = "../../suite/fences.rs"]
+mod fences;
+#[path = "../../suite/field_reports.rs"]
+mod field_reports;
+#[path = "../../suite/indirect.rs"]
+mod indirect;
+#[path = "../../suite/isolation.rs"]
+mod isolation;
+#[allow(dead_code, reason = "some serve the modules that are left out")]
+#[path = "../../suite/kernels.rs"]
+mod kernels;
+#[path = "../../suite/memory.rs"]
+mod memory;
+#[path = "../../suite/threads.rs"]
+mod threads;
+#[path = "../../suite/timestamps.rs"]
+mod timestamps;
+#[path = "../../suite/transfers.rs"]
+mod transfers;
+
+use kernlet::Package;
+use kernlet::package::PackageError;
+
+#[forbid(unsafe_code)]
+mod native {
+    kernlet::include_kernels!();
+}
+
+/// A kernel that has native code and no bytecode.
+struct Built {
+    name: &'static str,
+    source: &'static str,
+    package: fn() -> Result<Package<'static>, PackageError>,
+}
+
+include!(concat!(env!("OUT_DIR"), "/table.rs"));
+
+fn built(name: &str) -> &'static Built {
+    BUILT.iter().find(|built| built.name == name).unwrap_or_else(|| panic!("no kernel is named `{name}`"))
+}
