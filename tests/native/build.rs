@@ -29,7 +29,8 @@ fn setting(name: &str, default: u64) -> Result<u64, Box<dyn Error>> {
 /// The text of every file in a folder, by its name.
 fn files(folder: &str) -> Result<BTreeSet<(String, String)>, Box<dyn Error>> {
     println!("cargo::rerun-if-changed={folder}");
-    let read = |path: PathBuf| Some((path.file_stem()?.to_str()?.to_owned(), fs::read_to_string(&path).ok()?));
+    let read =
+        |path: PathBuf| Some((path.file_stem()?.to_str()?.to_owned(), fs::read_to_string(&path).ok()?));
     Ok(fs::read_dir(folder)?.filter_map(|entry| read(entry.ok()?.path())).collect())
 }
 
@@ -43,7 +44,8 @@ fn suite() -> Result<BTreeSet<String>, Box<dyn Error>> {
         let original = kernels.iter().find(|kernel| kernel.contains(entry)).ok_or(entry)?;
         kernels.insert(edits.iter().fold(original.clone(), |text, (old, new)| text.replace(old, new)));
     }
-    kernels.retain(|kernel| compile(kernel.as_str(), &Options::new().forms(&[]).native(Native::Both)).is_ok());
+    kernels
+        .retain(|kernel| compile(kernel.as_str(), &Options::new().forms(&[]).native(Native::Both)).is_ok());
     Ok(kernels)
 }
 
@@ -72,10 +74,13 @@ fn main() -> Result<(), Box<dyn Error>> {
             fs::write(&path, text)?;
             fs::File::options().write(true).open(&path)?.set_modified(std::time::UNIX_EPOCH)?;
         }
-        table += &format!("Built {{ name: {name:?}, source: include_str!({path:?}), package: native::{name} }},\n");
+        table += &format!(
+            "Built {{ name: {name:?}, source: include_str!({path:?}), package: native::{name} }},\n"
+        );
         kernels = kernels.variant(name, path, options);
     }
-    let table = format!("const BUILT: &[Built] = &[\n{table}];\nconst SEEDS: std::ops::Range<u64> = {seeds:?};\n");
+    let table =
+        format!("const BUILT: &[Built] = &[\n{table}];\nconst SEEDS: std::ops::Range<u64> = {seeds:?};\n");
     fs::write(out.join("table.rs"), table)?;
     Ok(kernels.compile()?)
 }

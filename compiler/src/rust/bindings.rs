@@ -38,7 +38,7 @@ struct Matrices {
 
 struct Types<'a> {
     index: &'a Index,
-    /// The Rust name of each struct that has been printed, and its fields.
+    /// The Rust name of each struct that has been printed, and the path to each member.
     structs: FxHashMap<Word, (String, Vec<String>)>,
     names: Names,
     out: &'a mut Text,
@@ -122,6 +122,17 @@ fn contents(index: &Index, binding: &Binding) -> (Word, u32, Matrices) {
     }
 }
 
+/// The name and the columns of the matrix that starts at member `n`, where naga has made each column a member.
+fn split_matrix(index: &Index, ty: Word, n: u32) -> Option<(&str, u32)> {
+    let name = index.member_name(ty, n)?.strip_suffix("_col0")?;
+    let part = |column: u32| {
+        Some(index.part(ty, n + column))
+            .filter(|_| index.member_name(ty, n + column) == Some(&format!("{name}_col{column}")))
+    };
+    let columns = (0..4).take_while(|&column| part(column) == part(0)).count() as u32;
+    (index.name(ty)?.starts_with("std140_") && columns > 1).then_some((name, columns))
+}
+
 impl Types<'_> {
     /// The Rust type that holds a value of `ty`. Structs are printed when they are first met.
     fn rust(&mut self, ty: Word) -> String {
@@ -152,10 +163,20 @@ impl Types<'_> {
         self.out.open(format_args!("pub struct {name}"));
         let (mut names, mut fields) = (Names::default(), Vec::new());
         for (n, rust) in (0..).zip(types) {
-            let field = names.unique(self.index.member_name(ty, n).unwrap_or(&format!("member{n}")));
+            if fields.len() > n as usize {
+                continue;
+            }
+            let matrix = split_matrix(self.index, ty, n);
+            let wanted = matrix.map(|(name, _)| name).or(self.index.member_name(ty, n));
+            let field = names.unique(wanted.unwrap_or(&format!("member{n}")));
             self.out.line(format_args!("/// At byte {}.", member(self.index, ty, n).0));
-            self.out.line(format_args!("pub {field}: {rust},"));
-            fields.push(field);
+            if let Some((_, columns)) = matrix {
+                self.out.line(format_args!("pub {field}: [{rust}; {columns}],"));
+                fields.extend((0..columns).map(|column| format!("{field}[{column}]")));
+            } else {
+                self.out.line(format_args!("pub {field}: {rust},"));
+                fields.push(field);
+            }
         }
         self.out.close();
         self.out.line("");

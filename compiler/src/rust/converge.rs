@@ -6,6 +6,8 @@
 
 use std::mem::{replace, take};
 
+use rustc_hash::FxHashSet;
+
 use crate::ir::pass::widen;
 use crate::ir::{
     Address, Binary, Builder, Kernel, Label, Memory, MemoryId, Op, Ordered, Space, Stmt, StmtKind, Type,
@@ -71,7 +73,7 @@ pub(super) fn converge(kernel: &mut Kernel) -> Label {
     let mut b = Builder::new(take(kernel));
     let (ticket, fault, running) = (b.variable(Type::Word), b.label(), b.word(0));
     b.push(StmtKind::Set(ticket, running));
-    let mut rewriter = Rewriter { b, ticket, running, fault, votes };
+    let mut rewriter = Rewriter { b, ticket, running, fault, votes, steady: FxHashSet::default() };
     let body = rewriter.collect(|rewriter| rewriter.list(body));
     let mut b = rewriter.b;
     b.push(StmtKind::Block(fault, body));
@@ -88,6 +90,8 @@ struct Rewriter {
     fault: Label,
     /// Two words: whether any invocation runs, and whether any waits.
     votes: MemoryId,
+    /// The temporaries that depend on no variable and no memory.
+    steady: FxHashSet<Value>,
 }
 
 impl Rewriter {
@@ -122,11 +126,21 @@ impl Rewriter {
                 self.guard(take(&mut plain));
                 self.b.origin = stmt.origin;
                 self.around_barrier(stmt.kind);
+            } else if self.is_steady(&stmt.kind) {
+                self.b.list.push(stmt);
             } else {
                 plain.push(stmt);
             }
         }
         self.guard(plain);
+    }
+
+    /// Whether waiting invocations may as well run a statement. Lengths then stay uniform, and indices linear.
+    fn is_steady(&mut self, kind: &StmtKind) -> bool {
+        let (StmtKind::Let(value, _), None) = (kind, kind.address()) else { return false };
+        let mut steady = true;
+        kind.operands(&mut |v| steady &= self.steady.contains(&v) || self.b.kernel.constant(v).is_some());
+        steady && self.steady.insert(*value)
     }
 
     /// Runs statements without a barrier in the invocations that are running.

@@ -48,7 +48,10 @@ pub(crate) fn compare_by(
     for (way, words) in native {
         assert_eq!(words.len(), expected.len());
         for (at, (&got, &wanted)) in words.iter().zip(&expected).enumerate() {
-            assert!(alike(at, got, wanted), "`{name}` {way} on {kind}: word {at} is {got:#x}, not {wanted:#x}");
+            assert!(
+                alike(at, got, wanted),
+                "`{name}` {way} on {kind}: word {at} is {got:#x}, not {wanted:#x}"
+            );
         }
     }
     expected

@@ -64,7 +64,8 @@ fn a_short_slice_runs_one_workgroup_and_a_cancelled_dispatch_runs_no_more() {
     let memory = |words: usize| vec![0; words].leak();
     let backend = Software::borrowing(NativeOnly(Float), memory(1 << 12), memory(1 << 10), options);
     let device =
-        kernlet_core::Device::with_capacities(backend, &Default::default(), &kernlet_core::Config::DEFAULT).unwrap();
+        kernlet_core::Device::with_capacities(backend, &Default::default(), &kernlet_core::Config::DEFAULT)
+            .unwrap();
     let kernel = device.load(&crate::native::budgeted().unwrap()).unwrap();
     let out = device.tensor::<u32>([32 * 10]).unwrap();
     let start = || {

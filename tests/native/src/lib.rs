@@ -4,7 +4,7 @@
 mod common;
 mod compare;
 mod control;
-#[allow(unreachable_pub, reason = "it is shared with other programs")]
+#[allow(unreachable_pub, dead_code, reason = "it is shared with other programs")]
 #[path = "../../random/generator.rs"]
 mod generator;
 mod operations;
@@ -33,8 +33,6 @@ mod kernels;
 mod memory;
 #[path = "../../suite/threads.rs"]
 mod threads;
-#[path = "../../suite/timestamps.rs"]
-mod timestamps;
 #[path = "../../suite/transfers.rs"]
 mod transfers;
 

@@ -31,7 +31,7 @@ fn each_field_reaches_the_member_of_its_name() {
 
 #[test]
 fn code_is_refused_on_the_package_of_another_kernel() {
-    let swapped = native::add().unwrap().with_native(&native::matmul::NATIVE);
+    let swapped = native::add().unwrap().with_native(&native::gelu::NATIVE);
     for (_, device, _) in ways(built("add"), BackendKind::Soft, Options::new()) {
         assert_eq!(device.load(&swapped), Err(PackageError::ForeignNative.into()));
     }
