@@ -27,6 +27,8 @@ pub use kernlet_core::{
 };
 #[cfg(feature = "gles")]
 pub use kernlet_gles as gles;
+#[cfg(feature = "ops")]
+pub use kernlet_ops as ops;
 #[cfg(feature = "soft")]
 pub use kernlet_soft as soft;
 #[cfg(feature = "vulkan")]

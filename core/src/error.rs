@@ -59,6 +59,11 @@ pub enum Error {
     BadUsage,
     #[error("the source and the target of a copy overlap")]
     CopyOverlap,
+    /// An op was given tensors that break this rule.
+    #[error("{0}")]
+    Operand(&'static str),
+    #[error("{what} is {given}, but must be {expected}")]
+    OperandExtent { what: &'static str, given: usize, expected: usize },
 
     #[error("the device lacks the feature {0}")]
     MissingFeature(Features),

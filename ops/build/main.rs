@@ -1,0 +1,32 @@
+//! Compiles the kernels of every op.
+
+mod tensors;
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use kernlet_compiler::Options;
+use kernlet_compiler::build::Kernels;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=kernels");
+    let kernels = tensors::add(Kernels::new())?;
+    Ok(kernels.compile()?)
+}
+
+/// Adds the kernel that `files`, named from `kernels/` without `.wgsl`, make together. WGSL has no imports.
+fn joined(kernels: Kernels, name: &str, files: &[&str], options: Options) -> Result<Kernels> {
+    let path = PathBuf::from(std::env::var("OUT_DIR")?).join(format!("{name}.wgsl"));
+    let mut whole = File::create(&path)?;
+    for file in files {
+        whole.write_all(&fs::read(format!("kernels/{file}.wgsl"))?)?;
+    }
+    // Cargo watches this file too, and would run the script again for one that is newer than its start.
+    whole.set_modified(SystemTime::UNIX_EPOCH)?;
+    Ok(kernels.variant(name, path, options))
+}

@@ -1,0 +1,44 @@
+//! What every op does before a dispatch: checks on shapes, and the layout of its grid.
+
+use kernlet_core::{Error, Grid, Params, Result};
+
+/// The most workgroups that every device takes along an axis.
+const AXIS: usize = 65_535;
+
+/// A grid of at least `count` workgroups, which `parts/group.wgsl` numbers.
+pub(crate) fn groups(count: usize) -> Grid {
+    let rows = count.div_ceil(AXIS).max(1);
+    Grid::groups([count.div_ceil(rows), rows])
+}
+
+/// Parameters that are all `u32`. Each is bounded by a tensor's length, and no device binds one that is longer.
+pub(crate) fn words<const N: usize>(values: [usize; N]) -> Params<[u32; N]> {
+    Params(values.map(|value| value as u32))
+}
+
+/// Refuses a size that is not the expected one. `what` reads before "is 3, but must be 4".
+pub(crate) fn extent(what: &'static str, given: usize, expected: usize) -> Result<()> {
+    if given == expected { Ok(()) } else { Err(Error::OperandExtent { what, given, expected }) }
+}
+
+/// Refuses operands that break `rule`.
+pub(crate) fn require(holds: bool, rule: &'static str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Operand(rule)) }
+}
+
+/// Gives an op its `free`, which frees these fields.
+macro_rules! frees {
+    ($op:ty: $($field:ident),*) => {
+        impl $op {
+            /// Unloads it, once the work that uses it has finished.
+            pub fn free(
+                self,
+                device: &kernlet_core::Device<impl kernlet_core::backend::Backend>,
+            ) -> kernlet_core::Result<()> {
+                Ok(())$(.and(device.free(self.$field)))*
+            }
+        }
+    };
+}
+
+pub(crate) use frees;
