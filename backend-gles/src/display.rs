@@ -5,12 +5,14 @@
 //! request, so their number stays bounded.
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use khronos_egl::api::EGL1_0 as _;
-use khronos_egl::{Boolean, EGLDisplay, Enum, Int};
+use khronos_egl::{Boolean, EGLDisplay, Enum, Int, NONE, TRUE};
 
 use crate::loader::Loader;
+
+const TRACK_REFERENCES_KHR: Int = 0x3352;
 
 /// The ways to a display, in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +48,16 @@ impl Platform {
         let Some(get) = (unsafe { loader.function::<GetDisplay>(c"eglGetPlatformDisplayEXT") }) else {
             return Vec::new();
         };
-        // SAFETY: each native display is of this platform, and lives as long as the process.
-        let display = |native| unsafe { get(platform, native, null()) };
-        let attempt = |native| loader.attempt("eglGetPlatformDisplayEXT", || display(native)).ok();
+        let ask = |native, attributes: &[Int]| {
+            // SAFETY: the native display is of this platform and lives as long as the process, and the list
+            // is terminated.
+            let display = || unsafe { get(platform, native, attributes.as_ptr()) };
+            loader.attempt("eglGetPlatformDisplayEXT", display).ok()
+        };
+        // This attribute gives a display apart from the plain one, which NVIDIA's `vkDestroyInstance`
+        // terminates. Its driver takes the attribute without listing `EGL_KHR_display_reference`.
+        let counted = [TRACK_REFERENCES_KHR, TRUE as Int, NONE];
+        let attempt = |native| ask(native, &counted).or_else(|| ask(native, &[NONE]));
         natives.into_iter().filter_map(attempt).collect()
     }
 }

@@ -6,6 +6,7 @@ mod common;
 mod arguments;
 mod bundles;
 mod cache;
+mod choice;
 mod dispatch;
 mod fences;
 mod field_reports;
