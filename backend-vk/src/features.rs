@@ -3,7 +3,7 @@
 
 use std::ffi::CStr;
 
-use ash::{khr, vk};
+use ash::{ext, khr, vk};
 use kernlet_core::Features;
 
 use crate::instance::{Instance, offers};
@@ -19,6 +19,7 @@ pub(crate) struct Offer {
     atomics: Option<vk::PhysicalDeviceShaderAtomicInt64Features<'static>>,
     model: Option<vk::PhysicalDeviceVulkanMemoryModelFeatures<'static>>,
     subgroup_types: Option<vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'static>>,
+    scalar: Option<vk::PhysicalDeviceScalarBlockLayoutFeatures<'static>>,
     dot: Option<vk::PhysicalDeviceShaderIntegerDotProductFeatures<'static>>,
     matrices: Option<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>>,
 }
@@ -26,7 +27,7 @@ pub(crate) struct Offer {
 /// Runs `$body` with each struct that the offer has.
 macro_rules! each {
     ($offer:expr, |$item:ident| $body:expr) => {
-        each!($offer, $item, $body, storage16 storage8 narrow atomics model subgroup_types dot matrices)
+        each!($offer, $item, $body, storage16 storage8 narrow atomics model subgroup_types scalar dot matrices)
     };
     ($offer:expr, $item:ident, $body:expr, $($field:ident)*) => {
         $(if let Some($item) = &mut $offer.$field { $body; })*
@@ -69,6 +70,7 @@ impl Offer {
             model: model.then(Default::default),
             subgroup_types: has(vk::API_VERSION_1_2, khr::shader_subgroup_extended_types::NAME)
                 .then(Default::default),
+            scalar: has(vk::API_VERSION_1_2, ext::scalar_block_layout::NAME).then(Default::default),
             dot: has(vk::API_VERSION_1_3, khr::shader_integer_dot_product::NAME).then(Default::default),
             matrices: (model && has(u32::MAX, khr::cooperative_matrix::NAME)).then(Default::default),
             extensions,
@@ -109,6 +111,7 @@ impl Offer {
                 Features::MEMORY_MODEL,
                 self.model.map(|f| f.vulkan_memory_model & f.vulkan_memory_model_device_scope),
             ),
+            (Features::SCALAR_LAYOUT, self.scalar.map(|f| f.scalar_block_layout)),
             (Features::DOT_PRODUCT, self.dot.map(|f| f.shader_integer_dot_product)),
             (Features::COOPERATIVE_MATRIX, self.matrices.map(|f| f.cooperative_matrix)),
         ];
