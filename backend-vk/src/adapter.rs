@@ -8,7 +8,7 @@ use kernlet_core::backend::{AdapterInfo, AdapterKind};
 use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, MAX_PARAMS_BYTES, Result};
 
 use crate::Options;
-use crate::error::Call;
+use crate::error::Named;
 use crate::features::Offer;
 use crate::instance::{Instance, NO_DRIVER};
 

@@ -13,8 +13,8 @@ use kernlet_core::package::{Form, FormKind, PackageError};
 use kernlet_core::{Error, Features, Package, Result, Setting};
 
 use crate::Options;
+use crate::bundle::Bundle;
 use crate::context::Context;
-use crate::encoder::Bundle;
 use crate::indirect::Guard;
 use crate::kernel::Kernel;
 use crate::memory::{Buffer, Purpose};

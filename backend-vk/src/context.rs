@@ -3,14 +3,14 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 use ash::vk;
 use kernlet_core::Result;
 
 use crate::Options;
 use crate::adapter::Adapter;
-use crate::error::Call;
+use crate::error::Named;
 use crate::instance::Instance;
 
 pub(crate) struct Context {
@@ -20,6 +20,8 @@ pub(crate) struct Context {
     pub(crate) limits: vk::PhysicalDeviceLimits,
     /// The GPU still had work when the device was dropped, so nothing may be destroyed.
     hung: AtomicBool,
+    /// How many objects have been destroyed. A handle may name another object once this has changed.
+    pub(crate) destroyed: AtomicU64,
     instance: ManuallyDrop<Instance>,
 }
 
@@ -44,6 +46,7 @@ impl Context {
             memory: adapter.memory,
             limits: adapter.properties.limits,
             hung: AtomicBool::new(false),
+            destroyed: AtomicU64::new(0),
             instance: ManuallyDrop::new(instance),
         };
         Ok((Arc::new(context), adapter))
@@ -84,6 +87,7 @@ pub(crate) struct Owned<T: Destroy> {
 
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
+        self.context.destroyed.fetch_add(1, SeqCst);
         if !self.context.hung.load(Relaxed) {
             // SAFETY: it is this device's and idle, and this is its only owner.
             unsafe { self.raw.destroy(&self.context.device) }

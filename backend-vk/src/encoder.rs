@@ -1,63 +1,21 @@
-//! Records commands, with the barriers between them.
-#![allow(unsafe_code, reason = "calls Vulkan")]
-
-use std::sync::Arc;
+//! Turns commands into a script, with the barriers between them.
+#![allow(unsafe_code, reason = "writes parameters to mapped memory")]
 
 use ash::vk;
-use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, Space, Span, Walk};
+use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, Space, Span};
 use kernlet_core::{MAX_BINDINGS, Result, Usage};
 
 use crate::Vulkan;
 use crate::backend::Resources;
-use crate::barrier::{self, Scope};
-use crate::error::Call;
+use crate::barrier;
+use crate::bundle::Bundle;
 use crate::indirect::{self, VERDICT_OFFSET, Verdict};
 use crate::kernel::{Pipeline, descriptor_type};
-use crate::recording::{Descriptor, Recording, Room};
-
-const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
+use crate::memory::Buffer;
+use crate::recording::REPLY_BYTES;
+use crate::script::{Call, Descriptor, PUSH_BYTES, Place};
 
 type Descriptors = heapless::Vec<Descriptor, MAX_BINDINGS>;
-
-/// What the commands of one command buffer have left bound, and have done.
-#[derive(Default)]
-pub(crate) struct Trail {
-    pipeline: vk::Pipeline,
-    descriptors: Descriptors,
-    /// Some dispatch is indirect, so there is a verdict to collect.
-    pub(crate) guarded: bool,
-}
-
-/// A bundle on a Vulkan device: a secondary command buffer.
-#[derive(Clone)]
-pub struct Bundle {
-    recording: Arc<Recording>,
-    guarded: bool,
-}
-
-impl Bundle {
-    /// # Safety
-    ///
-    /// The commands are valid.
-    pub(crate) unsafe fn record(resources: &Resources, walk: Walk<'_, Vulkan>) -> Result<Self> {
-        let mut size = Room::default();
-        walk(&mut |command| {
-            size = size.and(command, resources.uniform_alignment);
-            Ok(())
-        })?;
-        let mut recording = Recording::new(&resources.context, &size, vk::CommandBufferLevel::SECONDARY)?;
-        let (mut hazards, mut trail) = (Hazards::default(), Trail::default());
-        // SAFETY: the recording is new, and is as large as these valid commands need.
-        unsafe {
-            recording.begin(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
-            let mut encoder =
-                Encoder { resources, recording: &mut recording, hazards: &mut hazards, trail: &mut trail };
-            walk(&mut |command| encoder.encode(command))?;
-            resources.context.device.end_command_buffer(recording.commands).call("vkEndCommandBuffer")?;
-        }
-        Ok(Self { recording: Arc::new(recording), guarded: trail.guarded })
-    }
-}
 
 /// Whether the guard can find fault with a command.
 pub(crate) fn is_guarded(command: &Command<'_, Vulkan>) -> bool {
@@ -68,122 +26,118 @@ pub(crate) fn is_guarded(command: &Command<'_, Vulkan>) -> bool {
     )
 }
 
-/// A recording that has begun.
-pub(crate) struct Encoder<'a> {
-    pub(crate) resources: &'a Resources,
-    pub(crate) recording: &'a mut Recording,
-    pub(crate) hazards: &'a mut Hazards,
-    pub(crate) trail: &'a mut Trail,
+pub(crate) struct Encoder {
+    pub(crate) script: Vec<Call>,
+    /// These outlast a script, since the next may run while this one does.
+    pub(crate) hazards: Hazards,
+    /// What the script leaves bound.
+    pipeline: vk::Pipeline,
+    descriptors: Descriptors,
+    notes_end: usize,
 }
 
-impl Encoder<'_> {
+impl Encoder {
+    pub(crate) fn new(calls: usize) -> Self {
+        let (script, hazards) = (Vec::with_capacity(calls), Hazards::default());
+        Self {
+            script,
+            hazards,
+            pipeline: vk::Pipeline::null(),
+            descriptors: Descriptors::new(),
+            notes_end: REPLY_BYTES,
+        }
+    }
+
+    /// Starts the script of another command buffer.
+    pub(crate) fn restart(&mut self) {
+        self.script.clear();
+        (self.pipeline, self.notes_end) = (vk::Pipeline::null(), REPLY_BYTES);
+    }
+
     /// # Safety
     ///
-    /// The command is valid, and the recording has room for it.
-    pub(crate) unsafe fn encode(&mut self, command: &Command<'_, Vulkan>) -> Result<()> {
-        let resources = self.resources;
-        let (device, commands) = (&resources.context.device, self.recording.commands);
+    /// `notes` are those of an idle recording that has room for the whole script and this command.
+    pub(crate) unsafe fn encode(
+        &mut self,
+        resources: &Resources,
+        notes: &Buffer,
+        command: &Command<'_, Vulkan>,
+    ) -> Result<()> {
         let mut checked = None;
         if let Command::Dispatch { groups: Groups::Indirect { counts, max }, .. } = *command {
-            // SAFETY: the caller's promise.
-            unsafe { self.guard(counts, max) }?;
+            self.guard(resources, counts, max);
             checked = Some(indirect::SPAN);
         }
-        self.trail.guarded |= is_guarded(command);
         let barrier = self.hazards.before_with(command, checked);
         self.order(barrier);
-        // SAFETY: validation keeps each range in its buffer, aligned, and each index in its set.
-        unsafe {
-            match *command {
-                Command::Copy { from, to } => {
-                    let region = vk::BufferCopy {
-                        src_offset: from.offset as u64,
-                        dst_offset: to.offset as u64,
-                        size: to.len as u64,
-                    };
-                    device.cmd_copy_buffer(
-                        commands,
-                        resources.buffer(from.space).raw(),
-                        resources.buffer(to.space).raw(),
-                        &[region],
-                    );
-                }
-                Command::Fill { to, word } => device.cmd_fill_buffer(
-                    commands,
-                    resources.pool.raw(),
-                    to.offset as u64,
-                    to.len as u64,
-                    word,
-                ),
-                Command::Dispatch { kernel, bindings, groups } => {
-                    self.bind_arguments(kernel.pipeline(), bindings)?;
-                    match groups {
-                        Groups::Direct([x, y, z]) => device.cmd_dispatch(commands, x, y, z),
-                        Groups::Indirect { .. } => {
-                            device.cmd_dispatch_indirect(commands, resources.guard.buffer.raw(), 0)
-                        }
-                    }
-                }
-                Command::ResetQueries(set) => device.cmd_reset_query_pool(commands, set.pool.raw, 0, set.len),
-                Command::Timestamp { set, index } => {
-                    device.cmd_reset_query_pool(commands, set.pool.raw, index, 1);
-                    device.cmd_write_timestamp(
-                        commands,
-                        vk::PipelineStageFlags::BOTTOM_OF_PIPE,
-                        set.pool.raw,
-                        index,
-                    );
-                    // Later work waits too, so that it cannot hide in the interval before.
-                    let nothing = vk::AccessFlags::empty();
-                    let all = (vk::PipelineStageFlags::ALL_COMMANDS, nothing);
-                    self.barrier(all, all);
-                }
-                Command::Replay(bundle) => {
-                    device.cmd_execute_commands(commands, &[bundle.recording.commands]);
-                    // A secondary command buffer leaves nothing bound.
-                    self.trail.pipeline = vk::Pipeline::null();
+        let place = |span: Span| (resources.buffer(span.space).raw(), span.offset);
+        let call = match *command {
+            Command::Copy { from, to } => Call::Copy { from: place(from), to: place(to), len: to.len },
+            Command::Fill { to, word } => Call::Fill { to: place(to), len: to.len, word },
+            Command::Dispatch { kernel, bindings, groups } => {
+                // SAFETY: the caller's promise.
+                unsafe { self.bind_arguments(resources, notes, kernel.pipeline(), bindings) }?;
+                match groups {
+                    Groups::Direct(counts) => Call::Dispatch(counts),
+                    Groups::Indirect { .. } => Call::DispatchIndirect(resources.guard.buffer.raw()),
                 }
             }
-        }
+            Command::ResetQueries(set) => Call::ResetQueries { pool: set.pool.raw, first: 0, count: set.len },
+            Command::Timestamp { set, index } => {
+                let pool = set.pool.raw;
+                self.script.extend([
+                    Call::ResetQueries { pool, first: index, count: 1 },
+                    Call::Timestamp(pool, index),
+                ]);
+                // Later work waits too, so that it cannot hide in the interval before.
+                let all = (vk::PipelineStageFlags::ALL_COMMANDS, vk::AccessFlags::empty());
+                Call::Barrier { from: all, to: all }
+            }
+            Command::Replay(bundle) => {
+                // A secondary command buffer leaves nothing bound.
+                self.pipeline = vk::Pipeline::null();
+                Call::Execute(bundle.recording.commands)
+            }
+        };
+        self.script.push(call);
         Ok(())
     }
 
     /// Clears the guard's verdict, before the first indirect dispatch of a submission.
-    pub(crate) fn clear_verdict(&mut self) {
+    pub(crate) fn clear_verdict(&mut self, resources: &Resources) {
         self.order_uses(&[(indirect::SPAN, Usage::COPY_DST)]);
-        let (device, guard) = (&self.resources.context.device, self.resources.guard.buffer.raw());
-        // SAFETY: the recording has begun, and this is the whole buffer.
-        unsafe { device.cmd_fill_buffer(self.recording.commands, guard, 0, indirect::SPAN.len as u64, 0) };
+        self.script.push(Call::Fill {
+            to: (resources.guard.buffer.raw(), 0),
+            len: indirect::SPAN.len,
+            word: 0,
+        });
     }
 
-    /// Copies the guard's verdict to `offset` in the recording's reply.
-    pub(crate) fn collect_verdict(&mut self, offset: usize) {
+    pub(crate) fn collect_verdict(&mut self, resources: &Resources, to: Place) {
         self.order_uses(&[(indirect::SPAN, Usage::COPY_SRC)]);
-        let (device, guard) = (&self.resources.context.device, self.resources.guard.buffer.raw());
-        let region = vk::BufferCopy {
-            src_offset: VERDICT_OFFSET,
-            dst_offset: offset as u64,
-            size: size_of::<Verdict>() as u64,
-        };
-        // SAFETY: the recording has begun, and both ranges are in their buffers.
-        unsafe {
-            device.cmd_copy_buffer(self.recording.commands, guard, self.recording.notes.raw(), &[region])
-        };
+        self.script.push(Call::Copy {
+            from: (resources.guard.buffer.raw(), VERDICT_OFFSET),
+            to,
+            len: size_of::<Verdict>(),
+        });
     }
 
-    pub(crate) fn barrier(&self, from: Scope, to: Scope) {
-        let memory = [vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1)];
-        let (device, flags) = (&self.resources.context.device, vk::DependencyFlags::empty());
-        // SAFETY: the recording has begun, and each access goes with its stage.
-        unsafe {
-            device.cmd_pipeline_barrier(self.recording.commands, from.0, to.0, flags, &memory, &[], &[])
-        };
+    /// Ends a submission: writes `word` once all its work is done, and shows everything to the host.
+    pub(crate) fn sign(&mut self, to: Place, word: u32) {
+        let (work, nothing) =
+            (barrier::before(self.hazards.pending() | Usage::COPY_DST), vk::AccessFlags::empty());
+        self.script.extend([
+            Call::Barrier { from: (work.0, nothing), to: (vk::PipelineStageFlags::TRANSFER, nothing) },
+            Call::Fill { to, len: 4, word },
+            Call::Barrier { from: work, to: barrier::HOST },
+        ]);
     }
 
-    fn order(&self, barrier: Option<Barrier>) {
-        if let Some(Barrier { from, to }) = barrier {
-            self.barrier(barrier::before(from), barrier::after(to));
-        }
+    fn order(&mut self, barrier: Option<Barrier>) {
+        self.script.extend(barrier.map(|Barrier { from, to }| Call::Barrier {
+            from: barrier::before(from),
+            to: barrier::after(to),
+        }));
     }
 
     fn order_uses(&mut self, uses: &[(Span, Usage)]) {
@@ -191,11 +145,8 @@ impl Encoder<'_> {
         self.order(barrier);
     }
 
-    /// # Safety
-    ///
-    /// As for `encode`.
-    unsafe fn guard(&mut self, counts: Span, [x, y, z]: [u32; 3]) -> Result<()> {
-        let Resources { context, guard, pool, .. } = self.resources;
+    fn guard(&mut self, resources: &Resources, counts: Span, [x, y, z]: [u32; 3]) {
+        let Resources { context, guard, pool, .. } = resources;
         let before = counts.offset % context.limits.min_storage_buffer_offset_alignment.max(4) as usize;
         let read = Span { space: Space::Pool, offset: counts.offset - before, len: before + counts.len };
         self.order_uses(&[
@@ -208,68 +159,63 @@ impl Encoder<'_> {
             offset: span.offset,
             len: span.len,
         });
-        // SAFETY: these are the guard's descriptors and push constants, and its reads stay in `read`.
-        unsafe {
-            self.bind(&guard.pipeline, &descriptors, bytemuck::bytes_of(&[before as u32 / 4, x, y, z]))?;
-            context.device.cmd_dispatch(self.recording.commands, 1, 1, 1);
-        }
-        Ok(())
+        self.bind(&guard.pipeline, &descriptors, bytemuck::bytes_of(&[before as u32 / 4, x, y, z]));
+        self.script.push(Call::Dispatch([1; 3]));
     }
 
     /// # Safety
     ///
     /// As for `encode`.
-    unsafe fn bind_arguments(&mut self, pipeline: &Pipeline, bindings: &[Bound<'_>]) -> Result<()> {
+    unsafe fn bind_arguments(
+        &mut self,
+        resources: &Resources,
+        notes: &Buffer,
+        pipeline: &Pipeline,
+        bindings: &[Bound<'_>],
+    ) -> Result<()> {
         let (mut descriptors, mut pushed) = (Descriptors::new(), &[][..]);
         for bound in bindings {
-            let descriptor = match (descriptor_type(bound.kind), bound.contents) {
-                (None, Contents::Bytes(bytes)) => {
+            let (buffer, offset, len) = match bound.contents {
+                Contents::Span(span) => (&resources.pool, span.offset, span.len),
+                Contents::Bytes(bytes) if descriptor_type(bound.kind).is_none() => {
                     pushed = bytes;
                     continue;
                 }
-                (_, Contents::Bytes(bytes)) => {
-                    // SAFETY: the caller's promise.
-                    unsafe { self.recording.note(bytes, self.resources.uniform_alignment) }?
+                Contents::Bytes(bytes) => {
+                    let offset = self.notes_end;
+                    self.notes_end += bytes.len().next_multiple_of(resources.uniform_alignment);
+                    // SAFETY: the range is in the notes, which the GPU is not using.
+                    unsafe { notes.write(offset, bytes) }?;
+                    (notes, offset, bytes.len())
                 }
-                (kind, Contents::Span(Span { offset, len, .. })) => Descriptor {
-                    kind: kind.unwrap_or_default(),
-                    buffer: self.resources.pool.raw(),
-                    offset,
-                    len,
-                },
             };
-            // A kernel has at most `MAX_BINDINGS`.
-            _ = descriptors.push(descriptor);
+            descriptors.extend(descriptor_type(bound.kind).map(|kind| Descriptor {
+                kind,
+                buffer: buffer.raw(),
+                offset,
+                len,
+            }));
         }
-        // SAFETY: the bindings are those of the pipeline's interface.
-        unsafe { self.bind(pipeline, &descriptors, pushed) }
+        self.bind(pipeline, &descriptors, pushed);
+        Ok(())
     }
 
     /// Binds whatever differs from the last dispatch.
-    ///
-    /// # Safety
-    ///
-    /// The arguments match the pipeline, and the recording has room for one set of them.
-    unsafe fn bind(&mut self, pipeline: &Pipeline, descriptors: &[Descriptor], pushed: &[u8]) -> Result<()> {
-        let (device, commands, layout) =
-            (&self.resources.context.device, self.recording.commands, pipeline.layout.raw);
-        let changed = self.trail.pipeline != pipeline.pipeline.raw;
-        // SAFETY: the caller's promise.
-        unsafe {
-            if !descriptors.is_empty() && (changed || self.trail.descriptors != descriptors) {
-                let set = self.recording.set(pipeline.set_layout.raw, descriptors)?;
-                device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[set], &[]);
-                self.trail.descriptors.clear();
-                self.trail.descriptors.extend(descriptors.iter().copied());
-            }
-            if changed {
-                device.cmd_bind_pipeline(commands, COMPUTE, pipeline.pipeline.raw);
-                self.trail.pipeline = pipeline.pipeline.raw;
-            }
-            if !pushed.is_empty() {
-                device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, pushed);
-            }
+    fn bind(&mut self, pipeline: &Pipeline, descriptors: &[Descriptor], pushed: &[u8]) {
+        let layout = pipeline.layout.raw;
+        let changed = std::mem::replace(&mut self.pipeline, pipeline.pipeline.raw) != self.pipeline;
+        if changed {
+            self.script.push(Call::BindPipeline(self.pipeline));
         }
-        Ok(())
+        if !descriptors.is_empty() && (changed || self.descriptors != descriptors) {
+            self.descriptors = descriptors.iter().copied().collect();
+            self.script.extend(descriptors.iter().copied().map(Call::Describe));
+            self.script.push(Call::BindSet(layout, pipeline.set_layout.raw));
+        }
+        for (piece, offset) in pushed.chunks(PUSH_BYTES).zip((0..).step_by(PUSH_BYTES)) {
+            let mut bytes = [0; PUSH_BYTES];
+            bytes[..piece.len()].copy_from_slice(piece);
+            self.script.push(Call::Push { layout, offset, len: piece.len() as u16, bytes });
+        }
     }
 }

@@ -4,11 +4,11 @@ use ash::vk;
 use kernlet_core::{Error, Result};
 
 /// Names the call that a result came from.
-pub(crate) trait Call<T> {
+pub(crate) trait Named<T> {
     fn call(self, name: &'static str) -> Result<T>;
 }
 
-impl<T> Call<T> for Result<T, vk::Result> {
+impl<T> Named<T> for Result<T, vk::Result> {
     fn call(self, call: &'static str) -> Result<T> {
         self.map_err(|code| {
             let result = match code {

@@ -17,10 +17,10 @@ use crate::memory::{Buffer, Purpose};
 /// Three counts and three limits, or zeros if every grid fitted.
 pub(crate) type Verdict = [u32; 6];
 /// Where the verdict lies, behind the checked counts.
-pub(crate) const VERDICT_OFFSET: u64 = 12;
+pub(crate) const VERDICT_OFFSET: usize = 12;
 /// The guard's buffer, as the hazards know it. A GPU has no other use for this space.
 pub(crate) const SPAN: Span =
-    Span { space: Space::Borrowed, offset: 0, len: VERDICT_OFFSET as usize + size_of::<Verdict>() };
+    Span { space: Space::Borrowed, offset: 0, len: VERDICT_OFFSET + size_of::<Verdict>() };
 
 pub(crate) struct Guard {
     pub(crate) pipeline: Pipeline,

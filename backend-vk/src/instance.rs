@@ -9,7 +9,7 @@ use ash::{ext, khr, vk};
 use kernlet_core::{Error, Result};
 
 use crate::Options;
-use crate::error::Call;
+use crate::error::Named;
 
 const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 pub(crate) const NO_DRIVER: Error =

@@ -15,6 +15,7 @@
 mod adapter;
 mod backend;
 mod barrier;
+mod bundle;
 mod context;
 mod encoder;
 mod error;
@@ -27,6 +28,7 @@ mod options;
 mod queries;
 mod queue;
 mod recording;
+mod script;
 
 pub use adapter::adapters;
 pub use backend::Vulkan;

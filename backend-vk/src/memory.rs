@@ -9,7 +9,7 @@ use kernlet_core::backend::AdapterKind;
 use kernlet_core::{Error, Result};
 
 use crate::context::{Context, Owned};
-use crate::error::Call;
+use crate::error::Named;
 
 /// What a buffer is for, which decides its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

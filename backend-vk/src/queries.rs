@@ -8,7 +8,7 @@ use kernlet_core::backend::ticks_to_nanos;
 use kernlet_core::{Error, Result};
 
 use crate::context::{Context, Owned};
-use crate::error::Call;
+use crate::error::Named;
 
 /// A set of timestamps on a Vulkan device.
 #[derive(Clone)]

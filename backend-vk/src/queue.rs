@@ -3,36 +3,41 @@
 //! Timeline semaphores would be simpler, but Mali's driver leaks on each use of one.
 #![allow(unsafe_code, reason = "calls Vulkan")]
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use kernlet_core::backend::{Command, Fault, Hazards, Step, Ticket};
+use kernlet_core::backend::{Command, Fault, Step, Ticket};
 use kernlet_core::{Error, Result, Usage};
 
 use crate::Vulkan;
 use crate::backend::Resources;
-use crate::barrier;
 use crate::context::Owned;
-use crate::encoder::{Encoder, Trail, is_guarded};
-use crate::error::Call;
+use crate::encoder::{Encoder, is_guarded};
+use crate::error::Named;
 use crate::indirect::{Verdict, judge};
 use crate::recording::{Recording, Room};
+use crate::script::Call;
 
 /// What one submission can hold. Longer work is split over several.
-const SIZE: Room = Room { sets: 512, storage: 2048, uniforms: 512, notes: 64 << 10 };
-/// Where a submission's last command writes its stamp, in the reply.
+const SIZE: Room = Room { calls: 4096, sets: 512, storage: 2048, uniforms: 512, notes: 64 << 10 };
+/// The calls of a whole submission, with those that see to its verdict and its stamp.
+const CALLS: usize = SIZE.calls + 8;
+/// Places in the reply. A wait on a lost device may succeed, so the GPU signs for work that it has done.
 const STAMP: usize = 0;
 const VERDICT: usize = 4;
+const SIGNED: u32 = u32::from_le_bytes(*b"done");
 /// How long a drop waits for the GPU.
 const SHUT_DOWN: Duration = Duration::from_secs(5);
 
 struct Slot {
     recording: Recording,
-    /// Reset and begun, with nothing recorded.
+    /// What the command buffer holds, and the count of destroyed objects for which that is still valid.
+    script: Vec<Call>,
+    epoch: u64,
+    /// Its fence and stamp are cleared.
     ready: bool,
-    /// Differs from every earlier use of the slot.
-    stamp: u32,
     first: Ticket,
     first_guarded: Option<Ticket>,
     through: Ticket,
@@ -42,10 +47,9 @@ struct Ring {
     slots: Vec<Slot>,
     oldest: usize,
     in_flight: usize,
-    /// What is recorded in the slot after those in flight, if anything is.
+    /// What has been encoded for the slot after those in flight, if anything has.
     open: Option<Room>,
-    trail: Trail,
-    hazards: Hazards,
+    encoder: Encoder,
     completed: Ticket,
 }
 
@@ -64,9 +68,16 @@ impl Queue {
         let (mut slots, mut fences) = (Vec::new(), Vec::new());
         for _ in 0..in_flight {
             let recording = Recording::new(context, &SIZE, vk::CommandBufferLevel::PRIMARY)?;
-            // SAFETY: the notes are new, and the reply is at their start.
-            unsafe { recording.notes.write(STAMP, &[0; 4]) }?;
-            slots.push(Slot { recording, ready: false, stamp: 0, first: 0, first_guarded: None, through: 0 });
+            let script = Vec::with_capacity(CALLS);
+            slots.push(Slot {
+                recording,
+                script,
+                epoch: 0,
+                ready: false,
+                first: 0,
+                first_guarded: None,
+                through: 0,
+            });
             // SAFETY: the device is alive.
             fences.push(RwLock::new(
                 context.own(
@@ -75,15 +86,8 @@ impl Queue {
                 )?,
             ));
         }
-        let ring = Ring {
-            slots,
-            oldest: 0,
-            in_flight: 0,
-            open: None,
-            trail: Trail::default(),
-            hazards: Hazards::default(),
-            completed: 0,
-        };
+        let ring =
+            Ring { slots, oldest: 0, in_flight: 0, open: None, encoder: Encoder::new(CALLS), completed: 0 };
         Ok(Self {
             // SAFETY: the device was made with this queue.
             raw: unsafe { context.device.get_device_queue(context.family, 0) },
@@ -115,19 +119,19 @@ impl Queue {
             self.prepare(resources, ring).map_err(|error| Fault { from: ticket, error })?;
             let slot = &mut ring.slots[index];
             (slot.ready, slot.first, slot.first_guarded) = (false, ticket, None);
-            ring.trail = Trail::default();
+            ring.encoder.restart();
             if ring.in_flight == 0 {
                 // The fences made all earlier writes available, and submitting makes them visible.
-                ring.hazards.clear();
+                ring.encoder.hazards.clear();
             }
         }
         ring.open = Some(grown(ring.open.unwrap_or_default()));
         if is_guarded(command) && ring.slots[index].first_guarded.is_none() {
             ring.slots[index].first_guarded = Some(ticket);
-            ring.encoder(resources).clear_verdict();
+            ring.encoder.clear_verdict(resources);
         }
         // SAFETY: the caller's promise, and the room was counted above.
-        let encoded = unsafe { ring.encoder(resources).encode(command) };
+        let encoded = unsafe { ring.encoder.encode(resources, &ring.slots[index].recording.notes, command) };
         encoded.map(|()| Step::Done).map_err(|error| Fault { from: ticket, error })
     }
 
@@ -147,38 +151,24 @@ impl Queue {
     fn submit(&self, resources: &Resources, ring: &mut Ring, through: Ticket) -> Result<(), Fault> {
         let (device, index) = (&resources.context.device, ring.next());
         ring.open = None;
-        let slot = &mut ring.slots[index];
-        (slot.through, slot.stamp) = (through, slot.stamp.wrapping_add(1));
-        let (from, stamp, guarded) = (slot.first, slot.stamp, slot.first_guarded.is_some());
-        let mut encoder = ring.encoder(resources);
-        if guarded {
-            encoder.collect_verdict(VERDICT);
+        let (slot, encoder) = (&mut ring.slots[index], &mut ring.encoder);
+        slot.through = through;
+        let (from, commands, notes) = (slot.first, [slot.recording.commands], slot.recording.notes.raw());
+        if slot.first_guarded.is_some() {
+            encoder.collect_verdict(resources, (notes, VERDICT));
         }
-        // A wait on a lost device may succeed, so the GPU signs for the work once it has done it.
-        let (commands, notes) = (encoder.recording.commands, encoder.recording.notes.raw());
-        let work = barrier::before(encoder.hazards.pending() | Usage::COPY_DST);
-
-        encoder.barrier(
-            (work.0, vk::AccessFlags::empty()),
-            (vk::PipelineStageFlags::TRANSFER, vk::AccessFlags::empty()),
-        );
-
-        // SAFETY: the recording has begun, and the stamp is in its notes.
-        unsafe { device.cmd_fill_buffer(commands, notes, STAMP as u64, 4, stamp) };
-        encoder.barrier(work, barrier::HOST);
+        encoder.sign((notes, STAMP), SIGNED);
         let fence = self.fences[index].read().unwrap_or_else(PoisonError::into_inner).raw;
-        // SAFETY: the ring's lock keeps other threads off the queue, and `prepare` reset the fence.
-        let submitted = unsafe {
-            (device.end_command_buffer(commands).call("vkEndCommandBuffer")).and_then(|()| {
-                device
-                    .queue_submit(self.raw, &[vk::SubmitInfo::default().command_buffers(&[commands])], fence)
-                    .call("vkQueueSubmit")
-            })
-        };
+        let submits = [vk::SubmitInfo::default().command_buffers(&commands)];
+        let submitted =
+            slot.hold(&mut encoder.script, resources.context.destroyed.load(SeqCst)).and_then(|()| {
+                // SAFETY: the ring's lock keeps other threads off the queue, and `prepare` reset the fence.
+                unsafe { device.queue_submit(self.raw, &submits, fence) }.call("vkQueueSubmit")
+            });
         if let Err(error) = submitted {
             // The barriers that were dropped with it no longer order anything.
-            ring.hazards.clear();
-            ring.hazards.before_uses([(None, Usage::all())].into_iter());
+            ring.encoder.hazards.clear();
+            ring.encoder.hazards.before_uses([(None, Usage::all())].into_iter());
             return Err(Fault { from, error });
         }
         ring.in_flight += 1;
@@ -189,7 +179,7 @@ impl Queue {
         Ok(())
     }
 
-    /// Resets and begins the next slot, which is not in flight.
+    /// Clears the fence and stamp of the next slot, which is not in flight.
     fn prepare(&self, resources: &Resources, ring: &mut Ring) -> Result<()> {
         let index = ring.next();
         let slot = &mut ring.slots[index];
@@ -198,7 +188,7 @@ impl Queue {
             // SAFETY: the slot's work has finished, and nobody waits on its fence.
             unsafe {
                 resources.context.device.reset_fences(&[fence.raw]).call("vkResetFences")?;
-                slot.recording.begin(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)?;
+                slot.recording.notes.write(STAMP, &[0; 4])?;
             }
             slot.ready = true;
         }
@@ -220,7 +210,7 @@ impl Queue {
             // SAFETY: the reply is at the start of the notes, and the work that writes it has finished.
             unsafe { slot.recording.notes.read(STAMP, bytemuck::bytes_of_mut(&mut stamp)) }
                 .map_err(|_| lost)?;
-            if stamp != slot.stamp {
+            if stamp != SIGNED {
                 return Err(lost);
             }
             if let Some(from) = slot.first_guarded.take() {
@@ -291,14 +281,18 @@ impl Ring {
     fn next(&self) -> usize {
         (self.oldest + self.in_flight) % self.slots.len()
     }
+}
 
-    fn encoder<'a>(&'a mut self, resources: &'a Resources) -> Encoder<'a> {
-        let index = self.next();
-        Encoder {
-            resources,
-            recording: &mut self.slots[index].recording,
-            hazards: &mut self.hazards,
-            trail: &mut self.trail,
+impl Slot {
+    /// Makes the command buffer hold `script`, which it often does already. The slot is not in flight.
+    fn hold(&mut self, script: &mut Vec<Call>, epoch: u64) -> Result<()> {
+        if self.epoch != epoch || self.script != *script {
+            self.script.clear();
+            // SAFETY: the slot is idle, and `execute` took only valid commands, as many as fit.
+            unsafe { self.recording.record(script, vk::CommandBufferUsageFlags::empty()) }?;
+            self.epoch = epoch;
+            std::mem::swap(&mut self.script, script);
         }
+        Ok(())
     }
 }

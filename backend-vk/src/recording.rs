@@ -6,12 +6,13 @@ use std::sync::Arc;
 use ash::vk;
 use kernlet_core::backend::{Command, Contents, Groups};
 use kernlet_core::package::BindingKind;
-use kernlet_core::{MAX_BINDINGS, Result};
+use kernlet_core::{MAX_BINDINGS, MAX_PARAMS_BYTES, Result};
 
 use crate::Vulkan;
 use crate::context::{Context, Owned};
-use crate::error::Call;
+use crate::error::Named;
 use crate::memory::{Buffer, Purpose};
+use crate::script::{Call, Descriptor, PUSH_BYTES};
 
 /// The bytes at the start of a recording's notes that are kept for what the GPU tells the host.
 /// No device's uniform alignment is greater.
@@ -20,6 +21,7 @@ pub(crate) const REPLY_BYTES: usize = 256;
 /// What commands take from a recording.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Room {
+    pub(crate) calls: usize,
     pub(crate) sets: u32,
     pub(crate) storage: u32,
     pub(crate) uniforms: u32,
@@ -30,35 +32,31 @@ pub(crate) struct Room {
 impl Room {
     /// This, and the most that `command` can take.
     pub(crate) fn and(mut self, command: &Command<'_, Vulkan>, alignment: usize) -> Self {
+        self.calls += 4;
         let Command::Dispatch { bindings, groups, .. } = command else { return self };
         let guards = u32::from(matches!(groups, Groups::Indirect { .. }));
+        self.calls += bindings.len() + 8 * guards as usize;
         self.sets += 1 + guards;
         self.storage += 2 * guards;
         for bound in *bindings {
             self.storage += u32::from(bound.kind == BindingKind::Storage);
             self.uniforms += u32::from(bound.kind == BindingKind::Uniform);
-            if let (BindingKind::Uniform, Contents::Bytes(bytes)) = (bound.kind, bound.contents) {
-                self.notes += bytes.len().next_multiple_of(alignment);
+            match (bound.kind, bound.contents) {
+                (BindingKind::Uniform, Contents::Bytes(bytes)) => {
+                    self.notes += bytes.len().next_multiple_of(alignment)
+                }
+                (BindingKind::Immediate, _) => self.calls += MAX_PARAMS_BYTES / PUSH_BYTES,
+                _ => {}
             }
         }
         self
     }
 
     pub(crate) fn fits(&self, size: &Self) -> bool {
-        self.sets <= size.sets
-            && self.storage <= size.storage
-            && self.uniforms <= size.uniforms
-            && self.notes <= size.notes
+        let descriptors =
+            self.sets <= size.sets && self.storage <= size.storage && self.uniforms <= size.uniforms;
+        descriptors && self.calls <= size.calls && self.notes <= size.notes
     }
-}
-
-/// A range of a buffer, as a descriptor holds it.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Descriptor {
-    pub(crate) kind: vk::DescriptorType,
-    pub(crate) buffer: vk::Buffer,
-    pub(crate) offset: usize,
-    pub(crate) len: usize,
 }
 
 pub(crate) struct Recording {
@@ -66,9 +64,6 @@ pub(crate) struct Recording {
     command_pool: Owned<vk::CommandPool>,
     descriptors: Owned<vk::DescriptorPool>,
     pub(crate) notes: Buffer,
-    notes_end: usize,
-    /// Whether any descriptor set has been taken since the last reset.
-    used_sets: bool,
 }
 
 impl Recording {
@@ -94,59 +89,102 @@ impl Recording {
         let descriptors =
             context.own(unsafe { device.create_descriptor_pool(&info, None) }, "vkCreateDescriptorPool")?;
         let notes = Buffer::new(context, REPLY_BYTES + size.notes, Purpose::Notes, false)?;
-        Ok(Self { commands, command_pool, descriptors, notes, notes_end: REPLY_BYTES, used_sets: false })
+        Ok(Self { commands, command_pool, descriptors, notes })
     }
 
-    /// Forgets what was recorded, and starts again. Whole pools are reset, since Mali's driver runs out of
-    /// descriptors that are freed one by one.
+    /// Replaces what was recorded. Whole pools are reset, since Mali's driver runs out of descriptors that are
+    /// freed one by one.
     ///
     /// # Safety
     ///
-    /// The GPU has finished with it.
-    pub(crate) unsafe fn begin(&mut self, usage: vk::CommandBufferUsageFlags) -> Result<()> {
-        let device = &self.command_pool.context.device;
+    /// The GPU has finished with it, and an encoder made the script from valid commands that fit its room.
+    pub(crate) unsafe fn record(
+        &mut self,
+        script: &[Call],
+        usage: vk::CommandBufferUsageFlags,
+    ) -> Result<()> {
+        const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
+        let (device, commands) = (&self.command_pool.context.device, self.commands);
         let inherited = vk::CommandBufferInheritanceInfo::default();
         let info = vk::CommandBufferBeginInfo::default().flags(usage).inheritance_info(&inherited);
-        self.notes_end = REPLY_BYTES;
+        let mut descriptors = heapless::Vec::<Descriptor, MAX_BINDINGS>::new();
         // SAFETY: the caller's promise, and `&mut self` keeps other threads off the pools.
         unsafe {
-            if std::mem::take(&mut self.used_sets) {
-                device
-                    .reset_descriptor_pool(self.descriptors.raw, Default::default())
-                    .call("vkResetDescriptorPool")?;
-            }
+            device
+                .reset_descriptor_pool(self.descriptors.raw, Default::default())
+                .call("vkResetDescriptorPool")?;
             device
                 .reset_command_pool(self.command_pool.raw, Default::default())
                 .call("vkResetCommandPool")?;
-            device.begin_command_buffer(self.commands, &info).call("vkBeginCommandBuffer")
+            device.begin_command_buffer(commands, &info).call("vkBeginCommandBuffer")?;
+            for call in script {
+                match *call {
+                    Call::Barrier { from, to } => {
+                        let memory =
+                            [vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1)];
+                        device.cmd_pipeline_barrier(
+                            commands,
+                            from.0,
+                            to.0,
+                            Default::default(),
+                            &memory,
+                            &[],
+                            &[],
+                        );
+                    }
+                    Call::Copy { from, to, len } => {
+                        let region = vk::BufferCopy {
+                            src_offset: from.1 as u64,
+                            dst_offset: to.1 as u64,
+                            size: len as u64,
+                        };
+                        device.cmd_copy_buffer(commands, from.0, to.0, &[region]);
+                    }
+                    Call::Fill { to, len, word } => {
+                        device.cmd_fill_buffer(commands, to.0, to.1 as u64, len as u64, word)
+                    }
+                    // A kernel has at most `MAX_BINDINGS`.
+                    Call::Describe(descriptor) => _ = descriptors.push(descriptor),
+                    Call::BindSet(layout, set_layout) => {
+                        let set = self.set(set_layout, &descriptors)?;
+                        device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[set], &[]);
+                        descriptors.clear();
+                    }
+                    Call::BindPipeline(pipeline) => device.cmd_bind_pipeline(commands, COMPUTE, pipeline),
+                    Call::Push { layout, offset, len, ref bytes } => {
+                        device.cmd_push_constants(
+                            commands,
+                            layout,
+                            vk::ShaderStageFlags::COMPUTE,
+                            offset.into(),
+                            &bytes[..len.into()],
+                        );
+                    }
+                    Call::Dispatch([x, y, z]) => device.cmd_dispatch(commands, x, y, z),
+                    Call::DispatchIndirect(buffer) => device.cmd_dispatch_indirect(commands, buffer, 0),
+                    Call::ResetQueries { pool, first, count } => {
+                        device.cmd_reset_query_pool(commands, pool, first, count)
+                    }
+                    Call::Timestamp(pool, index) => device.cmd_write_timestamp(
+                        commands,
+                        vk::PipelineStageFlags::BOTTOM_OF_PIPE,
+                        pool,
+                        index,
+                    ),
+                    Call::Execute(secondary) => device.cmd_execute_commands(commands, &[secondary]),
+                }
+            }
+            device.end_command_buffer(commands).call("vkEndCommandBuffer")
         }
-    }
-
-    /// Keeps `bytes` for a uniform binding.
-    ///
-    /// # Safety
-    ///
-    /// It has begun, and has the room.
-    pub(crate) unsafe fn note(&mut self, bytes: &[u8], alignment: usize) -> Result<Descriptor> {
-        let offset = self.notes_end;
-        self.notes_end += bytes.len().next_multiple_of(alignment);
-        // SAFETY: the range is in the notes, and no command uses it yet.
-        unsafe { self.notes.write(offset, bytes) }?;
-        Ok(Descriptor {
-            kind: vk::DescriptorType::UNIFORM_BUFFER,
-            buffer: self.notes.raw(),
-            offset,
-            len: bytes.len(),
-        })
     }
 
     /// A set that holds these descriptors, in slot order.
     ///
     /// # Safety
     ///
-    /// It has begun and has the room, and the descriptors are valid and match the layout.
-    pub(crate) unsafe fn set(
-        &mut self,
+    /// The pool has the room, and the descriptors are valid and match the layout.
+    unsafe fn set(
+        &self,
         layout: vk::DescriptorSetLayout,
         descriptors: &[Descriptor],
     ) -> Result<vk::DescriptorSet> {
@@ -156,11 +194,9 @@ impl Recording {
             .descriptor_pool(self.descriptors.raw)
             .set_layouts(&layouts);
         let mut set = vk::DescriptorSet::null();
-        self.used_sets = true;
         // SAFETY: the info asks for one set, and there is a place for one. ash's wrapper would allocate.
-        unsafe { (device.fp_v1_0().allocate_descriptor_sets)(device.handle(), &info, &mut set) }
-            .result()
-            .call("vkAllocateDescriptorSets")?;
+        let result = unsafe { (device.fp_v1_0().allocate_descriptor_sets)(device.handle(), &info, &mut set) };
+        result.result().call("vkAllocateDescriptorSets")?;
         let ranges: heapless::Vec<_, MAX_BINDINGS> = descriptors
             .iter()
             .map(|d| vk::DescriptorBufferInfo {

@@ -1,0 +1,43 @@
+//! Bundles, as secondary command buffers.
+#![allow(unsafe_code, reason = "records valid commands")]
+
+use std::sync::Arc;
+
+use ash::vk;
+use kernlet_core::Result;
+use kernlet_core::backend::Walk;
+
+use crate::Vulkan;
+use crate::backend::Resources;
+use crate::encoder::{Encoder, is_guarded};
+use crate::recording::{Recording, Room};
+
+/// A bundle on a Vulkan device.
+#[derive(Clone)]
+pub struct Bundle {
+    pub(crate) recording: Arc<Recording>,
+    /// Some dispatch is indirect, so there is a verdict to collect.
+    pub(crate) guarded: bool,
+}
+
+impl Bundle {
+    /// # Safety
+    ///
+    /// The commands are valid.
+    pub(crate) unsafe fn record(resources: &Resources, walk: Walk<'_, Vulkan>) -> Result<Self> {
+        let (mut size, mut guarded) = (Room::default(), false);
+        walk(&mut |command| {
+            size = size.and(command, resources.uniform_alignment);
+            guarded |= is_guarded(command);
+            Ok(())
+        })?;
+        let mut recording = Recording::new(&resources.context, &size, vk::CommandBufferLevel::SECONDARY)?;
+        let mut encoder = Encoder::new(size.calls);
+        // SAFETY: the recording is new, and is as large as these valid commands need.
+        unsafe {
+            walk(&mut |command| encoder.encode(resources, &recording.notes, command))?;
+            recording.record(&encoder.script, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
+        }
+        Ok(Self { recording: Arc::new(recording), guarded })
+    }
+}
