@@ -1,0 +1,88 @@
+//! After set-up, a frame makes no heap allocation of ours, and the pool and the heap stay flat.
+//!
+//! The counter sees every thread, so this program has one test, and tries the targets in turn.
+#![allow(unsafe_code, reason = "a counting allocator")]
+
+mod common;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Waker};
+
+use common::Target;
+use kernlet::{Change, DeviceError, Features, Grid, Params};
+
+struct Counting;
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+const ADD: &str = "
+@group(0) @binding(0) var<storage, read_write> x: array<u32>;
+@group(0) @binding(1) var<uniform> plus: u32;
+@compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) { x[id.x] += plus; }";
+
+fn frames_allocate_nothing(target: &Target) {
+    const LEN: usize = 16_384;
+    let device = target.open();
+    let add = device.compile(ADD).unwrap();
+    let (x, counts) =
+        (device.tensor::<u32>([LEN]).unwrap(), device.tensor_from(&[LEN as u32 / 64, 1, 1]).unwrap());
+    let bundle = device.record(|encoder| encoder.run(add, (x, Params(1u32)), Grid::cover(LEN))).unwrap();
+    let times = device.features().contains(Features::TIMESTAMPS).then(|| device.query_set(1).unwrap());
+    let mut data = vec![0; LEN];
+    let mut frame = |round: u32| -> Result<(), DeviceError> {
+        let y = device.tensor::<u32>([LEN])?;
+        data.fill(round);
+        device.write(x, &data)?;
+        device.replay(bundle)?;
+        device.copy(x, y)?;
+        device.replay_with(bundle, &[Change::tensor(x, y), Change::params(0, &Params(10u32))])?;
+        device.submit().wait()?;
+        device.run(add, (y, Params(100u32)), Grid::indirect(counts))?;
+        // An executor would allocate its waker.
+        let mut future = device.submit().into_future();
+        while Pin::new(&mut future).poll(&mut Context::from_waker(Waker::noop()))?.is_pending() {
+            std::thread::yield_now();
+        }
+        if let Some(times) = times {
+            device.timestamp(times, 0).and(device.read_timestamps(times, 0, &mut [0]))?;
+        }
+        device.read(y, &mut data)?;
+        assert_eq!(data[LEN - 1], round + 111);
+        device.free(y)
+    };
+    let (before, used) = (ALLOCATIONS.load(Relaxed), device.pool_stats().used);
+    assert!(before > 0);
+    (0..50).try_for_each(&mut frame).unwrap();
+    assert_eq!(
+        (ALLOCATIONS.load(Relaxed) - before, device.pool_stats().used),
+        (0, used),
+        "on {}",
+        target.name
+    );
+}
+
+#[test]
+fn frames_allocate_nothing_on_any_target() {
+    for name in ["vulkan", "vulkan_staged", "gles", "gles_staged", "gles_plain", "soft", "fixed"] {
+        Target::named(name).check(frames_allocate_nothing);
+    }
+}
