@@ -17,12 +17,14 @@ pub struct Board {
     pub limits: Limits,
     /// What its kernels and commands may use.
     pub features: Features,
-    /// The largest pool that it can hold, in bytes.
+    /// The largest pool that it can hold, in bytes. For a GPU board this is the RAM of a small model.
     pub memory: usize,
 }
 
 const BASIC: Features = Features::IMMEDIATES.union(Features::INDIRECT);
-const TIMED: Features = BASIC.union(Features::TIMESTAMPS);
+/// A board has one heap, which the host can address.
+const UNIFIED: Features = BASIC.union(Features::LEASES);
+const TIMED: Features = UNIFIED.union(Features::TIMESTAMPS);
 
 /// A GPU board: the portable floor, but for the figures given.
 const fn gpu(name: &'static str, invocations: u32, shared_kib: u32, buffers: u32, align: [u32; 2]) -> Board {
@@ -35,7 +37,7 @@ const fn gpu(name: &'static str, invocations: u32, shared_kib: u32, buffers: u32
         uniform_alignment: align[1],
         ..Limits::PORTABLE
     };
-    Board { name, limits, features: BASIC, memory: usize::MAX }
+    Board { name, limits, features: UNIFIED, memory: 1 << 30 }
 }
 
 /// A microcontroller: the software backend with no `std`, in RAM that pool and scratch memory must share.
@@ -66,7 +68,8 @@ const fn microcontroller(name: &'static str, pool_kib: usize, scratch_kib: u32) 
 
 impl Board {
     /// The floor that every GPU board meets.
-    pub const PORTABLE: Self = gpu("portable", 128, 16, 4, [256, 256]);
+    pub const PORTABLE: Self =
+        Self { features: BASIC, memory: usize::MAX, ..gpu("portable", 128, 16, 4, [256, 256]) };
 
     /// Every profile.
     pub const ALL: &'static [Self] = &[
@@ -81,6 +84,7 @@ impl Board {
         {
             let mut orin = gpu("jetson-orin", 1024, 48, 32, [16, 64]);
             orin.limits.storage_range = u32::MAX;
+            orin.memory = u32::MAX as usize;
             orin.limits.immediate_size = 256;
             orin.features =
                 TIMED.union(Features::F16).union(Features::STORAGE_16BIT).union(Features::UNIFORM_16BIT);
