@@ -12,7 +12,7 @@ use kernlet_core::backend::{
     Backend, Bound, Capabilities, Command, Contents, Fault, Groups, Space, Span, Step, Ticket,
 };
 use kernlet_core::package::Form;
-use kernlet_core::{Error, Features, Limit, Limits, MAX_BINDINGS, Package, Result};
+use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, Package, Result};
 
 use crate::Options;
 use crate::engine::{Cursor, Engine, Float, Fuel, Job, Run, Seat};
@@ -45,7 +45,6 @@ pub struct Software<E: Engine = Float> {
 struct Feed {
     seat: Seat,
     cursor: Cursor,
-    grid: [u32; 3],
     fuel: Fuel,
 }
 
@@ -86,7 +85,7 @@ impl<E: Engine> Software<E> {
             options,
             pool: NonNull::slice_from_raw_parts(pool.cast(), pool.len() * 4),
             scratch: words as u32 * 4,
-            feed: UnsafeCell::new(Feed { seat, cursor: Cursor::new([0; 3], 0), grid: [0; 3], fuel: 0 }),
+            feed: UnsafeCell::new(Feed { seat, cursor: Cursor::new([0; 3], 0), fuel: 0 }),
             resuming: AtomicBool::new(false),
             refuel: AtomicBool::new(true),
             finished: [const { AtomicU32::new(0) }; 2],
@@ -133,11 +132,13 @@ impl<E: Engine> Software<E> {
             Groups::Indirect { counts, max } => {
                 // SAFETY: the span has 12 bytes, and no earlier command is still running.
                 let grid = unsafe { self.address(counts).cast::<[u32; 3]>().read_unaligned() };
-                match ['x', 'y', 'z'].into_iter().zip(grid).zip(max).find(|((_, count), max)| count > max) {
-                    Some(((axis, count), max)) => {
-                        Err(Error::GridTooLarge { axis, groups: count as usize, max })
-                    }
-                    None => Ok(grid),
+                match (0..3).find(|&n| grid[n] > max[n]) {
+                    Some(n @ 0..3) => Err(Error::GridTooLarge {
+                        axis: ['x', 'y', 'z'][n],
+                        groups: grid[n] as usize,
+                        max: max[n],
+                    }),
+                    _ => Ok(grid),
                 }
             }
         }
@@ -161,14 +162,14 @@ impl<E: Engine> Software<E> {
         let fresh = !self.resuming.load(Relaxed);
         if fresh {
             // SAFETY: the caller's promise.
-            feed.grid = unsafe { self.grid(groups) }?;
-            if feed.grid.contains(&0) {
+            let grid = unsafe { self.grid(groups) }?;
+            if grid.contains(&0) {
                 return Ok(Step::Done);
             }
-            feed.cursor = Cursor::new(feed.grid, Run::MAX);
+            feed.cursor = Cursor::new(grid, Run::MAX);
             feed.seat.clear();
         }
-        let (grid, max_steps) = (feed.grid, self.options.max_steps);
+        let (grid, max_steps) = (feed.cursor.grid, self.options.max_steps);
         let mut job =
             Job { kernel, bindings: [Region::EMPTY; MAX_BINDINGS], fixed_slots: 0, grid, max_steps };
         for (slot, (region, bound)) in job.bindings.iter_mut().zip(bindings).enumerate() {
@@ -242,6 +243,7 @@ unsafe impl<E: Engine> Backend for Software<E> {
     type QuerySet = QuerySet;
 
     const MAY_STAGE: bool = false;
+    const ALWAYS_SOFTWARE: bool = true;
 
     fn name(&self) -> &str {
         crate::name(self.engine.format().is_some())
@@ -262,6 +264,7 @@ unsafe impl<E: Engine> Backend for Software<E> {
         self.engine.form(package)
     }
 
+    #[inline(never)]
     fn kernel_home(&self, package: &Package<'_>) -> usize {
         if self.owns_memory() || package.static_bytes().is_some() {
             return 0;
@@ -269,9 +272,9 @@ unsafe impl<E: Engine> Backend for Software<E> {
         self.form(package).map_or(0, |form| Parts::of(package, &form).len())
     }
 
+    #[inline(never)]
     unsafe fn load(&self, package: &Package<'_>, home: Span) -> Result<Kernel> {
         let form = self.form(package)?;
-        Limit::Scratch.check(package.interface().label(), form.scratch, self.scratch)?;
         self.engine.verify(package, &form)?;
         let (parts, native) = (Parts::of(package, &form), Native::of(package, self.engine.format()));
         if package.static_bytes().is_some() {

@@ -165,7 +165,7 @@ impl Run {
 /// Hands out a grid's workgroups in order, each once.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cursor {
-    grid: [u32; 3],
+    pub(crate) grid: [u32; 3],
     next: [u32; 3],
     longest: u32,
 }

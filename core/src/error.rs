@@ -1,4 +1,6 @@
 //! Everything that can go wrong, with the value and the limit.
+//!
+//! Tags take a whole word, here and in what an error holds, so that a small processor passes errors on in words.
 
 use core::fmt;
 
@@ -15,6 +17,7 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the message of each variant is its documentation")]
+#[repr(u32)]
 pub enum Error {
     #[error("this {0} has been freed")]
     StaleHandle(Resource),
@@ -128,6 +131,7 @@ fn at(line: u32) -> impl fmt::Display {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the message of each variant is its documentation")]
+#[repr(u32)]
 pub enum BindingProblem {
     #[error("was given no argument")]
     Missing,
@@ -162,6 +166,7 @@ pub enum BindingProblem {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each is the handle of that name")]
+#[repr(u32)]
 pub enum Resource {
     Tensor,
     Kernel,
@@ -185,6 +190,7 @@ impl fmt::Display for Resource {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each is the setting of that name")]
+#[repr(u32)]
 pub enum Setting {
     Pool,
     Staging,

@@ -28,9 +28,8 @@ pub fn put_param<T: Element>(bytes: &mut [u8], at: usize, value: T) {
 
 /// Declares one function for each kernel that `kernlet_compiler::build` compiled for this package.
 ///
-/// Each has the kernel's name, and returns a `Result<Package<'static>, PackageError>` that fails only if the
-/// program's bytes are damaged. A module of the same name has the kernel's `Bindings`.
-/// Use it once, in a module of its own:
+/// Each has the kernel's name, and returns a `Result<Package<'static>, PackageError>` whose bytes the build
+/// has checked. A module of the same name has the kernel's `Bindings`. Use it once, in a module of its own:
 ///
 /// ```text
 /// mod kernels {
@@ -54,8 +53,11 @@ macro_rules! include_kernels {
 #[macro_export]
 macro_rules! __compiled_from_wgsl {
     ($file:literal) => {
-        $crate::Package::from_static(include_bytes!(concat!(env!("OUT_DIR"), "/kernlet/", $file)))
+        core::result::Result::<_, $crate::package::PackageError>::Ok(
             // SAFETY: only Kernlet's compiler writes that folder, and it names no other package here.
-            .map(|package| unsafe { package.assume_trusted() })
+            unsafe {
+                $crate::Package::built_in(include_bytes!(concat!(env!("OUT_DIR"), "/kernlet/", $file)))
+            },
+        )
     };
 }

@@ -9,13 +9,13 @@ const CAPACITY: usize = if cfg!(feature = "labels") { 31 } else { 0 };
 /// Without the `labels` feature it is always empty, so that firmware pays nothing for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label {
-    len: u8,
+    /// Padded with zeros.
     bytes: [u8; CAPACITY],
 }
 
 impl Label {
     /// No name.
-    pub const EMPTY: Self = Self { len: 0, bytes: [0; CAPACITY] };
+    pub const EMPTY: Self = Self { bytes: [0; CAPACITY] };
 
     /// Keeps as much of `name` as fits.
     pub fn new(name: &str) -> Self {
@@ -26,20 +26,19 @@ impl Label {
         let mut label = Self::EMPTY;
         for (to, from) in label.bytes.iter_mut().zip(name) {
             *to = *from;
-            label.len += 1;
         }
         label
     }
 
     /// The name, less any character that was cut in half.
     pub fn as_str(&self) -> &str {
-        let kept = self.bytes.get(..usize::from(self.len)).unwrap_or_default();
+        let kept = self.bytes.split(|&byte| byte == 0).next().unwrap_or_default();
         kept.utf8_chunks().next().map_or("", |chunk| chunk.valid())
     }
 
     /// Shows as " `name`", or as nothing when there is no name.
     pub(crate) fn quoted(self) -> impl fmt::Display {
-        fmt::from_fn(move |f| if self.len == 0 { Ok(()) } else { write!(f, " `{self}`") })
+        fmt::from_fn(move |f| if self == Self::EMPTY { Ok(()) } else { write!(f, " `{self}`") })
     }
 }
 

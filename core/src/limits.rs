@@ -85,6 +85,7 @@ impl Limits {
     }
 
     /// Checks a kernel's interface, and returns [`Error::KernelOverLimit`] for the first limit it passes.
+    #[inline(never)]
     pub fn check(&self, interface: &Interface<'_>) -> Result<()> {
         let [x, y, z] = interface.workgroup_size();
         let [mut storage, mut uniforms, mut immediate, mut storage_size, mut uniform_size] = [0u32; 5];
@@ -123,6 +124,7 @@ impl Limits {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each is the field of `Limits` of that name")]
+#[repr(u32)]
 pub enum Limit {
     WorkgroupSizeX,
     WorkgroupSizeY,

@@ -117,14 +117,13 @@ impl Pool {
         let mut node = 0;
         loop {
             // A gap that is too narrow wraps to a surplus larger than any real one.
-            let mut best = (self.node(node).gap.wrapping_sub(len), node);
-            for child in [2 * node + 1, 2 * node + 2] {
-                best = best.min((self.widest(child).wrapping_sub(len), child));
-            }
-            if best.1 == node {
+            let own = self.node(node).gap.wrapping_sub(len);
+            let left = self.widest(2 * node + 1).wrapping_sub(len);
+            let right = self.widest(2 * node + 2).wrapping_sub(len);
+            if own <= left.min(right) {
                 return node;
             }
-            node = best.1;
+            node = 2 * node + 1 + usize::from(right < left);
         }
     }
 
@@ -145,6 +144,7 @@ impl Pool {
         self.blocks.get(child - 1).map_or(0, |block| block.widest)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn node(&mut self, node: usize) -> &mut Block {
         self.blocks.get_mut(node.wrapping_sub(1)).unwrap_or(&mut self.root)
     }

@@ -37,8 +37,19 @@ pub(crate) struct Id {
 
 pub(crate) struct Slot<T> {
     key: Key,
-    value: Option<T>,
-    next_free: u16,
+    content: Content<T>,
+}
+
+enum Content<T> {
+    Value(T),
+    /// The next free slot.
+    Free(u16),
+}
+
+impl<T> Slot<T> {
+    fn value(&mut self) -> Option<&mut T> {
+        if let Content::Value(value) = &mut self.content { Some(value) } else { None }
+    }
 }
 
 pub(crate) struct Table<T: 'static> {
@@ -68,23 +79,24 @@ impl<T> Table<T> {
     pub(crate) fn insert(&mut self, value: T) -> Result<Key, T> {
         if self.free == NONE {
             let index = self.extent() as u16;
-            if self.slots.push(Slot { key: Key(index.into()), value: None, next_free: NONE }).is_ok() {
+            if self.slots.push(Slot { key: Key(index.into()), content: Content::Free(NONE) }).is_ok() {
                 self.free = index;
             }
         }
         let Some(slot) = self.slots.get_mut(usize::from(self.free)) else { return Err(value) };
-        self.free = slot.next_free;
-        slot.value = Some(value);
+        let Content::Free(next) = slot.content else { return Err(value) };
+        self.free = next;
+        slot.content = Content::Value(value);
         Ok(slot.key)
     }
 
     pub(crate) fn get(&mut self, key: Key) -> Option<&mut T> {
-        self.slots.get_mut(key.index()).filter(|slot| slot.key == key)?.value.as_mut()
+        self.slots.get_mut(key.index()).filter(|slot| slot.key == key)?.value()
     }
 
     /// The value at an index, even if its key has been revoked.
     pub(crate) fn at(&mut self, index: usize) -> Option<&mut T> {
-        self.slots.get_mut(index)?.value.as_mut()
+        self.slots.get_mut(index)?.value()
     }
 
     /// Makes a live key stale, and keeps its value until it is released.
@@ -97,16 +109,16 @@ impl<T> Table<T> {
     /// Takes the value out of a slot whose key has been revoked.
     pub(crate) fn release(&mut self, index: usize) -> Option<T> {
         let slot = self.slots.get_mut(index)?;
-        let value = slot.value.take()?;
+        slot.value()?;
+        let content = core::mem::replace(&mut slot.content, Content::Free(self.free));
         if !slot.key.is_spent() {
-            slot.next_free = self.free;
             self.free = index as u16;
         }
-        Some(value)
+        if let Content::Value(value) = content { Some(value) } else { None }
     }
 
     pub(crate) fn values(&mut self) -> impl Iterator<Item = &mut T> {
-        self.slots.iter_mut().filter_map(|slot| slot.value.as_mut())
+        self.slots.iter_mut().filter_map(Slot::value)
     }
 }
 

@@ -97,38 +97,10 @@ pub unsafe fn run<A: Arithmetic, O: Observer>(
     claim: Claim<'_>,
     fuel: &mut Fuel,
 ) -> Result<Step> {
-    let (invocations, words) = (job.kernel.invocations(), seat.scratch.len() as u32);
-    // Loading has ruled out both errors.
+    let mut prepared = prepare(arithmetic, job, seat);
+    let batch = prepared.as_mut().map_err(|error| *error)?;
+    let wide = Vector::WIDTH > 1 && batch.layout.width > 1;
     let label = || job.kernel.interface().label();
-    let Some(program) = Program::parse(job.kernel.code()) else {
-        return Err(PackageError::BadForm { form: FormKind::Bytecode, offset: 0 }.into());
-    };
-    let layout = |width: usize| Layout::new(&program.header, invocations, width as u32, words);
-    let Some(layout) = Vector::is_present().then(|| layout(Vector::WIDTH)).flatten().or_else(|| layout(1))
-    else {
-        let value = program.header.scratch(invocations);
-        return Err(Error::KernelOverLimit { kernel: label(), limit: Limit::Scratch, value, max: words * 4 });
-    };
-    let wide = Vector::WIDTH > 1 && layout.width > 1;
-    let scratch = seat.scratch.cast().as_ptr();
-    let mut batch = Batch {
-        job,
-        program,
-        table: if wide { A::table::<Vector>() } else { A::table::<Scalar>() },
-        frame: Frame {
-            scalars: scratch,
-            vectors: scratch,
-            pitch: layout.lanes as usize,
-            start: 0,
-            count: 0,
-            format: arithmetic.split(),
-        },
-        layout,
-
-        invocations,
-        run: &mut seat.run,
-        progress: &mut seat.progress,
-    };
     // SAFETY: the layout is wide only if the processor has the vector unit.
     let stop = unsafe {
         if wide {
@@ -150,6 +122,44 @@ pub unsafe fn run<A: Arithmetic, O: Observer>(
             Err(Error::DivergentBarrier { kernel, line })
         }
     }
+}
+
+/// Lays the job out in the seat's scratch memory. It is a call of its own, so that its frame is off the stack
+/// before the kernel runs.
+#[inline(never)]
+fn prepare<'a, A: Arithmetic>(arithmetic: A, job: &'a Job<'a>, seat: &'a mut Seat) -> Result<Batch<'a>> {
+    let (invocations, words) = (job.kernel.invocations(), seat.scratch.len() as u32);
+    // Loading has ruled out both errors.
+    let label = || job.kernel.interface().label();
+    let Some(program) = Program::parse(job.kernel.code()) else {
+        return Err(PackageError::BadForm { form: FormKind::Bytecode, offset: 0 }.into());
+    };
+    let layout = |width: usize| Layout::new(&program.header, invocations, width as u32, words);
+    let Some(layout) = Vector::is_present().then(|| layout(Vector::WIDTH)).flatten().or_else(|| layout(1))
+    else {
+        let value = program.header.scratch(invocations);
+        return Err(Error::KernelOverLimit { kernel: label(), limit: Limit::Scratch, value, max: words * 4 });
+    };
+    let wide = Vector::WIDTH > 1 && layout.width > 1;
+    let scratch = seat.scratch.cast().as_ptr();
+    Ok(Batch {
+        job,
+        program,
+        table: if wide { A::table::<Vector>() } else { A::table::<Scalar>() },
+        frame: Frame {
+            scalars: scratch,
+            vectors: scratch,
+            pitch: layout.lanes as usize,
+            start: 0,
+            count: 0,
+            format: arithmetic.split(),
+        },
+        layout,
+
+        invocations,
+        run: &mut seat.run,
+        progress: &mut seat.progress,
+    })
 }
 
 impl Batch<'_> {

@@ -187,6 +187,7 @@ fn verify_bodies(format: Option<Format>, package: &Package<'_>) -> Result<bool> 
 /// # Safety
 ///
 /// As for [`Engine::run`].
+#[inline(never)]
 pub(crate) unsafe fn run(
     format: Option<Format>,
     job: &Job<'_>,

@@ -74,6 +74,7 @@ impl Capabilities {
 
 /// How far [`Backend::execute`] got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub enum Step {
     /// The command has run, or is recorded.
     Done,
@@ -115,6 +116,8 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
 
     /// Whether it can ever have a staging ring. `false` keeps that code out of firmware.
     const MAY_STAGE: bool = true;
+    /// Whether its [`Capabilities::software`] is always set. `true` keeps the waiting for a GPU out of firmware.
+    const ALWAYS_SOFTWARE: bool = false;
 
     /// The adapter's name.
     fn name(&self) -> &str;

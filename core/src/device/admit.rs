@@ -38,6 +38,7 @@ impl Part {
 impl<B: Backend> State<B> {
     /// Queues `list`, which is either one replay or has none, and gives its last ticket.
     /// Unless it is ready, nothing has changed and the list is still the caller's.
+    #[inline(never)]
     pub(super) fn admit(&mut self, list: List) -> Result<Attempt<Ticket>> {
         self.alive()?;
         let replayed = match self.ops.next(&mut { list.first }) {

@@ -70,7 +70,7 @@ impl<B: Backend> Device<B> {
                 {
                     state.objects.get(key).ok_or(Error::StaleHandle(resource))?;
                 }
-                with_command(state, &mut at, self.capabilities.limits.workgroups, &mut *take).transpose()?;
+                with_command(state, &mut at, &self.capabilities.limits.workgroups, &mut *take).transpose()?;
             }
             Ok(())
         };

@@ -15,19 +15,33 @@ type Bindings<'a> = heapless::Vec<Bound<'a>, MAX_BINDINGS>;
 pub(super) fn with_command<B: Backend, R>(
     mut guard: Guard<'_, State<B>>,
     at: &mut Link,
-    max_groups: [u32; 3],
+    max_groups: &[u32; 3],
     take: impl FnOnce(&Command<'_, B>) -> R,
 ) -> Option<R> {
-    let state = &mut *guard;
+    let (mut body, mut params, mut bindings) = (None, [0; MAX_PARAMS_BYTES], Bindings::new());
+    let command = decode(&mut guard, at, max_groups, &mut body, &mut params, &mut bindings);
+    drop(guard);
+    command.as_ref().map(take)
+}
+
+/// Builds the command in the storage that it is lent. It is a call of its own, so that its frame is off the
+/// stack before a kernel runs.
+#[inline(never)]
+fn decode<'a, 'p: 'a, B: Backend>(
+    state: &mut State<B>,
+    at: &mut Link,
+    max_groups: &[u32; 3],
+    body: &'a mut Option<Body<B>>,
+    params: &'p mut [u8; MAX_PARAMS_BYTES],
+    bindings: &'a mut Bindings<'p>,
+) -> Option<Command<'a, B>> {
     let Op::Head(head) = *state.ops.next(at)? else { return None };
     let mut operands = *at;
     while state.ops.operand(at).is_some() {}
-    let body =
+    *body =
         head.object().and_then(|(key, _)| state.objects.at(key.index())).map(|object| object.body.clone());
-    let mut params = [0; MAX_PARAMS_BYTES];
-    let mut bindings = Bindings::new();
     let ops = &state.ops;
-    let command = match (head, &body) {
+    match (head, &*body) {
         (Head::Copy, _) => {
             let from = ops.part(&mut operands)?.span();
             Some(Command::Copy { from, to: ops.part(&mut operands)?.span() }).filter(|_| from.len > 0)
@@ -40,18 +54,16 @@ pub(super) fn with_command<B: Backend, R>(
         (Head::Dispatch(..) | Head::Indirect(_), Some(Body::Kernel(kernel))) => {
             let groups = match head {
                 Head::Dispatch(_, counts) => Groups::Direct(counts),
-                _ => Groups::Indirect { counts: ops.part(&mut operands)?.span(), max: max_groups },
+                _ => Groups::Indirect { counts: ops.part(&mut operands)?.span(), max: *max_groups },
             };
-            bind(ops, operands, &kernel.interface(), &mut params, &mut bindings)?;
-            Some(Command::Dispatch { kernel, bindings: &bindings, groups })
+            bind(ops, operands, &kernel.interface(), params, bindings)?;
+            Some(Command::Dispatch { kernel, bindings, groups })
         }
         (Head::ResetQueries(_), Some(Body::QuerySet(set))) => Some(Command::ResetQueries(set)),
         (Head::Timestamp(_, index), Some(Body::QuerySet(set))) => Some(Command::Timestamp { set, index }),
         (Head::Replay(_), Some(Body::Bundle(_, Some(recorded)))) => Some(Command::Replay(recorded)),
         _ => None,
-    };
-    drop(guard);
-    command.as_ref().map(take)
+    }
 }
 
 /// Reads a dispatch's arguments. Validation saw to it that they match the interface and fit the arrays.
@@ -68,9 +80,9 @@ fn bind<'a>(
             Op::Params(_, len) => {
                 let bytes;
                 (bytes, spare) = spare.split_at_mut_checked(usize::from(len).next_multiple_of(CHUNK))?;
-                for to in bytes.as_chunks_mut().0 {
+                for to in bytes.as_chunks_mut::<CHUNK>().0 {
                     if let Op::Params(chunk, _) = ops.operand(&mut at)? {
-                        *to = *chunk;
+                        to.copy_from_slice(chunk);
                     }
                 }
                 Contents::Bytes(bytes.get(..(binding.min_size as usize + 3) & !3)?)

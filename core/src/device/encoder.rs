@@ -144,6 +144,7 @@ impl<B: Backend> Device<B> {
         Ok(Attempt::Ready(0))
     }
 
+    #[inline(never)]
     fn build_dispatch(
         &self,
         state: &mut State<B>,

@@ -10,7 +10,7 @@ use super::ops::{Head, Link, Op};
 use super::patience::PAUSE_NANOS;
 use super::state::{Body, State};
 use crate::Result;
-use crate::backend::{Backend, Step, Ticket};
+use crate::backend::{Backend, Fault, Step, Ticket};
 use crate::logging::trace;
 use crate::sync::Guard;
 
@@ -25,7 +25,7 @@ impl<B: Backend> Device<B> {
         drop(state);
         self.backend.enter(goal, nanos, || {
             self.take_turn(goal);
-            if linger && !self.capabilities.software && self.state.lock().queue.completed < goal {
+            if linger && !self.is_software() && self.state.lock().queue.completed < goal {
                 self.pause(goal, nanos);
                 self.take_turn(goal);
             }
@@ -45,7 +45,7 @@ impl<B: Backend> Device<B> {
             return;
         }
         state.queue.feeding = true;
-        let software = self.capabilities.software;
+        let software = self.is_software();
         loop {
             let mut stalled = false;
             while !stalled && !state.lost {
@@ -72,30 +72,38 @@ impl<B: Backend> Device<B> {
     }
 
     /// Gives the backend the next command, or the next of an unrecorded bundle.
+    #[inline(never)]
     fn hand_over(&self, mut state: Guard<'_, State<B>>) -> Step {
         let ticket = state.queue.handed + 1;
-        let inner = state.queue.inner.or_else(|| state.unrecorded_front());
+        let inner =
+            Some(state.queue.inner).filter(|&at| at != Link::END).or_else(|| state.unrecorded_front());
         let mut at = inner.unwrap_or(state.queue.list.first);
-        let outcome = with_command(state, &mut at, self.capabilities.limits.workgroups, |command| {
+        let outcome = with_command(state, &mut at, &self.capabilities.limits.workgroups, |command| {
             // SAFETY: the command passed `validate` and `admit`. What it uses has this ticket as its
             // `last_use`, which keeps objects alive and the host off the bytes until `completed` reaches it.
             unsafe { self.backend.execute(command, ticket) }
         });
+        self.advance(outcome.as_ref(), if inner.is_some() { at } else { Link::END })
+    }
+
+    /// Moves the queue past a command that has run, or had nothing to do. `inner` is the next command of its bundle, or the end.
+    #[inline(never)]
+    fn advance(&self, outcome: Option<&Result<Step, Fault>>, inner: Link) -> Step {
         let state = &mut *self.state.lock();
-        match outcome.unwrap_or(Ok(Step::Done)) {
+        match *outcome.unwrap_or(&Ok(Step::Done)) {
             Err(fault) => state.fail(fault),
             // It was cancelled meanwhile, and its nodes are gone.
             Ok(_) if state.queue.aborted => {}
             Ok(Step::Again) => return Step::Again,
-            Ok(Step::Done) if inner.is_some() && at != Link::END => state.queue.inner = Some(at),
+            Ok(Step::Done) if inner != Link::END => state.queue.inner = inner,
             Ok(Step::Done) => {
                 // Its end is found again, since other threads may have queued more behind it meanwhile.
-                at = state.queue.list.first;
+                let mut at = state.queue.list.first;
                 state.ops.next(&mut at);
                 while state.ops.operand(&mut at).is_some() {}
                 state.ops.release_front(&mut state.queue.list, at);
-                state.queue.inner = None;
-                state.queue.handed = ticket;
+                state.queue.inner = Link::END;
+                state.queue.handed += 1;
             }
         }
         Step::Done
@@ -126,6 +134,7 @@ impl<B: Backend> Device<B> {
     }
 
     /// Destroys the freed objects and wakes the futures whose work has finished, each outside the lock.
+    #[inline(never)]
     pub(super) fn settle<'a>(&'a self, mut state: Guard<'a, State<B>>) {
         let mut index = 0;
         while state.dying > 0 && index < state.objects.extent() {

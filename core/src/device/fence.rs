@@ -42,7 +42,7 @@ impl<B: Backend> Device<B> {
     /// A software device with no waiter thread does the work inside polls and waits, a slice at a time.
     pub fn submit(&self) -> Fence<'_, B> {
         let fence = self.fence();
-        if !self.capabilities.software {
+        if !self.is_software() {
             self.start(fence.work.last, true);
         }
         self.call_waiter();

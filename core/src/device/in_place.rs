@@ -9,7 +9,7 @@ use core::ptr::NonNull;
 
 use super::Device;
 use super::patience::{Attempt, Patience};
-use super::state::Hold;
+use super::state::{Hold, State};
 use super::transfer::Rows;
 use crate::backend::{Backend, Span};
 use crate::table::Key;
@@ -63,21 +63,7 @@ impl<B: Backend> Device<B> {
     }
 
     pub(super) fn hold(&self, key: Key, wanted: Hold, blocking: bool) -> Result<()> {
-        self.persist(Patience::new(blocking), |state| {
-            state.alive()?;
-            let completed = state.queue.completed;
-            let tensor = state.tensor(key)?;
-            let goal = if wanted == READER { tensor.last_write } else { tensor.last_use };
-            tensor.hold = match tensor.hold {
-                Hold::Leased => return Err(Error::Leased),
-                _ if tensor.poisoned && wanted != Hold::Writer => return Err(state.failures.poison()),
-                _ if goal > completed => return Ok(Attempt::After(goal)),
-                Hold::NONE => wanted,
-                Hold::Readers(count) if wanted == READER && count < u16::MAX => Hold::Readers(count + 1),
-                _ => return Ok(Attempt::BUSY),
-            };
-            Ok(Attempt::Ready(()))
-        })
+        self.persist(Patience::new(blocking), |state| state.hold(key, wanted))
     }
 
     /// Ends a hold, and sets or clears the poison if told to.
@@ -90,6 +76,25 @@ impl<B: Backend> Device<B> {
             };
             tensor.poisoned = poisoned.unwrap_or(tensor.poisoned);
         }
+    }
+}
+
+impl<B: Backend> State<B> {
+    #[inline(never)]
+    fn hold(&mut self, key: Key, wanted: Hold) -> Result<Attempt<()>> {
+        self.alive()?;
+        let completed = self.queue.completed;
+        let tensor = self.tensor(key)?;
+        let goal = if wanted == READER { tensor.last_write } else { tensor.last_use };
+        tensor.hold = match tensor.hold {
+            Hold::Leased => return Err(Error::Leased),
+            _ if tensor.poisoned && wanted != Hold::Writer => return Err(self.failures.poison()),
+            _ if goal > completed => return Ok(Attempt::After(goal)),
+            Hold::NONE => wanted,
+            Hold::Readers(count) if wanted == READER && count < u16::MAX => Hold::Readers(count + 1),
+            _ => return Ok(Attempt::BUSY),
+        };
+        Ok(Attempt::Ready(()))
     }
 }
 

@@ -205,6 +205,10 @@ impl<B: Backend> Device<B> {
         handle.free_on(self)
     }
 
+    const fn is_software(&self) -> bool {
+        B::ALWAYS_SOFTWARE || self.capabilities.software
+    }
+
     fn key(&self, id: Id, resource: Resource) -> Result<Key> {
         if id.device == self.id { Ok(id.key) } else { Err(Error::ForeignHandle(resource)) }
     }

@@ -12,6 +12,7 @@ use crate::{Error, Features, Kernel, Label, Limit, Package, Resource, Result, Se
 
 impl<B: Backend> Device<B> {
     /// Checks that this device could load `package`, and changes nothing.
+    #[inline(never)]
     pub fn check(&self, package: &Package<'_>) -> Result<()> {
         let (form, interface) = (self.backend.form(package)?, package.interface());
         let immediates = interface.bindings().any(|binding| binding.kind == BindingKind::Immediate);
@@ -27,6 +28,7 @@ impl<B: Backend> Device<B> {
     }
 
     /// Loads a compiled kernel. If that fails, the kernels that are loaded stay as they are.
+    #[inline(never)]
     pub fn load(&self, package: &Package<'_>) -> Result<Kernel> {
         self.check(package)?;
         let id = self.make(self.backend.kernel_home(package), "kernel code", &|home| {
@@ -50,29 +52,42 @@ impl<B: Backend> Device<B> {
     }
 
     /// Makes an object, with `home_len` idle bytes of the pool that only it will touch.
+    #[inline(never)]
     pub(super) fn make(
         &self,
         home_len: usize,
         label: &str,
         body: &dyn Fn(Span) -> Result<Body<B>>,
     ) -> Result<Id> {
-        let full = self.persist(Patience::new(true), |state| {
+        self.persist(Patience::new(true), |state| {
             state.alive()?;
             let waiting = state.objects.is_full() && state.dying > 0;
-            let full = Error::Full { setting: Setting::Objects, capacity: state.objects.capacity() };
-            Ok(if waiting { Attempt::After(state.queue.issued) } else { Attempt::Ready(full) })
+            Ok(if waiting { Attempt::After(state.queue.issued) } else { Attempt::Ready(()) })
         })?;
         let (mut home, mut span) = (Key::NONE, Span { space: Space::Pool, offset: 0, len: 0 });
-        let mut idle = Ok(());
         if home_len > 0 {
             (home, span) = self.state.lock().allocate(home_len, Label::new(label))?;
-            idle = self.hold(home, Hold::Leased, true);
         }
-        let key = idle.and_then(|()| body(span)).and_then(|body| {
-            let inserted = self.state.lock().objects.insert(Object { body, last_use: 0, home, owners: 1 });
-            inserted.map_err(|_| full)
-        });
-        Ok(Id { device: self.id, key: key.inspect_err(|_| self.state.lock().remove_tensor(home))? })
+        let made = self.make_at(home, span, body);
+        if made.is_err() {
+            self.state.lock().remove_tensor(home);
+        }
+        made
+    }
+
+    #[inline(never)]
+    fn make_at(&self, home: Key, span: Span, body: &dyn Fn(Span) -> Result<Body<B>>) -> Result<Id> {
+        if span.len > 0 {
+            self.hold(home, Hold::Leased, true)?;
+        }
+        let object = Object { body: body(span)?, last_use: 0, home, owners: 1 };
+        let mut state = self.state.lock();
+        let (inserted, capacity) = (state.objects.insert(object), state.objects.capacity());
+        // An object that found no room is dropped outside the lock.
+        drop(state);
+        inserted
+            .map(|key| Id { device: self.id, key })
+            .map_err(|_| Error::Full { setting: Setting::Objects, capacity })
     }
 
     pub(crate) fn free_object(&self, id: Id, resource: Resource) -> Result<()> {

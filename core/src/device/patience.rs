@@ -69,7 +69,7 @@ impl Patience {
         let (nanos, progress) = match self.limit {
             Limit::Once | Limit::Total(0) => return Ok(0),
             Limit::Total(nanos) => (nanos, 0),
-            Limit::Stall if self.fed && device.timeout != u64::MAX => {
+            Limit::Stall if self.fed && !device.is_software() && device.timeout != u64::MAX => {
                 (device.timeout, device.state.lock().queue.completed)
             }
             Limit::Stall => return Ok(u64::MAX),
@@ -108,7 +108,7 @@ impl<B: Backend> Device<B> {
         drop(state);
         if completed >= goal {
             relax();
-        } else if !self.capabilities.software {
+        } else if !self.is_software() {
             self.backend.wait(goal, nanos);
         }
     }

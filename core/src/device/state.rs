@@ -52,8 +52,8 @@ pub(crate) struct Object<B: Backend> {
 pub(super) struct Queue {
     /// The commands after `handed`.
     pub(super) list: List,
-    /// The next command of the unrecorded bundle that is at the front, once that has begun.
-    pub(super) inner: Option<Link>,
+    /// The next command of the unrecorded bundle that is at the front, once that has begun; else the end.
+    pub(super) inner: Link,
     pub(super) issued: Ticket,
     pub(super) submitted: Ticket,
     pub(super) handed: Ticket,
@@ -91,7 +91,7 @@ impl<B: Backend> State<B> {
             ring: Ring::new(stores.transfers),
             queue: Queue {
                 list: List::EMPTY,
-                inner: None,
+                inner: Link::END,
                 issued: 0,
                 submitted: 0,
                 handed: 0,
@@ -126,6 +126,7 @@ impl<B: Backend> State<B> {
     }
 
     /// Cancels all that is queued, and poisons whatever the work from the fault on was to write.
+    #[inline(never)]
     pub(super) fn fail(&mut self, Fault { from, error }: Fault) {
         warning!("work failed: {}", error);
         for tensor in self.tensors.values() {
@@ -134,7 +135,7 @@ impl<B: Backend> State<B> {
         let queue = &mut self.queue;
         self.failures.record(from, queue.issued, error);
         self.ops.release(core::mem::replace(&mut queue.list, List::EMPTY));
-        queue.inner = None;
+        queue.inner = Link::END;
         queue.aborted = true;
         // One ticket is skipped, so that a fence made from now on stands clear of the failure.
         queue.issued += 1;

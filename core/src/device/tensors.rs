@@ -57,7 +57,7 @@ impl<B: Backend> Device<B> {
         aligned(len, 4)?;
         aligned(address, 4)?;
         let options = TensorOptions::default().usage(Usage::READ_ONLY);
-        if !self.capabilities.software {
+        if !self.is_software() {
             return Ok(Tensor::new(
                 self.create(len, T::TYPE, &options, Some(bytemuck::cast_slice(data)))?,
                 shape,
@@ -83,6 +83,7 @@ impl<B: Backend> Device<B> {
         })
     }
 
+    #[inline(never)]
     fn create(
         &self,
         len: usize,

@@ -91,6 +91,7 @@ impl<B: Backend> Device<B> {
         Ok(data)
     }
 
+    #[inline(never)]
     pub(super) fn write_view(&self, view: &View, rows: Rows<'_>, blocking: bool) -> Result<()> {
         let part = self.part(view)?;
         part.require(Usage::COPY_DST)?;
@@ -101,6 +102,7 @@ impl<B: Backend> Device<B> {
         }
     }
 
+    #[inline(never)]
     fn read_view(&self, view: &View, bytes: &mut [u8], blocking: bool) -> Result<()> {
         let part = self.part(view)?;
         part.require(Usage::COPY_SRC)?;

@@ -26,6 +26,7 @@ impl<B: Backend> Device<B> {
     }
 
     /// Checks each command from `at` on.
+    #[inline(never)]
     pub(super) fn validate(&self, state: &mut State<B>, mut at: Link) -> Result<()> {
         while let Some(&op) = state.ops.next(&mut at) {
             match op {

@@ -120,17 +120,15 @@ impl<'a> Interface<'a> {
         self.records(word(self.bytes, 5))
     }
 
-    fn table(&self, count: u32) -> &'a [[u8; RECORD]] {
-        let (records, _) = self.bytes.get(HEADER..).unwrap_or_default().as_chunks();
-        records.get(..count as usize).unwrap_or_default()
-    }
-
     fn records(&self, count: u32) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
         let this = *self;
-        self.table(count).iter().map(move |record| this.decode(record))
+        // This bounds the walk over bytes that are no interface, and takes no division.
+        let most = self.bytes.len() >> RECORD.ilog2();
+        (0..most.min(count as usize)).map(move |index| this.decode(index))
     }
 
-    fn decode(&self, record: &[u8; RECORD]) -> Binding<'a> {
+    fn decode(&self, index: usize) -> Binding<'a> {
+        let record = self.bytes.get(HEADER + index * RECORD..).unwrap_or_default();
         let [kind, access, element, _] = word(record, 4).to_le_bytes();
         Binding {
             name: self.text(record, 5).unwrap_or_default(),
@@ -164,9 +162,8 @@ impl<'a> Interface<'a> {
                     BindingKind::Immediate => read_only && slot + 1 == used,
                 }
         };
-        self.bytes.len() >= HEADER
+        self.bytes.len() as u64 >= HEADER as u64 + u64::from(declared) * RECORD as u64
             && used <= declared
-            && self.table(declared).len() == declared as usize
             && !self.workgroup_size().contains(&0)
             && (0..used).zip(self.bindings()).all(sound)
     }

@@ -37,6 +37,7 @@ const DEBUG_TAG: u32 = 2;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the message of each variant is its documentation")]
+#[repr(u32)]
 pub enum PackageError {
     #[error("this is not a kernel package")]
     NotAPackage,
@@ -68,6 +69,7 @@ pub enum PackageError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[repr(u32)]
 pub enum FormKind {
     /// Hardened SPIR-V, for Vulkan.
     Spirv = 16,
@@ -137,6 +139,16 @@ impl Package<'static> {
         let package = Self::parse(bytes)?;
         Ok(Self { forever: Some(package.bytes), ..package })
     }
+
+    /// For generated code only: a trusted package, with no check to take flash or time at start-up.
+    ///
+    /// # Safety
+    ///
+    /// Kernlet's compiler made exactly these bytes from WGSL, while the program was being built.
+    #[doc(hidden)]
+    pub const unsafe fn built_in(bytes: &'static [u8]) -> Self {
+        Self { bytes, forever: Some(bytes), native: None, trusted: true }
+    }
 }
 
 impl<'a> Package<'a> {
@@ -155,6 +167,7 @@ impl<'a> Package<'a> {
     }
 
     /// Checks the package at the start of `bytes`. Whatever follows it is ignored.
+    #[inline(never)]
     pub fn parse(bytes: &'a [u8]) -> Result<Self, PackageError> {
         let expected = Self::stored_len(bytes)?;
         let bytes = bytes.get(..expected).ok_or(PackageError::Truncated { len: bytes.len(), expected })?;
@@ -241,8 +254,13 @@ impl<'a> Package<'a> {
     }
 
     fn sections(&self) -> impl Iterator<Item = &'a [u8; SECTION]> + use<'a> {
-        let (entries, _) = self.bytes.get(HEADER..).unwrap_or_default().as_chunks();
-        entries.iter().take(word(self.bytes, 4) as usize)
+        // Cutting entries off one by one takes no division, for which a small processor needs a routine.
+        let mut rest = self.bytes.get(HEADER..).unwrap_or_default();
+        (0..word(self.bytes, 4)).map_while(move |_| {
+            let entry;
+            (entry, rest) = rest.split_first_chunk()?;
+            Some(entry)
+        })
     }
 
     fn body(&self, entry: &[u8; SECTION]) -> Option<&'a [u8]> {
@@ -262,6 +280,7 @@ impl fmt::Debug for Package<'_> {
 }
 
 /// The little-endian word at `index`. Lengths are checked once, in `parse`, so the 0 is never seen after it.
+#[cfg_attr(target_os = "none", inline(never))]
 fn word(bytes: &[u8], index: usize) -> u32 {
     bytes.as_chunks().0.get(index).map_or(0, |word| u32::from_le_bytes(*word))
 }
