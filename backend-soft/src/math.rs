@@ -237,6 +237,25 @@ pub fn single_to_half(single: u32) -> u32 {
     single >> 16 & 0x8000 | subnormal & small | normal & !small
 }
 
+/// `a % b`, by long division in which every step is exact. `libm`'s has panics that firmware would link.
+pub fn remainder(a: f32, b: f32) -> f32 {
+    let (mut rest, divisor) = (a.abs(), b.abs());
+    if !(rest.is_finite() && divisor > 0.0) {
+        return f32::NAN;
+    }
+    let mut multiple = divisor;
+    while multiple * 2.0 <= rest {
+        multiple *= 2.0;
+    }
+    while rest >= divisor {
+        if rest >= multiple {
+            rest -= multiple;
+        }
+        multiple *= 0.5;
+    }
+    rest.copysign(a)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -307,5 +326,18 @@ mod tests {
         let functions =
             [exp::<false>, exp2::<false>, log::<false>, log2::<false>, tanh::<false>, sin::<false>];
         assert!(functions.iter().all(|function| function(f32::NAN).is_nan()));
+    }
+
+    #[test]
+    fn the_remainder_is_exact_for_any_bits() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let edges =
+            [0.0, -0.0, 1.0, -3.0, 1e-45, 3e-45, f32::MIN_POSITIVE, f32::MAX, f32::INFINITY, f32::NAN];
+        let mut any = || if rng.bool() { f32::from_bits(rng.u32(..)) } else { rng.choice(edges).unwrap() };
+        for _ in 0..100_000 {
+            let (a, b) = (any(), any());
+            let (ours, right) = (remainder(a, b), a % b);
+            assert!(ours.to_bits() == right.to_bits() || ours.is_nan() && right.is_nan(), "{a:e} % {b:e}");
+        }
     }
 }

@@ -39,7 +39,7 @@ const fn operation<I: Isa>(opcode: Opcode) -> Loop {
         Opcode::FSub => inlined!(I, f32, |a, b| a - b),
         Opcode::FMul => inlined!(I, f32, |a, b| a * b),
         Opcode::FDiv => inlined!(I, f32, |a, b| a / b),
-        Opcode::FRem => called!(I, f32, |a, b| remainder(a, b)),
+        Opcode::FRem => called!(I, f32, |a, b| math::remainder(a, b)),
         Opcode::FMin => inlined!(I, f32, |a, b| a.min(b)),
         Opcode::FMax => inlined!(I, f32, |a, b| a.max(b)),
         Opcode::Pow => called!(I, f32, |a, b| libm::powf(a, b)),
@@ -109,25 +109,6 @@ unsafe fn trigonometric<I: Isa, const COSINE: bool>(frame: &Frame, operands: Ope
     }
 }
 
-/// `a % b`, by long division in which every step is exact. `libm`'s has panics that firmware would link.
-fn remainder(a: f32, b: f32) -> f32 {
-    let (mut rest, divisor) = (a.abs(), b.abs());
-    if !(rest.is_finite() && divisor > 0.0) {
-        return f32::NAN;
-    }
-    let mut multiple = divisor;
-    while multiple * 2.0 <= rest {
-        multiple *= 2.0;
-    }
-    while rest >= divisor {
-        if rest >= multiple {
-            rest -= multiple;
-        }
-        multiple *= 0.5;
-    }
-    rest.copysign(a)
-}
-
 #[cold]
 #[inline(never)]
 fn mend<C: Chunk>(angles: C, near: C, exact: fn(f32) -> f32) -> C {
@@ -135,20 +116,4 @@ fn mend<C: Chunk>(angles: C, near: C, exact: fn(f32) -> f32) -> C {
         angle if angle.abs() > math::TRIGONOMETRIC_RANGE => exact(angle).to_bits(),
         _ => near.lane(lane),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_remainder_is_exact_for_any_bits() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let edges =
-            [0.0, -0.0, 1.0, -3.0, 1e-45, 3e-45, f32::MIN_POSITIVE, f32::MAX, f32::INFINITY, f32::NAN];
-        let mut any = || if rng.bool() { f32::from_bits(rng.u32(..)) } else { rng.choice(edges).unwrap() };
-        for _ in 0..100_000 {
-            let (a, b) = (any(), any());
-            let (ours, right) = (super::remainder(a, b), a % b);
-            assert!(ours.to_bits() == right.to_bits() || ours.is_nan() && right.is_nan(), "{a:e} % {b:e}");
-        }
-    }
 }

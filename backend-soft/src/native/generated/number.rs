@@ -53,6 +53,7 @@ impl<const FUSED: bool> Float<FUSED> {
         tanh(x: f32) -> f32 = math::tanh::<FUSED>(x);
         sin(x: f32) -> f32 = if x.abs() > math::TRIGONOMETRIC_RANGE { libm::sinf(x) } else { math::sin::<FUSED>(x) };
         cos(x: f32) -> f32 = if x.abs() > math::TRIGONOMETRIC_RANGE { libm::cosf(x) } else { math::cos::<FUSED>(x) };
+        rem(a: f32, b: f32) -> f32 = math::remainder(a, b);
         from_i32(n: u32) -> f32 = n as i32 as f32;
         from_u32(n: u32) -> f32 = n as f32;
         to_i32(x: f32) -> u32 = math::to_signed(x) as u32;
@@ -68,7 +69,6 @@ impl<const FUSED: bool> Float<FUSED> {
     }
 
     library! {
-        rem = fmodf(a, b);
         pow = powf(a, b);
         atan2 = atan2f(y, x);
         tan = tanf(x);
