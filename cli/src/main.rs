@@ -24,6 +24,8 @@ enum Command {
     Run(Box<commands::run::Args>),
     /// Compile a kernel to a package, or to one of its forms
     Compile(Box<commands::compile::Args>),
+    /// Check a device for known driver faults, and print a report
+    Selftest(commands::selftest::Args),
 }
 
 fn main() -> ExitCode {
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
         Command::Devices(args) => commands::devices::execute(&args),
         Command::Run(args) => commands::run::execute(&args),
         Command::Compile(args) => commands::compile::execute(&args),
+        Command::Selftest(args) => commands::selftest::execute(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     say("error", format_args!("{error:#}"));

@@ -3,3 +3,4 @@
 pub(crate) mod compile;
 pub(crate) mod devices;
 pub(crate) mod run;
+pub(crate) mod selftest;

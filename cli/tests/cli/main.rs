@@ -4,6 +4,7 @@ mod arrays;
 mod commands;
 mod guards;
 mod harness;
+mod selftest;
 #[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]
 #[path = "../../../compiler/tests/compiler/tools.rs"]
 mod tools;
