@@ -1,10 +1,12 @@
-//! Kernlet on a Cortex-M4: runs a kernel of its own, then the self-test.
+//! Kernlet on a Cortex-M4: runs a kernel of its own, then updates of it from flash, then the self-test.
 #![no_std]
 #![no_main]
 
+mod update;
+
 use cortex_m as _;
 use defmt_semihosting as _;
-use kernlet_core::{Config, Device, Grid, Params, Result, Tables};
+use kernlet_core::{Config, Device, Grid, Kernel, Params, Result, Tables};
 #[cfg(not(feature = "float"))]
 use kernlet_soft::FixedPoint as Arithmetic;
 #[cfg(feature = "float")]
@@ -23,17 +25,26 @@ static SCRATCH: ConstStaticCell<[u32; 4096]> = ConstStaticCell::new([0; _]);
 /// Room for 4 tensors, 2 kernels or bundles, and 8 slots of commands.
 static TABLES: ConstStaticCell<Tables<Backend, 4, 2, 8>> = ConstStaticCell::new(Tables::new());
 
+fn amplify(device: &Device<Backend>, gain: Kernel) -> Result<[f32; 4]> {
+    let mut samples = [-1.0, 0.0, 0.25, 3.0];
+    let signal = device.tensor_from(&samples)?;
+    device.run(gain, (signal, Params(2.0f32)), Grid::cover(samples.len()))?;
+    device.read(signal, &mut samples)?;
+    device.free(signal)?;
+    Ok(samples)
+}
+
 fn run() -> Result<bool> {
     let backend = Software::borrowing(Arithmetic::default(), POOL.take(), SCRATCH.take(), Options::new());
     let device = Device::new(backend, TABLES.take(), &Config::DEFAULT)?;
 
-    let gain = device.load(&kernels::gain()?)?;
-    let mut samples = [-1.0f32, 0.0, 0.25, 3.0];
-    let signal = device.tensor_from(&samples)?;
-    device.run(gain, (signal, Params(2.0f32)), Grid::cover(samples.len()))?;
-    device.read(signal, &mut samples)?;
-    defmt::info!("gain: {}", samples);
-    device.free(signal)?;
+    let mut gain = device.load(&kernels::gain()?)?;
+    defmt::info!("gain: {}", amplify(&device, gain)?);
+    for slot in update::SLOTS {
+        let outcome = update::replace(&device, &mut gain, slot);
+        let samples = amplify(&device, gain)?;
+        defmt::info!("update at {:#x}: {}, gain: {}", slot, outcome, samples);
+    }
     device.free(gain)?;
 
     if cfg!(feature = "float") { selftest::floats(&device) } else { selftest::fixed_point(&device) }

@@ -18,9 +18,7 @@ pub use {cortex_m_rt, kernlet_core, kernlet_soft, static_cell};
 #[macro_export]
 macro_rules! main {
     ($run:path) => {
-        use $crate::cortex_m_rt;
-
-        #[cortex_m_rt::entry]
+        #[$crate::cortex_m_rt::entry]
         fn main() -> ! {
             $crate::exit($run())
         }

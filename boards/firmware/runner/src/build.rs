@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::images::{IMAGES, Image};
+use crate::images::{IMAGES, Image, named};
 
 /// The folder of the firmware's workspace.
 pub(crate) fn workspace() -> &'static Path {
@@ -44,5 +44,7 @@ pub(crate) fn lint() -> Result<()> {
     succeed(
         Command::new("cargo").current_dir(workspace()).args(["clippy", "-q", "-p", "runner"]).args(DENY),
     )?;
-    IMAGES.iter().try_for_each(|image| succeed(cargo("clippy", image).args(DENY)))
+    let for_hardware = |name| named(name).map(|image| Image { features: "hardware", ..*image });
+    let unemulated = [for_hardware("microbit")?, for_hardware("filter")?];
+    IMAGES.iter().chain(&unemulated).try_for_each(|image| succeed(cargo("clippy", image).args(DENY)))
 }

@@ -22,6 +22,9 @@ pub(crate) fn run(image: &Image, elf: &Elf) -> Result<Vec<String>> {
     qemu.args(machine).args(["-display", "none", "-serial", "none", "-monitor", "none"]);
     // Each instruction takes 1 ns and sleep takes no real time, so every run is the same.
     qemu.args(["-icount", "shift=0,sleep=off", "-semihosting-config", "enable=on,target=native"]);
+    if image.updates {
+        qemu.args(crate::update::loaders(elf.path.parent().context("an image lies in a folder")?)?);
+    }
     qemu.arg("-kernel").arg(&elf.path).stdin(Stdio::null()).stdout(File::create(&frames)?);
     let mut child = qemu.spawn().with_context(|| format!("cannot start {program}: is QEMU installed?"))?;
     let status = child.wait_timeout(PATIENCE)?;

@@ -30,6 +30,8 @@ pub(crate) struct Image {
     pub(crate) optimise: Option<&'static str>,
     /// It may link float routines.
     pub(crate) floats: bool,
+    /// Its flash gets the packages of `update.rs`.
+    pub(crate) updates: bool,
     /// Text that its log must contain.
     pub(crate) expect: &'static [&'static str],
 }
@@ -45,6 +47,7 @@ const fn board(name: &'static str, machine: Machine, about: &'static str) -> Ima
         features: "",
         optimise: None,
         floats: false,
+        updates: false,
         expect: &["gain: [-63179, 0, 30285, 65535]", "self-test: 0 of 5"],
     }
 }
@@ -59,20 +62,34 @@ const fn fast(name: &'static str, about: &'static str) -> Image {
     Image { machine: M4, features: "report", optimise: Some("3"), ..small(name, about) }
 }
 
+const MPS2: Image = Image {
+    updates: true,
+    expect: &[
+        "gain: [-0.9640",
+        "update at 0x0: Ok(()), gain: [-2.0, 0.0, 0.03125, 54.0]",
+        "update at 0x10000: Err(Device(Package(Checksum))), gain: [-2.0, 0.0, 0.03125, 54.0]",
+        "update at 0x20000: Err(Device(Package(NotAPackage))), gain: [-2.0, 0.0, 0.03125, 54.0]",
+        "self-test: 0 of 5",
+    ],
+    ..board("mps2-an386", M4, "updates from flash and the self-test on a Cortex-M4, in fixed point")
+};
+
+const fn example(name: &'static str, about: &'static str, expect: &'static [&'static str]) -> Image {
+    Image { folder: "examples", expect, ..board(name, M0, about) }
+}
+
 pub(crate) const IMAGES: &[Image] = &[
     board("microbit", M0, "the self-test on a Cortex-M0, in fixed point"),
-    Image {
-        expect: &["gain: [-0.9640", "self-test: 0 of 5"],
-        ..board("mps2-an386", M4, "the self-test on a Cortex-M4, in fixed point")
-    },
-    Image {
-        name: "mps2-an386-float",
-        features: "float",
-        floats: true,
-        expect: &["gain: [-0.9640", "self-test: 0 of 5"],
-        ..board("mps2-an386", M4, "the self-test on a Cortex-M4, in floats")
-    },
+    MPS2,
+    Image { name: "mps2-an386-float", features: "float", floats: true, about: "the same in floats", ..MPS2 },
     board("riscv-virt", RISCV, "the self-test on 32-bit RISC-V, in fixed point"),
+    example(
+        "filter",
+        "a tone detector: a timer, a double buffer, a filter and an LED",
+        &["LED on at block 22", "LED off at block 44", "samples lost: 0"],
+    ),
+    example("embassy", "a fence that is awaited under embassy", &["168 primes below 1000"]),
+    Image { features: "report", ..small("interrupts", "calls from an interrupt handler, at any moment") },
     small("interpreter", "the least firmware with the fixed-point interpreter"),
     small("no-engine", "the same without the interpreter"),
     Image {

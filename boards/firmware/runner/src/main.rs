@@ -5,6 +5,7 @@ mod build;
 mod elf;
 mod emulator;
 mod images;
+mod update;
 
 use std::collections::HashMap;
 use std::process::ExitCode;

@@ -1,4 +1,4 @@
-//! Runs one kernel of the self-test. The build machine and the chip both compile this file.
+//! Queues one kernel of the self-test. The build machine and the chip both compile this file.
 
 use kernlet_core::backend::Backend;
 use kernlet_core::{AsArg, Device, ElementType, Grid, Package, Result, Tensor};
@@ -14,7 +14,10 @@ pub(crate) static INPUT: [f32; 32] = {
     values
 };
 
-/// Runs a kernel on [`INPUT`], from a bundle, and gives the tensor of its `len` words of output.
+/// Queues a kernel on [`INPUT`], from a bundle, and gives the tensor of its `len` words of output.
+///
+/// Handles fill its frame, so it returns before the kernel takes the stack.
+#[inline(never)]
 pub(crate) fn dispatch<B: Backend>(
     device: &Device<B>,
     package: &Package<'_>,
@@ -27,7 +30,6 @@ pub(crate) fn dispatch<B: Backend>(
     let output = if writes_floats(package) { floats.as_arg() } else { words.as_arg() };
     let bundle = device.record(|commands| commands.run(kernel, (input, output), Grid::cover(INPUT.len())))?;
     device.replay(bundle)?;
-    device.finish()?;
     device.free(bundle)?;
     device.free(input)?;
     device.free(kernel)?;

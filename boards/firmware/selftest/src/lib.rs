@@ -51,27 +51,21 @@ fn check<B: Backend>(
         let (package, host) = ((case.package)()?, expected(case));
         let agree = if dispatch::writes_floats(&package) { floats_agree } else { |chip, host| chip == host };
         let output = dispatch::dispatch(device, &package, host.len())?;
-        match device
-            .lease(output)?
-            .iter()
-            .zip(host)
-            .enumerate()
-            .find(|(_, (chip, host))| !agree(**chip, **host))
-        {
-            None => defmt::info!("{=str}: {} words as on the host", case.name, host.len()),
-            Some((at, (chip, host))) => {
-                defmt::error!(
-                    "{=str}: word {} is {:#010x}, but {:#010x} on the host",
-                    case.name,
-                    at,
-                    chip,
-                    host
-                );
-                failures += 1;
-            }
-        }
+        failures += u32::from(!compare(case.name, &device.lease(output)?, host, agree));
         device.free(output)?;
     }
     defmt::info!("self-test: {} of {} kernels failed", failures, CASES.len());
     Ok(failures == 0)
+}
+
+#[inline(never)]
+fn compare(name: &str, chip: &[u32], host: &[u32], agree: fn(u32, u32) -> bool) -> bool {
+    let wrong = chip.iter().zip(host).enumerate().find(|(_, (chip, host))| !agree(**chip, **host));
+    match wrong {
+        None => defmt::info!("{=str}: {} words as on the host", name, host.len()),
+        Some((at, (chip, host))) => {
+            defmt::error!("{=str}: word {} is {:#010x}, but {:#010x} on the host", name, at, chip, host);
+        }
+    }
+    wrong.is_none()
 }

@@ -5,7 +5,8 @@
 use kernlet_core::Result;
 use kernlet_soft::FixedPoint;
 
-rig::device!(FixedPoint, pool: 1024, scratch: 1024, tables: [4, 2, 8]);
+// Four tensors, one kernel, and a dispatch that binds all four.
+rig::device!(FixedPoint, pool: 1024, scratch: 1024, tables: [4, 1, 5]);
 rig::main!(run);
 
 fn run() -> Result<bool> {

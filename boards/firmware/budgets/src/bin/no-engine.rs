@@ -32,7 +32,7 @@ impl Engine for Idle {
     }
 }
 
-rig::device!(Idle, pool: 1024, scratch: 1024, tables: [4, 2, 8]);
+rig::device!(Idle, pool: 1024, scratch: 1024, tables: [4, 1, 5]);
 rig::main!(run);
 
 fn run() -> Result<bool> {
