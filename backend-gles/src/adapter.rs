@@ -47,9 +47,9 @@ impl Adapter {
             ControlFlow::Continue(())
         })?;
         match chosen {
-            None => Err(Error::Unavailable("no GLES adapter has the name that was asked for")),
+            None => Err(Error::Unavailable("no GLES adapter has that name")),
             Some(adapter) if adapter.info.kind == AdapterKind::Software && !options.allow_software => {
-                Err(Error::Unavailable("the only GLES adapter is a software driver, which was not allowed"))
+                Err(Error::Unavailable("the only GLES driver runs on the CPU"))
             }
             Some(adapter) => Ok(adapter),
         }

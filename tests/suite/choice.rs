@@ -23,7 +23,7 @@ fn auto_takes_the_first_gpu_and_says_why_it_passed_the_others_over() {
             match kernlet::adapters(*kind) {
                 Err(absent) => assert_eq!(*why, absent),
                 Ok(_) => {
-                    assert!(why.to_string().contains(adapter.map_or("software", |_| "name")), "{kind}: {why}")
+                    assert!(why.to_string().contains(adapter.map_or("CPU", |_| "name")), "{kind}: {why}")
                 }
             }
         }

@@ -43,7 +43,7 @@ fn a_software_driver_is_taken_only_when_it_is_allowed() {
                 assert_eq!((device.name(), adapter.kind == AdapterKind::Software), (&*adapter.name, false))
             }
             Err(error) => {
-                assert!(adapter.kind == AdapterKind::Software && error.to_string().contains("software"))
+                assert!(adapter.kind == AdapterKind::Software && error.to_string().contains("CPU"))
             }
         }
     }
