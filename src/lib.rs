@@ -64,3 +64,9 @@ macro_rules! include_kernels {
         $crate::__include_kernels!();
     };
 }
+
+/// Runs the examples in the manual as tests.
+#[cfg(all(doctest, feature = "compiler", feature = "soft"))]
+#[doc = include_str!("../docs/memory.md")]
+#[doc = include_str!("../docs/running.md")]
+struct Manual;

@@ -1,7 +1,8 @@
 //! Limits and features, enforced when a kernel is compiled and again when a package is loaded.
 
 use kernlet::compiler::{FormKind, Options, Source, compile};
-use kernlet::{BackendKind, Board, DeviceError, Features, Grid, Limit, f16};
+use kernlet::package::{Form, PackageWriter};
+use kernlet::{BackendKind, Board, DeviceError, Features, Grid, Limit, Package, f16};
 
 use crate::common::{Target, on_every_backend, on_every_target};
 use crate::kernels::{AFFINE, CENSUS, affine_immediate, precompiled, zeros};
@@ -105,4 +106,19 @@ fn types_and_subgroups_run_or_are_refused_by_name(target: &Target) {
             );
         }
     }
+}
+
+#[test]
+#[allow(unsafe_code, reason = "trusts a package that is refused before the driver sees it")]
+fn a_newer_spirv_than_the_driver_takes_is_refused() {
+    Target::named("vulkan_1_0").check(|target| {
+        let compiled = precompiled("@compute @workgroup_size(1) fn main() {}");
+        let mut spirv = compiled.form(FormKind::Spirv).unwrap().bytes.to_vec();
+        spirv[4..8].copy_from_slice(&0x0001_0300u32.to_le_bytes());
+        let form = Form::new(FormKind::Spirv, Features::empty(), &spirv);
+        let bytes = PackageWriter::new("main", [1; 3], 0, &[]).form(form).finish();
+        // SAFETY: it is the compiler's module, which is valid SPIR-V 1.3 too.
+        let package = unsafe { Package::parse(&bytes).unwrap().assume_trusted() };
+        assert_eq!(target.open().load(&package), Err(DeviceError::SpirvVersion { minor: 3, max_minor: 0 }));
+    });
 }

@@ -169,3 +169,23 @@ fn devices_are_listed_for_people_and_for_scripts() {
         assert!(device["limits"]["invocations"].as_u64().unwrap() >= 128 && device["features"].is_array());
     }
 }
+
+#[test]
+fn without_drivers_a_gpu_backend_says_so_and_auto_runs_in_software() {
+    let folder = Folder::new().with("k.wgsl", INCREMENT);
+    let run = |backend: &str| {
+        let mut command =
+            folder.command(&format!("run k.wgsl --new 0=f32:2 --out 0=out.npy --backend {backend}"));
+        for variable in ["VK_DRIVER_FILES", "VK_ICD_FILENAMES", "__EGL_VENDOR_LIBRARY_FILENAMES"] {
+            command.env(variable, "absent.json");
+        }
+        command.output().unwrap()
+    };
+    for (backend, cause) in [("vulkan", "Vulkan loader"), ("gles", "EGL")] {
+        let output = run(backend);
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && message.contains(cause), "{message}");
+    }
+    assert!(run("auto").status.success());
+    assert_eq!(folder.array::<f32>("out.npy").1, [1.0; 2]);
+}
