@@ -3,8 +3,10 @@
 //! `KERNLET_RANDOM_COUNT` sets how many programs run, and `KERNLET_RANDOM_SEED` the seed of the first.
 //! Without Vulkan, the other backends are compared with the software one.
 //!
-//! Use a current lavapipe for long runs. That of Mesa 22 fails about one seed in 150, such as 20030: a vector
-//! written by index in a loop comes out wrong for invocations that leave before the others.
+//! Long runs meet faults of the drivers, where Vulkan alone differs:
+//! - lavapipe 22, seeds 20030 and 20177: a vector written by index in a loop comes out wrong when some
+//!   invocations leave the loop before others.
+//! - lavapipe 26, seed 5106: `switch sign(x)` misses `case 1, -1` for a negative `x` that is uniform.
 #![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
 
 #[path = "../common/mod.rs"]
