@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Binary, Def, Kernel, Label, Op, Origin, Stmt, StmtKind, Type, Unary, Value, ValueInfo};
+use super::{Binary, Def, Kernel, Label, Op, Origin, Stmt, StmtKind, Symbol, Type, Unary, Value, ValueInfo};
 
 /// A kernel and the list of statements that is being written for it.
 pub(crate) struct Builder {
@@ -19,6 +19,14 @@ impl Kernel {
     pub(crate) fn add_value(&mut self, ty: Type, def: Def) -> Value {
         self.values.push(ValueInfo { ty, def, uniform: matches!(def, Def::Const(_)), symbol: None });
         Value(self.values.len() as u32 - 1)
+    }
+
+    /// Gives a temporary its first name.
+    pub(crate) fn name(&mut self, value: Value, symbol: Option<Symbol>) {
+        let info = &mut self.values[value.index()];
+        if info.def == Def::Temporary && info.symbol.is_none() {
+            info.symbol = symbol;
+        }
     }
 
     pub(crate) fn is_variable(&self, value: Value) -> bool {

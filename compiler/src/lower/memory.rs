@@ -7,7 +7,7 @@ use rspirv::spirv::{BuiltIn, MemorySemantics, Op, Scope, StorageClass, Word};
 
 use super::types::{Place, held_as};
 use super::values::{Sign, misfit};
-use super::{Lowering, VALUE_SCALARS, VARIABLE_SCALARS, unsupported};
+use super::{Lowering, NAMED_SCALARS, VALUE_SCALARS, VARIABLE_SCALARS, unsupported};
 use crate::error::{Error, Result};
 use crate::ir::{
     self, Address, Atomic, Binary, Builtin, Memory, MemoryId, Ordered, Space, StmtKind, Term, Value,
@@ -85,9 +85,8 @@ impl Lowering<'_> {
             )));
         }
         let memory = MemoryId(self.b.kernel.memories.len() as u32);
-        if let Some(name) =
-            name.filter(|_| !self.options.optimise && space == Space::Private && count <= VALUE_SCALARS)
-        {
+        let most = if self.options.optimise { NAMED_SCALARS } else { VALUE_SCALARS };
+        if let Some(name) = name.filter(|_| space == Space::Private && count <= most) {
             self.spend(count as usize)?;
             let mut symbols = Vec::new();
             self.types.symbols(ty, name, &mut symbols);

@@ -37,6 +37,8 @@ const WORK: usize = 1 << 22;
 const NESTING: usize = 1200;
 /// Scalars in one value, as opposed to one variable.
 const VALUE_SCALARS: u32 = 1 << 16;
+/// Scalars in a value that keeps its name when optimised, so that printed code reads well.
+const NAMED_SCALARS: u32 = 16;
 /// Scalars in one local variable.
 const VARIABLE_SCALARS: u32 = 1 << 22;
 /// Bindings that an [`Encoding`](crate::ir::Encoding) can tell apart.

@@ -4,7 +4,7 @@ use rspirv::dr::Instruction;
 use rspirv::spirv::Word;
 
 use super::types::held_as;
-use super::{Lowering, Scalars};
+use super::{Lowering, NAMED_SCALARS, Scalars};
 use crate::error::{Error, Result};
 use crate::ir::{Binary, Builder, Unary, Value};
 use crate::spirv::{Constant, InstructionExt, malformed};
@@ -124,12 +124,17 @@ impl Lowering<'_> {
         if !data.iter().map(|&value| self.b.kernel[value].ty).eq(scalars.into_iter().map(held_as)) {
             return Err(misfit());
         }
-        if let Some(name) = self.shader.index.name(id).filter(|_| !self.options.optimise) {
+        let optimise = self.options.optimise;
+        if let Some(name) =
+            self.shader.index.name(id).filter(|_| !optimise || data.len() <= NAMED_SCALARS as usize)
+        {
             let mut symbols = Vec::new();
             self.types.symbols(ty, name, &mut symbols);
-            data = data.iter().map(|&value| self.b.copy(value)).collect();
-            for (value, symbol) in data.iter().zip(symbols) {
-                self.b.kernel.values[value.index()].symbol = Some(symbol);
+            if !optimise {
+                data = data.iter().map(|&value| self.b.copy(value)).collect();
+            }
+            for (&value, symbol) in data.iter().zip(symbols) {
+                self.b.kernel.name(value, Some(symbol));
             }
         }
         self.frame.values.insert(id, data);

@@ -115,7 +115,9 @@ pub(super) fn is_open(encoding: Encoding) -> bool {
 
 /// The variable that says so.
 pub(super) fn encoding_name(encoding: Encoding) -> String {
-    format!("fixed{:b}", encoding.0)
+    let slots: Vec<_> =
+        (0..31).filter(|slot| encoding.0 >> slot & 1 != 0).map(|slot| slot.to_string()).collect();
+    format!("slot{}_is_fixed", slots.join("and"))
 }
 
 impl Printer<'_> {

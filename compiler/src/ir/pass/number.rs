@@ -158,7 +158,11 @@ impl Numbering<'_> {
                 self.synchronised = self.tick();
                 self.holds[old.index()] = Some(self.emit(Type::Word, Op::Atomic(atomic, address)));
             }
-            StmtKind::Let(old, op) => self.holds[old.index()] = Some(self.op(self.b.kernel[old].ty, op)),
+            StmtKind::Let(old, op) => {
+                let new = self.op(self.b.kernel[old].ty, op);
+                self.holds[old.index()] = Some(new);
+                self.b.kernel.name(new, self.b.kernel[old].symbol.clone());
+            }
             StmtKind::Set(variable, value) if self.holds[variable.index()] == Some(value) => {}
             StmtKind::Set(variable, value) => {
                 self.stays_natural[variable.index()] &= self.keeps_natural(variable, value);
