@@ -56,7 +56,13 @@ impl Format {
     fn rescale(self, product: i64, sign: i32) -> i32 {
         let (high, low) = ((product >> 32) as i32, product as u32);
         let result = (high << (32 - self.bits)) | (low >> self.bits) as i32;
-        if high >> self.bits == result >> 31 { result } else { (sign >> 31) ^ i32::MAX }
+        if high >> self.bits == result >> 31 {
+            return result;
+        }
+        // A small core then branches round the saturation, where a vector unit computes both.
+        #[cfg(target_os = "none")]
+        core::hint::cold_path();
+        (sign >> 31) ^ i32::MAX
     }
 
     #[inline]

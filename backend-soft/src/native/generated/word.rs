@@ -72,5 +72,6 @@ fn dot4<const SIGNED: bool>(a: u32, b: u32) -> u32 {
         false => (compute!("uxtb16 {}, {}", word), compute!("uxtb16 {}, {}, ror #8", word)),
     };
     let ((a_even, a_odd), (b_even, b_odd)) = (widen(a), widen(b));
-    compute!("smlad {}, {}, {}, {}", a_odd, b_odd, compute!("smuad {}, {}, {}", a_even, b_even))
+    let even = compute!("smuad {}, {}, {}", a_even, b_even);
+    compute!("smlad {}, {}, {}, {}", a_odd, b_odd, even)
 }
