@@ -33,6 +33,20 @@ const BUDGETS: &[Budget] = &[
         per: MACS,
         ..budget("Interpreted Q16.16 product, Cortex-M4 (instructions/MAC)", "matmul", "instructions", 90)
     },
+    budget("Flash with one native kernel, Cortex-M0 (bytes)", "native", "flash", 12 << 10),
+    Budget {
+        per: MACS,
+        ..budget("Native Q16.16 product, Cortex-M4 (instructions/MAC)", "native-matmul", "instructions", 18)
+    },
+    Budget {
+        per: MACS,
+        ..budget("The same through 16×16 tiles (instructions/MAC)", "native-tiled", "instructions", 18)
+    },
+    // Without the DSP instructions it takes twice this.
+    Budget {
+        per: 4 * 2 * 1024,
+        ..budget("Native packed dot products, Cortex-M4 (instructions/MAC)", "native-matmul", "dot", 3)
+    },
 ];
 
 /// Prints every budget, and fails if one is passed. It runs the images that are not in `known`.

@@ -98,6 +98,9 @@ pub(crate) const IMAGES: &[Image] = &[
     },
     Image { features: "report", ..small("stack", "the deepest stack of the self-test") },
     fast("matmul", "the instructions of an interpreted matrix product"),
+    small("native", "the least firmware with a native kernel, and no interpreter"),
+    fast("native-matmul", "the instructions of native matrix and dot products"),
+    fast("native-tiled", "the instructions of a native matrix product with barriers"),
 ];
 
 pub(crate) fn named(name: &str) -> Result<&'static Image> {
