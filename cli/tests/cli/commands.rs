@@ -153,6 +153,10 @@ fn compile_writes_a_package_or_one_form() {
     let listing =
         String::from_utf8(folder.succeeds("compile k.knl --emit bytecode --listing").stdout).unwrap();
     assert!(listing.to_lowercase().contains("store"), "{listing}");
+    let rust = String::from_utf8(folder.succeeds("compile k.wgsl --emit rust").stdout).unwrap();
+    assert!(rust.contains("pub static NATIVE") && rust.contains("work.storage(0)"), "{rust}");
+    folder.fails("compile k.knl --emit rust", 1, &["this is a package"]);
+    folder.fails("compile k.wgsl --forms rust -o out", 1, &["cannot hold Rust"]);
     folder.succeeds("compile k.wgsl --forms bytecode -o small.knl");
     folder.fails("compile small.knl --emit spirv -o out", 1, &["holds no SPIR-V"]);
     folder.fails("compile wide.wgsl --board raspberry-pi-5 -o out", 1, &["512", "256", "wide.wgsl:3:"]);

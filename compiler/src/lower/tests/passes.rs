@@ -36,7 +36,7 @@ fn a_counted_loop_holds_only_its_work() {
     let lines = statements(body, FLOAT);
     let inside: Vec<_> = lines.iter().skip_while(|line| !line.starts_with("loop")).take(11).collect();
     let expected =
-        ["loop", "u = ULt", "if", "break", "u = And", "Add", "Load tile", "MulAdd", "<-", "u = Add", "u <-"];
+        ["loop", "u = ULt", "if", "break", "u = And", "Add", "Load tile", "MulAdd", "<-", "u = Add", ") <-"];
     assert!(inside.iter().zip(expected).all(|(line, part)| line.contains(part)), "{inside:#?}");
     assert_counts(&lines, &[("block", 0), ("UMin", 0), (" < ", 1)]);
 }

@@ -3,7 +3,25 @@
 #![forbid(unsafe_code)]
 #![deny(warnings)]
 
-/// The kernels of `build.rs`.
+/// The kernels of `build.rs`. Their `Bindings` take what a device would:
+///
+/// ```
+/// use kernlet_build_test::kernels::{r#loop, scale_up};
+/// use kernlet_core::{Fixed, Tensor};
+///
+/// let _ = |samples: Tensor<f32>| scale_up::Bindings { samples };
+/// let _ = |samples: Tensor<Fixed>| scale_up::Bindings { samples };
+/// let _ = |samples: Tensor<i8>| r#loop::Bindings { samples };
+/// ```
+///
+/// A tensor of another type does not compile:
+///
+/// ```compile_fail,E0277
+/// use kernlet_build_test::kernels::scale_up;
+/// use kernlet_core::Tensor;
+///
+/// let _ = |samples: Tensor<i32>| scale_up::Bindings { samples };
+/// ```
 pub mod kernels {
     kernlet_core::include_kernels!();
 }
