@@ -136,6 +136,6 @@ pub(crate) fn skip(what: &str, why: &str) {
     if !told.iter().any(|told| told == what) {
         told.push(what.to_owned());
         // Unlike `eprintln`, this is not captured.
-        writeln!(std::io::stderr(), "\nSKIPPED: every check that needs {what}, since {why}").unwrap();
+        _ = writeln!(std::io::stderr(), "\nSKIPPED: every check that needs {what}, since {why}");
     }
 }

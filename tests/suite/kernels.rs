@@ -45,7 +45,7 @@ pub(crate) fn zeros(device: &Device, len: usize) -> Tensor<u32> {
 
 /// A package with every form that can be made.
 pub(crate) fn precompiled(wgsl: &str) -> Compiled {
-    compile(&Source::wgsl(wgsl), &Options::new()).unwrap()
+    compile(Source::wgsl(wgsl), &Options::new()).unwrap()
 }
 
 /// The slot and the problem of a refused argument.

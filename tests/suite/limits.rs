@@ -98,7 +98,7 @@ fn types_and_subgroups_run_or_are_refused_by_name(target: &Target) {
         }
         assert!(portable.compile(&wgsl).is_err(), "{feature} passed the portable profile");
         if target.kind == BackendKind::Vulkan {
-            let compiled = compile(&Source::wgsl(&wgsl), &Options::new().forms(&[FormKind::Spirv])).unwrap();
+            let compiled = compile(Source::wgsl(&wgsl), &Options::new().forms(&[FormKind::Spirv])).unwrap();
             let refused = portable.load(&compiled.package());
             assert!(
                 matches!(refused, Err(DeviceError::MissingFeature(missing)) if missing.contains(feature)),

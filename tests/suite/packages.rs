@@ -38,12 +38,12 @@ fn a_bad_update_leaves_the_old_kernel_running(target: &Target) {
     let device = target.open();
     let (old, x) = (device.load(&precompiled(SUCCESSOR).package()).unwrap(), zeros(&device, 1));
     let other = if target.kind == BackendKind::Vulkan { FormKind::Glsl } else { FormKind::Spirv };
-    let update = compile(&Source::wgsl(SUCCESSOR), &Options::new().forms(&[other])).unwrap();
+    let update = compile(Source::wgsl(SUCCESSOR), &Options::new().forms(&[other])).unwrap();
     for result in [device.check(&update.package()), device.load(&update.package()).map(drop)] {
         assert!(matches!(result, Err(DeviceError::Package(PackageError::MissingForm(_)))), "{result:?}");
     }
     if let Some(bits) = device.fraction_bits() {
-        let update = compile(&Source::wgsl(SUCCESSOR), &Options::new().fraction_bits(12)).unwrap();
+        let update = compile(Source::wgsl(SUCCESSOR), &Options::new().fraction_bits(12)).unwrap();
         assert_eq!(
             device.load(&update.package()),
             Err(PackageError::FractionBits { package: 12, device: bits }.into())
