@@ -91,6 +91,9 @@ impl Adapter {
         let mut features = offer.features() | Features::IMMEDIATES | Features::INDIRECT;
         features.set(Features::TIMESTAMPS, timestamp_bits > 0);
         features.set(Features::SUBGROUPS, has_subgroups(&subgroups));
+        if features.contains(Features::COOPERATIVE_MATRIX) && subgroups.subgroup_size == 32 {
+            features.set(Features::COOPERATIVE_MATRIX_16, has_matrices_of_16(instance, raw)?);
+        }
         let kind = match properties.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => AdapterKind::Discrete,
             vk::PhysicalDeviceType::INTEGRATED_GPU => AdapterKind::Integrated,
@@ -152,6 +155,19 @@ fn has_subgroups(properties: &vk::PhysicalDeviceSubgroupProperties<'_>) -> bool 
         Ops::BASIC | Ops::VOTE | Ops::ARITHMETIC | Ops::BALLOT | Ops::SHUFFLE | Ops::SHUFFLE_RELATIVE;
     properties.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
         && properties.supported_operations.contains(needed)
+}
+
+/// The adapter must offer cooperative matrices.
+fn has_matrices_of_16(instance: &Instance, adapter: vk::PhysicalDevice) -> Result<bool> {
+    let extension = ash::khr::cooperative_matrix::Instance::new(crate::instance::entry()?, &instance.raw);
+    // SAFETY: the adapter is this instance's, and has the extension.
+    let shapes = unsafe { extension.get_physical_device_cooperative_matrix_properties(adapter) };
+    let [half, single] = [vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32];
+    Ok(shapes.call("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR")?.iter().any(|shape| {
+        [shape.m_size, shape.n_size, shape.k_size] == [16; 3]
+            && [shape.a_type, shape.b_type, shape.c_type, shape.result_type] == [half, half, single, single]
+            && shape.scope == vk::ScopeKHR::SUBGROUP
+    }))
 }
 
 fn limits(device: &vk::PhysicalDeviceLimits) -> Limits {

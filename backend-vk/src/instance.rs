@@ -30,7 +30,7 @@ pub(crate) struct Instance {
 }
 
 /// The loader stays for the life of the process, since some drivers crash when it is unloaded.
-fn entry() -> Result<&'static ash::Entry> {
+pub(crate) fn entry() -> Result<&'static ash::Entry> {
     static ENTRY: OnceLock<ash::Entry> = OnceLock::new();
     if let Some(entry) = ENTRY.get() {
         return Ok(entry);

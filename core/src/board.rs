@@ -62,7 +62,8 @@ const fn microcontroller(name: &'static str, pool_kib: usize, scratch_kib: u32) 
         .union(Features::INT64)
         .union(Features::INT64_ATOMICS)
         .union(Features::SUBGROUPS)
-        .union(Features::COOPERATIVE_MATRIX);
+        .union(Features::COOPERATIVE_MATRIX)
+        .union(Features::COOPERATIVE_MATRIX_16);
     Board { name, limits, features: Features::all().difference(absent), memory: pool_kib << 10 }
 }
 

@@ -61,6 +61,8 @@ flags! {
         const MEMORY_MODEL = 1 << 13;
         /// Buffers whose members are aligned only to their scalars.
         const SCALAR_LAYOUT = 1 << 14;
+        /// Cooperative matrices of 16×16 `f16` with `f32` sums, in subgroups of 32.
+        const COOPERATIVE_MATRIX_16 = 1 << 15;
         /// Parameters in an immediate (push-constant) block.
         const IMMEDIATES = 1 << 16;
         /// Dispatches whose grid is read from a tensor.

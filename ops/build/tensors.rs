@@ -2,12 +2,58 @@
 
 use kernlet_compiler::Options;
 use kernlet_compiler::build::Kernels;
+use kernlet_core::package::FormKind;
 
 use crate::{Result, joined};
 
+/// Kernels with no options: the file of that name, and what it needs of `parts/`.
+const PLAIN: &[(&str, &[&str])] = &[
+    ("activate", &["activation", "four", "store"]),
+    ("argmax", &["lines"]),
+    ("arithmetic", &["four", "store"]),
+    ("cast", &[]),
+    ("conv2d", &["activation", "four", "store"]),
+    ("fft", &[]),
+    ("fir", &[]),
+    ("grey", &[]),
+    ("layer_norm", &["lines", "tree", "four", "store"]),
+    ("prefix_sum", &["lines"]),
+    ("reduce", &["lines", "tree", "four"]),
+    ("resize", &[]),
+    ("softmax", &["lines", "tree", "across", "four", "store"]),
+    ("transpose", &[]),
+];
+
 pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
-    for name in ["grey", "resize"] {
-        kernels = joined(kernels, name, &[name, "parts/group"], Options::new())?;
+    for &(name, parts) in PLAIN {
+        let parts: Vec<_> = parts.iter().map(|part| format!("parts/{part}")).collect();
+        let files: Vec<_> =
+            [name, "parts/group"].into_iter().chain(parts.iter().map(|part| &**part)).collect();
+        kernels = joined(kernels, name, &files, Options::new())?;
     }
-    Ok(kernels)
+    let integers = Options::new().define_type("Value", "u32");
+    kernels = joined(kernels, "prefix_sum_u32", &["prefix_sum", "parts/group", "parts/lines"], integers)?;
+    for (suffix, elements) in [("", "matmul/f32"), ("_f16", "matmul/f16")] {
+        let thin = product(&["matmul/thin", elements, "parts/lines", "parts/tree"]);
+        kernels = joined(kernels, &format!("matmul_thin{suffix}"), &thin, Options::new())?;
+        let tiled = product(&["matmul/tiled", elements]);
+        kernels = joined(kernels, &format!("matmul_tiled{suffix}"), &tiled, Options::new())?;
+    }
+    if std::env::var("CARGO_CFG_TARGET_OS")? == "none" { Ok(kernels) } else { add_for_gpus(kernels) }
+}
+
+/// The faster forms, which only some GPUs take.
+fn add_for_gpus(mut kernels: Kernels) -> Result<Kernels> {
+    let vulkan = || Options::new().forms(&[FormKind::Spirv]);
+    let softmax = ["softmax", "parts/subgroups", "parts/lines", "parts/tree", "parts/four", "parts/store"];
+    kernels = joined(kernels, "softmax_subgroups", &softmax, vulkan())?;
+    let both = Options::new().forms(&[FormKind::Spirv, FormKind::Glsl]);
+    kernels = joined(kernels, "matmul_wide", &product(&["matmul/wide"]), both)?;
+    let cooperative = product(&["matmul/cooperative"]);
+    kernels = joined(kernels, "matmul_cooperative", &cooperative, vulkan())?;
+    joined(kernels, "matmul_cooperative_transposed", &cooperative, vulkan().define("TRANSPOSED_B", true))
+}
+
+fn product<'a>(files: &[&'a str]) -> Vec<&'a str> {
+    [files, &["matmul/params", "parts/group", "parts/activation"]].concat()
 }

@@ -21,6 +21,29 @@ pub(crate) fn extent(what: &'static str, given: usize, expected: usize) -> Resul
     if given == expected { Ok(()) } else { Err(Error::OperandExtent { what, given, expected }) }
 }
 
+/// Refuses a result, or a part of its shape, that is not as expected.
+pub(crate) fn shape(given: &[usize], expected: &[usize]) -> Result<()> {
+    extent("the result's number of axes", given.len(), expected.len())?;
+    given
+        .iter()
+        .zip(expected)
+        .try_for_each(|(&given, &expected)| extent("an extent of the result", given, expected))
+}
+
+/// The elements in a shape. It saturates only for a part of the shape of an empty tensor.
+pub(crate) fn product(extents: &[usize]) -> usize {
+    extents.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+}
+
+/// Loads a faster form of a kernel, unless the device lacks what it needs.
+#[cfg(not(target_os = "none"))]
+pub(crate) fn load_if_able(
+    device: &kernlet_core::Device<impl kernlet_core::backend::Backend>,
+    package: &kernlet_core::Package<'_>,
+) -> Result<Option<kernlet_core::Kernel>> {
+    device.check(package).ok().map(|()| device.load(package)).transpose()
+}
+
 /// Refuses operands that break `rule`.
 pub(crate) fn require(holds: bool, rule: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Operand(rule)) }

@@ -22,10 +22,31 @@
 extern crate std;
 
 mod camera;
+mod conv;
+mod elementwise;
 mod launch;
+mod lines;
+mod matmul;
+mod normalise;
+mod reduce;
+mod signal;
+mod transpose;
 
 mod kernels {
     kernlet_core::include_kernels!();
 }
 
 pub use camera::{Grey, Pixels, Resize, Sampling};
+pub use conv::{Conv2d, ConvOptions};
+pub use elementwise::{Activate, Activation, Arithmetic, Cast, Operator};
+pub use matmul::{MatMul, MatMulOptions};
+pub use normalise::{LayerNorm, Softmax};
+pub use reduce::{ArgMax, PrefixSum, Reduce, Reduction};
+pub use signal::{Direction, Fft, Fir};
+pub use transpose::Transpose;
+
+/// The elements that bind to a kernel's `f32`: that type, and [`Fixed`](kernlet_core::Fixed) on a device of its split.
+pub trait Real: kernlet_core::Element {}
+
+impl Real for f32 {}
+impl<const FRACTION: u8> Real for kernlet_core::Fixed<FRACTION> {}

@@ -139,8 +139,9 @@ impl Bounds {
         let start_fits = editor.test(Op::ULessThanEqual, &[start, latest]);
         let fits = editor.test(Op::LogicalAnd, &[stride_fits, start_fits]);
         chain.operands[place] = Operand::IdRef(editor.emit(Op::Select, ty, &[fits, start, zero]));
+        // This does not depend on the start, so a constant stride stays one, which drivers need for wide loads.
         instruction.operands[tile.stride_operand] =
-            Operand::IdRef(editor.emit(Op::Select, ty, &[fits, stride, spare_stride]));
+            Operand::IdRef(editor.emit(Op::Select, ty, &[stride_fits, stride, spare_stride]));
         instruction.operands[0] = Operand::IdRef(editor.emit_with(chain.op(), chain.ty(), chain.operands));
         Ok(())
     }

@@ -1,0 +1,125 @@
+//! The matrix product, and which of its kernels a device and a shape get.
+
+#[cfg(all(feature = "std", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod native;
+mod shapes;
+
+use core::marker::PhantomData;
+
+use kernlet_core::backend::Backend;
+use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Package, Result, Tensor};
+
+use self::shapes::Product;
+use crate::launch::{extent, groups, require};
+use crate::lines::Lines;
+use crate::{Activation, kernels};
+
+/// What a [`MatMul`] does besides multiplying. By default, nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MatMulOptions {
+    /// `a` is stored as `[.., k, m]`.
+    pub transposed_a: bool,
+    /// `b` is stored as `[.., n, k]`, as the weights of a layer usually are.
+    pub transposed_b: bool,
+    /// Applied after the bias.
+    pub activation: Activation,
+}
+
+/// `c = activation(a × b + bias)`. `T` is [`Real`](crate::Real), or `f16`, whose sums are kept in `f32`.
+#[derive(Debug)]
+pub struct MatMul<T> {
+    thin: Kernel,
+    tiled: Kernel,
+    /// For large products on a GPU that can run it.
+    fast: Option<Kernel>,
+    options: MatMulOptions,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Element> MatMul<T> {
+    const HALF: bool = matches!(T::TYPE, ElementType::F16);
+
+    /// Loads the plain product.
+    pub fn load(device: &Device<impl Backend>) -> Result<Self> {
+        Self::load_with(device, &MatMulOptions::default())
+    }
+
+    /// Loads it with transposed operands or an activation.
+    pub fn load_with(device: &Device<impl Backend>, options: &MatMulOptions) -> Result<Self> {
+        let (thin, tiled) = match T::TYPE {
+            ElementType::F16 => (kernels::matmul_thin_f16()?, kernels::matmul_tiled_f16()?),
+            ElementType::F32 | ElementType::Fixed(_) => (kernels::matmul_thin()?, tiled_f32()?),
+            _ => return Err(Error::Operand("a matrix product takes f32, fixed point or f16")),
+        };
+        let thin = device.load(&thin)?;
+        let tiled = device.load(&tiled).inspect_err(|_| _ = device.free(thin))?;
+        let fast = Self::load_fast(device, options)
+            .inspect_err(|_| _ = device.free(thin).and(device.free(tiled)))?;
+        Ok(Self { thin, tiled, fast, options: *options, element: PhantomData })
+    }
+
+    #[cfg(target_os = "none")]
+    fn load_fast(_: &Device<impl Backend>, _: &MatMulOptions) -> Result<Option<Kernel>> {
+        Ok(None)
+    }
+
+    #[cfg(not(target_os = "none"))]
+    fn load_fast(device: &Device<impl Backend>, options: &MatMulOptions) -> Result<Option<Kernel>> {
+        let matrices = device.features().contains(kernlet_core::Features::COOPERATIVE_MATRIX_16);
+        let package = match (Self::HALF, options.transposed_a, options.transposed_b) {
+            // No limit tells how many registers there are. Only the GPUs that have plenty take workgroups this large.
+            (false, ..) if device.limits().invocations >= 1024 => kernels::matmul_wide()?,
+            (true, false, false) if matrices => kernels::matmul_cooperative()?,
+            (true, false, true) if matrices => kernels::matmul_cooperative_transposed()?,
+            _ => return Ok(None),
+        };
+        crate::launch::load_if_able(device, &package)
+    }
+
+    /// `a` is `[.., m, k]`, `b` is `[.., k, n]`, `bias` is `[n]` and `c` is `[.., m, n]`.
+    ///
+    /// An operand with no batch axes serves the whole batch. One that is just `[k]` is a vector, and `c` then
+    /// lacks its `m` or `n`.
+    pub fn run(
+        &self,
+        encoder: &Encoder<'_, impl Backend>,
+        a: Tensor<T>,
+        b: Tensor<T>,
+        bias: Option<Tensor<T>>,
+        c: Tensor<T>,
+    ) -> Result<()> {
+        let product = Product::of(a.shape(), b.shape(), c.shape(), &self.options)?;
+        let Product { matrices, m, n, k, .. } = product;
+        extent("the length of the bias", bias.map_or(n, |bias| bias.len()), n)?;
+        if c.is_empty() {
+            return Ok(());
+        }
+        require(k > 0, "the shared axis of a matrix product is empty")?;
+        let squares = |side| groups(matrices * m.div_ceil(side) * n.div_ceil(side));
+        let sums = Lines::new(c.len(), k, if m > n { product.a.k } else { product.b.k }, 8);
+        let in_fours = k % 4 == 0 && n % 4 == 0 && (m % 4 == 0 || !self.options.transposed_a);
+        let (kernel, grid) = match self.fast {
+            _ if m.min(n) < 8 => (self.thin, sums.grid()),
+            Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => (fast, squares(128)),
+            _ => (self.tiled, squares(64)),
+        };
+        let params = product.params(self.options.activation, bias.is_some(), sums.lanes);
+        encoder.run(kernel, (a, b, bias.unwrap_or(b), c, params), grid)
+    }
+
+    /// Unloads it, once the work that uses it has finished.
+    pub fn free(self, device: &Device<impl Backend>) -> Result<()> {
+        device
+            .free(self.thin)
+            .and(device.free(self.tiled))
+            .and(self.fast.map_or(Ok(()), |fast| device.free(fast)))
+    }
+}
+
+fn tiled_f32() -> Result<Package<'static>> {
+    let package = kernels::matmul_tiled()?;
+    #[cfg(all(feature = "std", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let package = package.with_native(&native::TILED);
+    Ok(package)
+}

@@ -1,0 +1,89 @@
+//! Ops that normalise each row, which is a line along the last axis.
+
+use kernlet_core::backend::Backend;
+use kernlet_core::{Device, Encoder, Kernel, Result, Tensor};
+
+use crate::launch::{extent, frees, require, shape};
+use crate::lines::Lines;
+use crate::{Real, kernels};
+
+/// Softmax along the last axis.
+#[derive(Debug)]
+pub struct Softmax {
+    kernel: Kernel,
+}
+
+impl Softmax {
+    /// The elements that a lane keeps in registers.
+    const HELD: usize = 32;
+
+    /// Loads it.
+    pub fn load(device: &Device<impl Backend>) -> Result<Self> {
+        #[cfg(not(target_os = "none"))]
+        if let Some(kernel) = crate::launch::load_if_able(device, &kernels::softmax_subgroups()?)? {
+            return Ok(Self { kernel });
+        }
+        Ok(Self { kernel: device.load(&kernels::softmax()?)? })
+    }
+
+    /// `y` has the shape of `x`, and may be `x.in_place()`.
+    pub fn run<T: Real>(
+        &self,
+        encoder: &Encoder<'_, impl Backend>,
+        x: Tensor<T>,
+        y: Tensor<T>,
+    ) -> Result<()> {
+        let rows = rows(encoder.device(), x.shape(), y.shape(), Self::HELD)?;
+        if y.is_empty() {
+            return Ok(());
+        }
+        encoder.run(self.kernel, (x, y, rows.params(0)), rows.grid())
+    }
+}
+
+frees!(Softmax: kernel);
+
+/// `(x - mean) / sqrt(variance + epsilon) × scale + shift`, along the last axis.
+#[derive(Debug)]
+pub struct LayerNorm {
+    kernel: Kernel,
+    epsilon: f32,
+}
+
+impl LayerNorm {
+    /// Loads it. The usual `epsilon` is 1e-5.
+    pub fn load(device: &Device<impl Backend>, epsilon: f32) -> Result<Self> {
+        // By its bits, so that firmware links no float routine.
+        require(epsilon.to_bits() < f32::INFINITY.to_bits(), "epsilon must be finite and not negative")?;
+        Ok(Self { kernel: device.load(&kernels::layer_norm()?)?, epsilon })
+    }
+
+    /// `scale` and `shift` are as long as a row. `y` has the shape of `x`, and may be `x.in_place()`.
+    pub fn run<T: Real>(
+        &self,
+        encoder: &Encoder<'_, impl Backend>,
+        x: Tensor<T>,
+        scale: Tensor<T>,
+        shift: Tensor<T>,
+        y: Tensor<T>,
+    ) -> Result<()> {
+        let rows = rows(encoder.device(), x.shape(), y.shape(), 16)?;
+        extent("the length of the scale", scale.len(), rows.len)?;
+        extent("the length of the shift", shift.len(), rows.len)?;
+        if y.is_empty() {
+            return Ok(());
+        }
+        let params = rows.params(self.epsilon.to_bits() as usize);
+        encoder.run(self.kernel, (x, scale, shift, y, params), rows.grid())
+    }
+}
+
+frees!(LayerNorm: kernel);
+
+fn rows(device: &Device<impl Backend>, x: &[usize], y: &[usize], each: usize) -> Result<Lines> {
+    shape(y, x)?;
+    let rows = Lines::rows(x, each)?;
+    let countable = device.fraction_bits().is_none_or(|bits| rows.len <= (i32::MAX >> bits) as usize);
+    require(countable, "in fixed point, the length of a row must be a number that the split can hold")?;
+    Ok(rows)
+}

@@ -1,0 +1,12 @@
+//! Holds every op to a reference in f64, on every backend, with its own limits and with the portable ones.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod axes;
+mod camera;
+mod elementwise;
+mod products;
+mod refusals;
+mod rig;
+mod signals;
