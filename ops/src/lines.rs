@@ -8,7 +8,7 @@ use crate::launch::{groups, words};
 /// Invocations in a workgroup.
 const WIDTH: usize = 128;
 /// Workgroups that keep the largest GPUs busy.
-const BUSY: usize = 8192;
+const BUSY: usize = 16 << 10;
 /// Words for the results of a first pass. One core gains nothing from cutting a line into parts.
 const PARTIALS: usize = if cfg!(target_os = "none") { 1 } else { 16 << 10 };
 

@@ -9,6 +9,7 @@ const DEPTH = 32u;
 const SHORT = 10u;
 const LONG = 34u;
 const TILE = 128u * SHORT;
+const STEP_B = select(LONG, 32u * SHORT, TRANSPOSED_B);
 
 alias Left = coop_mat16x16<f16, A>;
 alias Right = coop_mat16x16<f16, B>;
@@ -39,12 +40,7 @@ fn fetch_b(corner: Corner, me: u32, start: u32) -> Block {
     return Block(b[at.x], b[at.y], b[at.z], b[at.w]);
 }
 
-// What lies past the end of k becomes 0 here. A branch round the loads would wait for them, and halve the speed.
-fn put(at: u32, step: u32, k: u32, fetched: Block) {
-    var block = fetched;
-    if k >= p.k {
-        block = Block();
-    }
+fn put(at: u32, step: u32, block: Block) {
     tiles[at] = block[0];
     tiles[at + step] = block[1];
     tiles[at + 2u * step] = block[2];
@@ -83,16 +79,19 @@ fn matmul_cooperative(place: Place, @builtin(subgroup_id) id: u32, @builtin(subg
     let subgroup = id % 8u;
     let y = subgroup / 4u * 64u;
     let x = subgroup % 4u * 32u;
+    let slot_a = me / 8u * SHORT + me % 8u;
+    let slot_b = TILE + select(me / 32u * 4u * LONG + me % 32u, slot_a, TRANSPOSED_B);
     var s0 = Sums(); var s1 = Sums(); var s2 = Sums(); var s3 = Sums();
     var s4 = Sums(); var s5 = Sums(); var s6 = Sums(); var s7 = Sums();
     var next_a = fetch_a(corner, me, 0u);
     var next_b = fetch_b(corner, me, 0u);
     for (var start = 0u; start < p.k; start += DEPTH) {
-        put(me / 8u * SHORT + me % 8u, 32u * SHORT, start + me % 8u * 4u, next_a);
-        if TRANSPOSED_B {
-            put(TILE + me / 8u * SHORT + me % 8u, 32u * SHORT, start + me % 8u * 4u, next_b);
-        } else {
-            put(TILE + me / 32u * 4u * LONG + me % 32u, LONG, start + me / 32u * 4u, next_b);
+        put(slot_a, 32u * SHORT, next_a);
+        put(slot_b, STEP_B, next_b);
+        // What lies past the end of k is cleared here. A branch round the loads would halve the speed.
+        if start + DEPTH > p.k {
+            if start + me % 8u * 4u >= p.k { put(slot_a, 32u * SHORT, Block()); }
+            if start + select(me / 32u, me % 8u, TRANSPOSED_B) * 4u >= p.k { put(slot_b, STEP_B, Block()); }
         }
         workgroupBarrier();
         next_a = fetch_a(corner, me, start + DEPTH);

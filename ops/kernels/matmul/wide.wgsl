@@ -1,73 +1,73 @@
-// The f32 product for large GPUs, where rows are multiples of 4 long. A workgroup makes 128×128 of `c`, and an
-// invocation 8 columns of 8 or 16 rows. The next tiles are fetched while these are multiplied.
-const WIDTH = 128u;
+// The f32 product for GPUs with many registers, where rows are multiples of 4 long. A workgroup makes 128×128
+// of `c`, and an invocation 16×8. Every load, from a buffer or from a tile, is made a step before it is used.
 const DEPTH = 8u;
-const UNROLL = 8u;
-const ACROSS = 8u;
-const TALL = WIDTH == 128u;
-// An operand's tile in vectors, and in blocks of 4×4.
+// An operand's tile, in vectors: DEPTH rows of 128.
 const TILE = DEPTH * 32u;
-const BLOCKS = TILE / 4u;
 
 @group(0) @binding(0) var<storage> a: array<vec4f>;
 @group(0) @binding(1) var<storage> b: array<vec4f>;
 @group(0) @binding(2) var<storage> bias: array<vec4f>;
 @group(0) @binding(3) var<storage, read_write> c: array<vec4f>;
 
-// Two stages, each with DEPTH rows of 128 from `a` and then from `b`.
+// Two stages, each with a tile of `a` and one of `b`.
 var<workgroup> tiles: array<vec4f, 4u * TILE>;
 var<private> sums: array<mat4x4f, 8>;
 
-// Where an invocation's blocks are, in vectors.
-struct Feed { at: u32, line: u32, step: u32, along_k: bool }
+// Where an invocation finds its 4×4 block of each stage, in vectors, and the block's first k in a stage.
+struct Feed { is_a: bool, at: u32, line: u32, step: u32, along_k: bool, k: u32 }
 
-fn feed_of(strides: Strides, matrix: u32, side: u32, k: u32) -> Feed {
+fn feed_of(is_a: bool, strides: Strides, matrix: u32, side: u32, k: u32) -> Feed {
     let at = matrix * strides.matrix + side * strides.side + k * strides.k;
-    return Feed(at / 4u, max(strides.side, strides.k) / 4u, strides.k * (DEPTH / 4u), strides.k == 1u);
+    return Feed(is_a, at / 4u, max(strides.side, strides.k) / 4u, strides.k * (DEPTH / 4u), strides.k == 1u, k);
 }
 
 // Rows and columns past the edge hold anything, and reach only sums that are never stored.
-fn fetch(is_a: bool, feed: Feed, stage: u32, k: u32) -> mat4x4f {
+fn fetch(feed: Feed, stage: u32) -> mat4x4f {
     let at = feed.at + stage * feed.step + vec4(0u, 1u, 2u, 3u) * feed.line;
     var block = mat4x4f();
-    if stage * DEPTH + k < p.k {
-        if is_a {
-            block = mat4x4(a[at.x], a[at.y], a[at.z], a[at.w]);
-        } else {
-            block = mat4x4(b[at.x], b[at.y], b[at.z], b[at.w]);
-        }
+    if feed.is_a {
+        block = mat4x4(a[at.x], a[at.y], a[at.z], a[at.w]);
+    } else {
+        block = mat4x4(b[at.x], b[at.y], b[at.z], b[at.w]);
     }
     return block;
 }
 
-fn put(at: u32, block: mat4x4f) {
-    tiles[at] = block[0];
-    tiles[at + 32u] = block[1];
-    tiles[at + 64u] = block[2];
-    tiles[at + 96u] = block[3];
-}
-
-fn place_block(at: u32, feed: Feed, block: mat4x4f) {
-    if feed.along_k {
-        put(at, transpose(block));
-    } else {
-        put(at, block);
+fn put(slot: u32, feed: Feed, stage: u32, block: mat4x4f) {
+    let at = stage % 2u * 2u * TILE + slot;
+    let turned = transpose(block);
+    tiles[at] = select(block[0], turned[0], feed.along_k);
+    tiles[at + 32u] = select(block[1], turned[1], feed.along_k);
+    tiles[at + 64u] = select(block[2], turned[2], feed.along_k);
+    tiles[at + 96u] = select(block[3], turned[3], feed.along_k);
+    if stage * DEPTH + feed.k >= p.k {
+        tiles[at] = vec4f();
+        tiles[at + 32u] = vec4f();
+        tiles[at + 64u] = vec4f();
+        tiles[at + 96u] = vec4f();
     }
 }
 
-fn multiply(i: u32, j: u32) {
-    let left = tiles[j];
-    let right = tiles[j + 16u];
-    sums[0] = outer(sums[0], tiles[i], left);
-    sums[1] = outer(sums[1], tiles[i], right);
-    sums[2] = outer(sums[2], tiles[i + 16u], left);
-    sums[3] = outer(sums[3], tiles[i + 16u], right);
-    if TALL {
-        sums[4] = outer(sums[4], tiles[i + 8u], left);
-        sums[5] = outer(sums[5], tiles[i + 8u], right);
-        sums[6] = outer(sums[6], tiles[i + 24u], left);
-        sums[7] = outer(sums[7], tiles[i + 24u], right);
-    }
+// What an invocation multiplies for one k.
+struct Factors { rows: mat4x4f, left: vec4f, right: vec4f }
+
+fn factors(stage: u32, k: u32, x: u32, y: u32) -> Factors {
+    let i = stage % 2u * 2u * TILE + y + k * 32u;
+    let j = stage % 2u * 2u * TILE + TILE + x + k * 32u;
+    return Factors(mat4x4(tiles[i], tiles[i + 16u], tiles[i + 8u], tiles[i + 24u]), tiles[j], tiles[j + 16u]);
+}
+
+// Multiplies `now`, and hands on `next`, whose loads overlap with that.
+fn multiply(now: Factors, next: Factors) -> Factors {
+    sums[0] = outer(sums[0], now.rows[0], now.left);
+    sums[1] = outer(sums[1], now.rows[0], now.right);
+    sums[2] = outer(sums[2], now.rows[1], now.left);
+    sums[3] = outer(sums[3], now.rows[1], now.right);
+    sums[4] = outer(sums[4], now.rows[2], now.left);
+    sums[5] = outer(sums[5], now.rows[2], now.right);
+    sums[6] = outer(sums[6], now.rows[3], now.left);
+    sums[7] = outer(sums[7], now.rows[3], now.right);
+    return next;
 }
 
 fn finish(corner: Corner, x: u32, y: u32, block: mat4x4f) {
@@ -82,63 +82,44 @@ fn finish(corner: Corner, x: u32, y: u32, block: mat4x4f) {
     }
 }
 
-@compute @workgroup_size(WIDTH)
+@compute @workgroup_size(128)
 fn matmul_wide(place: Place) {
     let corner = corner_of(place, 128u);
     let me = place.me;
-    // Eight neighbours fetch blocks side by side, which lie in different banks.
-    let side = me % 8u + me % BLOCKS / (2u * DEPTH) * 8u;
-    let k = me / 8u % (DEPTH / 4u) * 4u;
-    let is_a = BLOCKS == WIDTH || me < BLOCKS;
-    let other = feed_of(p.b, corner.matrix, corner.column + 4u * side, k);
-    var feed = other;
-    if is_a {
-        feed = feed_of(p.a, corner.matrix, corner.row + 4u * side, k);
+    // Half of the invocations fetch from each operand. Eight neighbours' blocks lie in different banks.
+    let side = me % 8u + me % 64u / 16u * 8u;
+    let k = me / 8u % 2u * 4u;
+    var feed = feed_of(false, p.b, corner.matrix, corner.column + 4u * side, k);
+    if me < 64u {
+        feed = feed_of(true, p.a, corner.matrix, corner.row + 4u * side, k);
     }
-    let slot = select(TILE, 0u, is_a) + k * 32u + side;
-    let x = me % ACROSS + me / 32u % (16u / ACROSS) * ACROSS;
-    let y = me % 32u / ACROSS + me / 32u / (16u / ACROSS) * (32u / ACROSS);
+    let slot = select(TILE, 0u, me < 64u) + k * 32u + side;
+    let x = me % 8u + me / 32u % 2u * 8u;
+    let y = me % 32u / 8u + me / 64u * 4u;
 
-    place_block(slot, feed, fetch(is_a, feed, 0u, k));
-    if BLOCKS == WIDTH { place_block(slot + TILE, other, fetch(false, other, 0u, k)); }
+    put(slot, feed, 0u, fetch(feed, 0u));
+    workgroupBarrier();
+    var now = factors(0u, 0u, x, y);
     for (var stage = 0u; stage * DEPTH < p.k; stage++) {
+        let block = fetch(feed, stage + 1u);
+        // Written out, since drivers do not unroll a loop this long.
+        now = multiply(now, factors(stage, 1u, x, y));
+        now = multiply(now, factors(stage, 2u, x, y));
+        now = multiply(now, factors(stage, 3u, x, y));
+        now = multiply(now, factors(stage, 4u, x, y));
+        now = multiply(now, factors(stage, 5u, x, y));
+        now = multiply(now, factors(stage, 6u, x, y));
+        now = multiply(now, factors(stage, 7u, x, y));
+        put(slot, feed, stage + 1u, block);
         workgroupBarrier();
-        let next = fetch(is_a, feed, stage + 1u, k);
-        var second = mat4x4f();
-        if BLOCKS == WIDTH { second = fetch(false, other, stage + 1u, k); }
-        let now = stage % 2u * 2u * TILE;
-        let i = now + y;
-        let j = now + TILE + x;
-        multiply(i, j);
-        multiply(i + 32u, j + 32u);
-        multiply(i + 64u, j + 64u);
-        multiply(i + 96u, j + 96u);
-        multiply(i + 128u, j + 128u);
-        multiply(i + 160u, j + 160u);
-        multiply(i + 192u, j + 192u);
-        multiply(i + 224u, j + 224u);
-        if DEPTH == 16u {
-            multiply(i + 256u, j + 256u);
-            multiply(i + 288u, j + 288u);
-            multiply(i + 320u, j + 320u);
-            multiply(i + 352u, j + 352u);
-            multiply(i + 384u, j + 384u);
-            multiply(i + 416u, j + 416u);
-            multiply(i + 448u, j + 448u);
-            multiply(i + 480u, j + 480u);
-        }
-        let free = (stage + 1u) % 2u * 2u * TILE;
-        place_block(free + slot, feed, next);
-        if BLOCKS == WIDTH { place_block(free + slot + TILE, other, second); }
+        now = multiply(now, factors(stage + 1u, 0u, x, y));
     }
     finish(corner, x, y, sums[0]);
     finish(corner, x + 16u, y, sums[1]);
     finish(corner, x, y + 16u, sums[2]);
     finish(corner, x + 16u, y + 16u, sums[3]);
-    if TALL {
-        finish(corner, x, y + 8u, sums[4]);
-        finish(corner, x + 16u, y + 8u, sums[5]);
-        finish(corner, x, y + 24u, sums[6]);
-        finish(corner, x + 16u, y + 24u, sums[7]);
-    }
+    finish(corner, x, y + 8u, sums[4]);
+    finish(corner, x + 16u, y + 8u, sums[5]);
+    finish(corner, x, y + 24u, sums[6]);
+    finish(corner, x + 16u, y + 24u, sums[7]);
 }
