@@ -73,6 +73,10 @@ impl Device {
         if let Some(bits) = self.fraction_bits() {
             options = options.fraction_bits(bits);
         }
+        #[cfg(feature = "check")]
+        if self.watched().is_some() {
+            options = options.debug(true);
+        }
         let compiled = kernlet_compiler::compile(source, &options)?;
         compiled.warnings().iter().for_each(|warning| log::warn!("{warning}"));
         let kernel = self.load(&trust(compiled.package()))?;

@@ -2,12 +2,19 @@
 #![cfg_attr(not(feature = "compiler"), doc = "Runs one kernel on Vulkan, GLES or in software.")]
 
 mod any;
+#[cfg(feature = "check")]
+pub mod check;
 #[cfg(feature = "compiler")]
 mod compile;
+#[cfg(feature = "check")]
+pub mod debug;
 mod device;
 mod error;
 mod open;
 mod options;
+pub mod testing;
+#[cfg(feature = "check")]
+mod watched;
 
 pub use any::AnyBackend;
 pub use device::Device;

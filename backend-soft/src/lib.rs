@@ -10,6 +10,7 @@
 //! - `engine` is the seam between that and the running of a kernel's code.
 //! - `interpreter` runs each instruction over a batch of invocations.
 //! - [`native`] runs kernels that were compiled to Rust, or written in it.
+//! - `watch` and `check`, with the `check` feature, observe the interpreter for the debugger and the checker.
 //! - [`fixed`] and `math` are the fixed-point and the vectorisable float functions.
 #![no_std]
 
@@ -20,6 +21,9 @@ compile_error!("kernels and tensors are little-endian, and so must the processor
 extern crate std;
 
 mod backend;
+#[cfg(feature = "check")]
+#[doc(hidden)]
+pub mod check;
 #[cfg(feature = "std")]
 mod crew;
 #[doc(hidden)]
@@ -36,6 +40,9 @@ pub mod native;
 mod options;
 mod region;
 mod timestamps;
+#[cfg(feature = "check")]
+#[doc(hidden)]
+pub mod watch;
 
 pub use backend::Software;
 pub use engine::{Engine, FixedPoint, Float};

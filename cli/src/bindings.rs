@@ -180,6 +180,13 @@ impl Data {
         self.used().zip(&tensors.0).map(arg).collect()
     }
 
+    /// Gives the tensors their first contents again.
+    pub(crate) fn restore(&self, device: &Device, tensors: &Tensors) -> Result<()> {
+        let carried =
+            self.used().zip(&tensors.0).filter_map(|(slot, carrier)| Some((slot, carrier.as_ref()?.1)));
+        Ok(carried.into_iter().try_for_each(|(slot, bytes)| device.write(bytes, &slot.array.bytes))?)
+    }
+
     /// Reads the outputs back, and writes either all their files or none.
     pub(crate) fn save(mut self, device: &Device, tensors: &Tensors) -> Result<()> {
         for &(place, _) in &self.outputs {

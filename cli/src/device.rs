@@ -14,7 +14,7 @@ use crate::parse;
 pub(crate) struct DeviceArgs {
     /// `auto` takes a GPU, or else `soft` [default: $KERNLET_BACKEND, or auto]
     #[arg(long, value_parser = backend(), ignore_case = true)]
-    backend: Option<BackendKind>,
+    pub backend: Option<BackendKind>,
     /// Part of the name of the GPU to take
     #[arg(long, value_name = "NAME")]
     adapter: Option<String>,

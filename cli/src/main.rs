@@ -7,6 +7,7 @@ mod device;
 mod kernel;
 mod output;
 mod parse;
+mod trace;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -16,12 +17,20 @@ use clap::Parser;
 
 /// Runs a WGSL or SPIR-V kernel on Vulkan, GLES or in software
 #[derive(Parser)]
-#[command(name = "kernlet", version, after_help = "Exit status: 0 done, 1 an error, 2 bad usage.")]
+#[command(
+    name = "kernlet",
+    version,
+    after_help = "Exit status: 0 done, 1 an error or a finding, 2 bad usage."
+)]
 enum Command {
     /// List the devices of every backend
     Devices(commands::devices::Args),
     /// Run a kernel once, on arrays in .npy files
     Run(Box<commands::run::Args>),
+    /// Run a kernel in software, and report races, stray indices and lost numbers
+    Check(Box<commands::check::Args>),
+    /// Step through a kernel in software, with gdb's commands
+    Debug(Box<commands::run::Args>),
     /// Compile a kernel to a package, or to one of its forms
     Compile(Box<commands::compile::Args>),
     /// Check a device for known driver faults, and print a report
@@ -32,6 +41,8 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Devices(args) => commands::devices::execute(&args),
         Command::Run(args) => commands::run::execute(&args),
+        Command::Check(args) => commands::check::execute(&args),
+        Command::Debug(args) => commands::debug::execute(&args),
         Command::Compile(args) => commands::compile::execute(&args),
         Command::Selftest(args) => commands::selftest::execute(&args),
     };

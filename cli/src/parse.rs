@@ -47,6 +47,16 @@ pub(crate) fn groups(text: &str) -> Result<[usize; 3], String> {
     }
 }
 
+/// A global invocation id: `X[,Y[,Z]]`.
+pub(crate) fn invocation(text: &str) -> Result<[u32; 3], String> {
+    match numbers(text.trim_matches(['(', ')']))?[..] {
+        [x] => Ok([x, 0, 0]),
+        [x, y] => Ok([x, y, 0]),
+        [x, y, z] => Ok([x, y, z]),
+        _ => Err("an invocation has at most three axes".into()),
+    }
+}
+
 /// A count of bytes, perhaps with `K`, `M` or `G` for powers of 1024.
 pub(crate) fn bytes(text: &str) -> Result<usize, String> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));

@@ -3,8 +3,7 @@
 //! A backend without a driver is skipped, with a line on standard error, unless `KERNLET_REQUIRE` names it.
 #![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses a part of this")]
 
-use std::io::Write;
-
+pub(crate) use kernlet::testing::skip;
 use kernlet::{BackendKind, Device, DeviceError, Error, Options};
 
 /// Makes a module for each function, with one test for each target. A function takes a `&Target`.
@@ -49,9 +48,7 @@ impl Target {
     /// Whether its driver is there. If not, this says so, or fails if it is required.
     pub(crate) fn is_present(&self) -> bool {
         _ = env_logger::builder().is_test(true).try_init();
-        let Err(error) = kernlet::adapters(self.kind) else { return true };
-        skip(&self.kind.to_string(), &error.to_string());
-        false
+        kernlet::testing::is_present(self.kind)
     }
 
     pub(crate) fn check(&self, test: fn(&Self)) {
@@ -122,20 +119,5 @@ impl Target {
             vulkan.validation = false;
             kernlet::vulkan::Vulkan::open(&vulkan)
         })
-    }
-}
-
-/// Says once that whatever needs `what` is skipped, or fails if `KERNLET_REQUIRE` contains that word.
-pub(crate) fn skip(what: &str, why: &str) {
-    static TOLD: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
-    assert!(
-        !std::env::var("KERNLET_REQUIRE").unwrap_or_default().contains(what),
-        "{what} is required, but {why}"
-    );
-    let mut told = TOLD.lock().unwrap();
-    if !told.iter().any(|told| told == what) {
-        told.push(what.to_owned());
-        // Unlike `eprintln`, this is not captured.
-        _ = writeln!(std::io::stderr(), "\nSKIPPED: every check that needs {what}, since {why}");
     }
 }

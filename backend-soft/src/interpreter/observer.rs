@@ -68,13 +68,44 @@ impl<'a> Batch<'a> {
         self.progress.start..self.progress.start + self.progress.size
     }
 
-    /// The invocations that run the next instruction.
-    pub fn active(&self) -> impl Iterator<Item = u32> {
+    /// A span of invocations that holds all that run the next instruction: its first, and a word for each, which
+    /// is 0 if it is one of them.
+    #[inline]
+    pub fn span(&self) -> (u32, &[u32]) {
+        (self.progress.start + self.progress.mask.start as u32, self.spanned(self.layout.waits))
+    }
+
+    /// The instruction that an invocation of the batch runs next. It is past the last if that has ended.
+    pub fn position(&self, invocation: u32) -> Option<usize> {
         // SAFETY: every lane of the batch has a word that says where it waits.
-        let runs = |lane: &u32| unsafe { *self.word(self.layout.waits + lane) == 0 };
-        (self.progress.mask.start as u32..self.progress.mask.end as u32)
-            .filter(runs)
-            .map(|lane| self.progress.start + lane)
+        let waits = unsafe { *self.word(self.layout.waits + self.lane(invocation)?) };
+        Some(if waits == 0 { self.next() } else { waits as usize })
+    }
+
+    /// Whether no invocation of the batch waits elsewhere or has ended.
+    #[inline]
+    pub fn is_converged(&self) -> bool {
+        self.progress.mask.wake == super::mask::NEVER
+    }
+
+    /// What a vector holds in the [`span`](Self::span), or a scalar's one word. Empty if there is no such register.
+    #[inline]
+    pub fn words(&self, register: Register) -> &[u32] {
+        let (header, index) = (&self.program.header, register.index() as u32);
+        if register.is_vector() && index < header.vectors.into() {
+            return self.spanned(self.layout.vectors + index * self.layout.lanes);
+        }
+        let count = usize::from(register.0 < header.scalars);
+        // SAFETY: the layout has room for the header's registers, which change only through `&mut self`.
+        unsafe { core::slice::from_raw_parts(self.word(index * self.layout.width), count) }
+    }
+
+    #[inline]
+    fn spanned(&self, vector: u32) -> &[u32] {
+        let (start, end) =
+            (self.progress.mask.start, self.progress.mask.end.min(self.progress.size as usize));
+        // SAFETY: a vector has a word for every lane of the batch, and changes only through `&mut self`.
+        unsafe { core::slice::from_raw_parts(self.word(vector + start as u32), end.saturating_sub(start)) }
     }
 
     /// What a register holds for an invocation, if both exist.

@@ -1,6 +1,8 @@
 //! The subcommands. Each has its `Args` and an `execute`.
 
+pub(crate) mod check;
 pub(crate) mod compile;
+pub(crate) mod debug;
 pub(crate) mod devices;
 pub(crate) mod run;
 pub(crate) mod selftest;

@@ -3,13 +3,15 @@
 use anyhow::{Result, anyhow};
 use kernlet::backend::Backend;
 use kernlet::compiler::Location;
+use kernlet::debug::Debugger;
 use kernlet::package::FormKind;
-use kernlet::{Board, Device, DeviceError, Grid, Options, Package};
+use kernlet::{Arg, Board, Device, DeviceError, Grid, Options, Package};
 
-use crate::bindings::{Data, DataArgs};
+use crate::bindings::{Data, DataArgs, Tensors};
 use crate::device::DeviceArgs;
 use crate::kernel::{Built, Kernel, KernelArgs};
 use crate::parse;
+use crate::trace::{self, TraceArgs};
 
 /// No device aligns its tensors to more bytes.
 const MAX_ALIGNMENT: usize = 256;
@@ -25,6 +27,8 @@ pub(crate) struct Args {
     data: DataArgs,
     #[command(flatten)]
     device: DeviceArgs,
+    #[command(flatten)]
+    pub trace: TraceArgs,
 }
 
 /// Everything that a run needs but its device.
@@ -36,10 +40,32 @@ pub(crate) struct Job {
     pub options: Options,
 }
 
+/// A job whose kernel and data are on a device.
+pub(crate) struct Loaded {
+    pub kernel: kernlet::Kernel,
+    pub grid: Grid,
+    package: Vec<u8>,
+    data: Data,
+    tensors: Tensors,
+}
+
 pub(crate) fn execute(args: &Args) -> Result<()> {
+    let run = |job: Job, device: &Device| {
+        let loaded = job.load(device)?;
+        let trace = args.trace.start(device)?;
+        loaded.queue(device)?;
+        device.finish().map_err(|error| loaded.explain(error))?;
+        trace::finish(trace)?;
+        loaded.save(device)
+    };
+    if args.trace.trace.is_some() {
+        let job = args.prepare_watched()?;
+        let debugger = Debugger::open_with(&job.options)?;
+        return run(job, &debugger);
+    }
     let job = args.prepare()?;
     let device = kernlet::open_with(&job.options)?;
-    job.run(&device)
+    run(job, &device)
 }
 
 impl Args {
@@ -54,6 +80,13 @@ impl Args {
         let stored_split = outline.package().form(FormKind::FixedBytecode).map(|form| form.fraction_bits);
         options.fraction_bits = self.kernel.fraction_bits.or(stored_split).unwrap_or(options.fraction_bits);
         Ok(Job { kernel, data, grid, options })
+    }
+
+    /// The same for a command that needs software, and so passes over a GPU that only `KERNLET_BACKEND` names.
+    pub(crate) fn prepare_watched(&self) -> Result<Job> {
+        let mut job = self.prepare()?;
+        job.options.backend = self.device.backend;
+        Ok(job)
     }
 }
 
@@ -70,24 +103,38 @@ impl Job {
         Ok(built)
     }
 
-    /// Runs the kernel to its end, and then saves the outputs.
-    pub(crate) fn run(self, device: &Device) -> Result<()> {
+    pub(crate) fn load(self, device: &Device) -> Result<Loaded> {
         let built = Self::build(&self.kernel, device, self.options.board)?;
-        let package = built.package();
-        let kernel = device.load(&package)?;
-        let tensors = self.data.upload(device)?;
-        let finished =
-            device.run(kernel, &self.data.args(&tensors)[..], self.grid).and_then(|()| device.finish());
-        finished.map_err(|error| with_source_line(error, &package))?;
-        self.data.save(device, &tensors)
+        let (kernel, package) = (device.load(&built.package())?, built.package().bytes().into());
+        Ok(Loaded { kernel, package, tensors: self.data.upload(device)?, data: self.data, grid: self.grid })
     }
 }
 
-fn with_source_line(error: DeviceError, package: &Package<'_>) -> anyhow::Error {
-    match error {
-        DeviceError::StepBudget { line, .. } | DeviceError::DivergentBarrier { line, .. } => {
-            Location::in_package(package, line).map_or(error.into(), |at| anyhow!("{error}\n{at:#}"))
-        }
-        _ => error.into(),
+impl Loaded {
+    pub(crate) fn args(&self) -> Vec<Arg<'_>> {
+        self.data.args(&self.tensors)
+    }
+
+    pub(crate) fn queue(&self, device: &Device) -> Result<()> {
+        Ok(device.run(self.kernel, &self.args()[..], self.grid)?)
+    }
+
+    /// Undoes what the kernel has written.
+    pub(crate) fn restore(&self, device: &Device) -> Result<()> {
+        self.data.restore(device, &self.tensors)
+    }
+
+    pub(crate) fn save(self, device: &Device) -> Result<()> {
+        self.data.save(device, &self.tensors)
+    }
+
+    /// Adds the source line to an error that has one.
+    pub(crate) fn explain(&self, error: DeviceError) -> anyhow::Error {
+        let (DeviceError::StepBudget { line, .. } | DeviceError::DivergentBarrier { line, .. }) = error
+        else {
+            return error.into();
+        };
+        let at = Package::parse(&self.package).ok().and_then(|package| Location::in_package(&package, line));
+        at.map_or(error.into(), |at| anyhow!("{error}\n{at:#}"))
     }
 }

@@ -1,8 +1,10 @@
 //! The `kernlet` binary, run as a user runs it.
 
 mod arrays;
+mod checking;
 mod commands;
 mod guards;
+mod guide;
 mod harness;
 mod selftest;
 #[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]

@@ -3,7 +3,7 @@
 use kernlet_core::bytecode::Lines;
 use kernlet_core::package::FormKind;
 
-use super::{Misfit, Settings, emit};
+use super::{Misfit, Settings, emit, map};
 use crate::compile::Made;
 use crate::error::{Result, Warning};
 use crate::ir::Arithmetic;
@@ -20,10 +20,15 @@ pub(crate) fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result
     made.scratch = bytecode.scratch;
     made.warnings = bytecode.misfits.iter().map(|misfit| warning(shader, misfit, options.split())).collect();
     made.debug = Lines::chunk(kind, bytecode.notes.iter().map(|note| note.origin.line)).collect();
+    if options.debug {
+        // A kernel may be too large unoptimised. The checker says so when it meets no map.
+        made.debug
+            .extend(map::make(shader, arithmetic, options.split()).iter().flat_map(|map| map.chunk(kind)));
+    }
     Ok(made)
 }
 
-fn warning(shader: &Shader, Misfit { origin, written, used }: &Misfit, bits: u8) -> Warning {
+fn warning(shader: &Shader, Misfit { origin, written, used, .. }: &Misfit, bits: u8) -> Warning {
     let at = shader.position.filter(|_| origin.line != 0).map(|at| Position {
         line: origin.line,
         column: 0,

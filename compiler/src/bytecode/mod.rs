@@ -9,6 +9,7 @@ mod code;
 mod form;
 mod fuse;
 mod listing;
+mod map;
 mod registers;
 mod select;
 
@@ -64,6 +65,8 @@ pub struct Note {
 pub struct Misfit {
     /// The statement that uses it.
     pub origin: Origin,
+    /// The instruction that uses it, if nothing was fused.
+    pub instruction: usize,
     /// What the source says.
     pub written: f32,
     /// What the kernel computes with.

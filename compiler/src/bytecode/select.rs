@@ -125,8 +125,10 @@ impl Selector<'_> {
                 self.breaks[label.0 as usize].push(jump);
             }
             StmtKind::Barrier(_) => _ = self.code.push(Opcode::Barrier, 0, &[]),
-            // A workgroup runs on one thread, so only storage needs ordering.
-            StmtKind::Fence(ordered) if ordered.storage => _ = self.code.push(Opcode::Fence, 0, &[]),
+            // A workgroup runs on one thread, so only storage needs ordering. The checker follows them all.
+            StmtKind::Fence(ordered) if ordered.storage || !self.settings.optimise => {
+                _ = self.code.push(Opcode::Fence, 0, &[])
+            }
             StmtKind::Fence(_) => {}
         }
     }
@@ -197,6 +199,7 @@ impl Selector<'_> {
         if f64::from(raw) != nearest || (raw == 0 && written != 0.0) {
             self.code.misfits.push(Misfit {
                 origin: self.code.note.origin,
+                instruction: self.code.steps.len(),
                 written,
                 used: f64::from(raw) / one,
             });

@@ -17,7 +17,8 @@ pub(crate) struct Builder {
 
 impl Kernel {
     pub(crate) fn add_value(&mut self, ty: Type, def: Def) -> Value {
-        self.values.push(ValueInfo { ty, def, uniform: matches!(def, Def::Const(_)), symbol: None });
+        let uniform = matches!(def, Def::Const(_));
+        self.values.push(ValueInfo { ty, def, uniform, symbol: None, encoding: None });
         Value(self.values.len() as u32 - 1)
     }
 

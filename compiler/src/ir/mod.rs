@@ -93,6 +93,8 @@ pub struct ValueInfo {
     pub uniform: bool,
     /// What the source calls it.
     pub symbol: Option<Symbol>,
+    /// In fixed point, how it holds a float of the source.
+    pub encoding: Option<Encoding>,
 }
 
 /// The three kinds of [`Value`].
@@ -111,10 +113,10 @@ pub enum Def {
 pub struct Symbol {
     /// The path to this scalar, such as `sum`, `p.x` or `m[1].y`.
     pub name: String,
-    /// Whether the source declares it a signed integer.
-    pub signed: bool,
-    /// For an `f32` in fixed point, how to read its bits.
-    pub encoding: Option<Encoding>,
+    /// The SPIR-V id of the variable or value.
+    pub id: u32,
+    /// Which of its scalars this is.
+    pub part: u32,
 }
 
 /// A range of bytes that is reached by [`Address`].
@@ -122,6 +124,10 @@ pub struct Symbol {
 pub struct Memory {
     /// The source variable's name.
     pub name: String,
+    /// Its SPIR-V id.
+    pub id: u32,
+    /// How it holds floats.
+    pub encoding: Encoding,
     /// Who shares it.
     pub space: Space,
     /// Its size in bytes; if it ends in a run-time array, the offset of that array.

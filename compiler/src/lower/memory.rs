@@ -10,7 +10,7 @@ use super::values::{Sign, misfit};
 use super::{Lowering, NAMED_SCALARS, VALUE_SCALARS, VARIABLE_SCALARS, unsupported};
 use crate::error::{Error, Result};
 use crate::ir::{
-    self, Address, Atomic, Binary, Builtin, Memory, MemoryId, Ordered, Space, StmtKind, Term, Value,
+    self, Address, Atomic, Binary, Builtin, Encoding, Memory, MemoryId, Ordered, Space, StmtKind, Term, Value,
 };
 use crate::shader::{Language, Shader};
 use crate::spirv::{Constant, InstructionExt, Type, malformed};
@@ -37,7 +37,8 @@ pub(super) fn bindings(shader: &Shader) -> Vec<Memory> {
             BindingKind::Storage => Space::Storage { slot, written: binding.access.contains(Access::WRITE) },
             _ => Space::Uniform { slot },
         };
-        Memory { name: binding.name.clone(), space, size: binding.min_size.saturating_sub(stride), stride }
+        let (id, size) = (binding.variables[0], binding.min_size.saturating_sub(stride));
+        Memory { name: binding.name.clone(), id, encoding: Encoding::IEEE, space, size, stride }
     };
     shader.bindings.iter().zip(0..).map(memory).collect()
 }
@@ -89,11 +90,11 @@ impl Lowering<'_> {
         if let Some(name) = name.filter(|_| space == Space::Private && count <= most) {
             self.spend(count as usize)?;
             let mut symbols = Vec::new();
-            self.types.symbols(ty, name, &mut symbols);
+            self.types.symbols(id, ty, name, &mut symbols);
             self.symbols.extend(symbols.into_iter().zip(0..).map(|(symbol, n)| ((memory, n * 4), symbol)));
         }
-        let name = name.map_or_else(|| format!("%{id}"), Into::into);
-        self.b.kernel.memories.push(Memory { name, space, size: count * 4, stride: 0 });
+        let (name, encoding) = (name.map_or_else(|| format!("%{id}"), Into::into), Encoding::IEEE);
+        self.b.kernel.memories.push(Memory { name, id, encoding, space, size: count * 4, stride: 0 });
         let pointer = Pointer { memory, place: Place::whole(ty, false), terms: Vec::new() };
         if class == StorageClass::Input {
             let values = self.built_in(index.built_in(id).ok_or_else(misfit)?)?;

@@ -10,6 +10,7 @@ mod instruction;
 mod integer;
 mod memory;
 mod packing;
+mod shapes;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -29,6 +30,7 @@ use crate::source::Position;
 use crate::spirv::{InstructionExt, malformed};
 use control::{Code, Frame};
 use memory::Pointer;
+pub(crate) use shapes::Shapes;
 use types::Types;
 
 /// Statements and scalars handled while inlining. It bounds the compiler's time and memory.

@@ -177,11 +177,10 @@ impl<'a> Types<'a> {
         Ok(self.leaves(Place::whole(ty, false))?.into_iter().map(|(_, scalar)| scalar).collect())
     }
 
-    /// The name of each scalar of a value that the source calls `name`.
-    pub(super) fn symbols(&self, ty: Word, name: &str, symbols: &mut Vec<Symbol>) {
+    /// The name of each scalar of the value `id`, which the source calls `name`.
+    pub(super) fn symbols(&self, id: Word, ty: Word, name: &str, symbols: &mut Vec<Symbol>) {
         let Some(parts) = self.index.parts(ty) else {
-            let signed = matches!(self.index.ty(ty), Type::Int { signed: true, .. });
-            return symbols.push(Symbol { name: name.into(), signed, encoding: None });
+            return symbols.push(Symbol { name: name.into(), id, part: symbols.len() as u32 });
         };
         for n in 0..parts {
             let name = match (self.index.ty(ty), self.index.member_name(ty, n)) {
@@ -190,7 +189,7 @@ impl<'a> Types<'a> {
                 (Type::Struct { .. }, None) => format!("{name}.{n}"),
                 _ => format!("{name}[{n}]"),
             };
-            self.symbols(self.index.part(ty, n).unwrap_or(0), &name, symbols);
+            self.symbols(id, self.index.part(ty, n).unwrap_or(0), &name, symbols);
         }
     }
 }

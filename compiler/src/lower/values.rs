@@ -129,7 +129,7 @@ impl Lowering<'_> {
             self.shader.index.name(id).filter(|_| !optimise || data.len() <= NAMED_SCALARS as usize)
         {
             let mut symbols = Vec::new();
-            self.types.symbols(ty, name, &mut symbols);
+            self.types.symbols(id, ty, name, &mut symbols);
             if !optimise {
                 data = data.iter().map(|&value| self.b.copy(value)).collect();
             }

@@ -10,8 +10,8 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::pass::widen;
 use crate::ir::{
-    Address, Binary, Builder, Kernel, Label, Memory, MemoryId, Op, Ordered, Space, Stmt, StmtKind, Type,
-    Value,
+    Address, Binary, Builder, Encoding, Kernel, Label, Memory, MemoryId, Op, Ordered, Space, Stmt, StmtKind,
+    Type, Value,
 };
 
 const BARRIER: StmtKind = StmtKind::Barrier(Ordered { workgroup: true, storage: false });
@@ -69,7 +69,14 @@ pub(super) fn converge(kernel: &mut Kernel) -> Label {
     let body = take(&mut kernel.body);
     let votes = MemoryId(kernel.memories.len() as u32);
     let space = Space::Workgroup { zeroed: false };
-    kernel.memories.push(Memory { name: "votes".into(), space, size: 8, stride: 0 });
+    kernel.memories.push(Memory {
+        name: "votes".into(),
+        id: 0,
+        encoding: Encoding::IEEE,
+        space,
+        size: 8,
+        stride: 0,
+    });
     let mut b = Builder::new(take(kernel));
     let (ticket, fault, running) = (b.variable(Type::Word), b.label(), b.word(0));
     b.push(StmtKind::Set(ticket, running));

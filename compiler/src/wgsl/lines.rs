@@ -41,7 +41,15 @@ impl Lines {
     fn mark_block(&mut self, block: &mut Block, function: &Function, text: &Text) {
         let place = |span: Span| span.to_range().map(|range| text.line_and_column(range.start));
         let name = |handle: Handle<Expression>| function.named_expressions.get(&handle).cloned();
-        for (mut statement, span) in std::mem::take(block).span_into_iter() {
+        // The load of a local has no span, and belongs to whatever uses it next.
+        let mut next = None;
+        let mut users: Vec<_> = block.span_iter().map(|(_, &span)| span).collect();
+        for span in users.iter_mut().rev() {
+            next = Some(*span).filter(Span::is_defined).or(next);
+            *span = next.unwrap_or_default();
+        }
+        for ((mut statement, span), user) in std::mem::take(block).span_into_iter().zip(users) {
+            let user = place(user);
             match &mut statement {
                 Statement::Emit(range) => {
                     let place = |handle| place(function.expressions.get_span(handle));
@@ -51,7 +59,11 @@ impl Lines {
                     for run in handles.chunk_by(|&a, &b| line(a) == line(b) && name(a).or(name(b)).is_none())
                     {
                         let (first, last) = (run[0], run[run.len() - 1]);
-                        let marker = self.push(place(last), name(last));
+                        let later = handles
+                            .iter()
+                            .filter(|&&handle| handle >= last)
+                            .find_map(|&handle| place(handle));
+                        let marker = self.push(later.or(user.filter(|_| name(last).is_none())), name(last));
                         block.push(Statement::Emit(Range::new_from_bounds(first, last)), marker);
                     }
                     continue;
@@ -65,6 +77,10 @@ impl Lines {
                 _ => None,
             };
             let marker = self.push(place(span), result.and_then(name));
+            // The writer gives a `return` no line, so an empty statement before it brings one.
+            if matches!(statement, Statement::Return { .. }) && span.is_defined() {
+                block.push(Statement::Emit(Range::from_index_range(0..0, &function.expressions)), marker);
+            }
             block.push(statement, marker);
         }
     }

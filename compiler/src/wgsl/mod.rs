@@ -160,7 +160,7 @@ fn write(
     let unchecked = BoundsCheckPolicy::Unchecked;
     let options = spv::Options {
         lang_version: (1, 0),
-        flags: spv::WriterFlags::DEBUG,
+        flags: spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS,
         // "Missing" bindings keep the numbers that the source gives them.
         fake_missing_bindings: true,
         binding_map: spv::BindingMap::new(),

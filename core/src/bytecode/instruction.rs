@@ -122,6 +122,29 @@ pub enum Memory {
     Tables,
 }
 
+impl Memory {
+    /// The memory that a stored byte names.
+    #[inline(always)]
+    pub const fn new(code: u8) -> Self {
+        match code {
+            253 => Self::Workgroup,
+            254 => Self::Private,
+            255 => Self::Tables,
+            slot => Self::Binding(slot),
+        }
+    }
+
+    /// Its stored byte.
+    pub const fn code(self) -> u8 {
+        match self {
+            Self::Binding(slot) => slot,
+            Self::Workgroup => 253,
+            Self::Private => 254,
+            Self::Tables => 255,
+        }
+    }
+}
+
 /// The place `offset + min(a + addend, length - 1) × stride`, where `a` is the instruction's first source.
 ///
 /// The sum and the difference wrap. The index is lowered further if the place would leave the memory.
@@ -152,12 +175,7 @@ impl Access {
     pub fn decode(bytes: &[u8; Self::BYTES]) -> Self {
         let register = |at| Register(u16::from_le_bytes(field(bytes, at)));
         Self {
-            memory: match bytes[0] {
-                253 => Memory::Workgroup,
-                254 => Memory::Private,
-                255 => Memory::Tables,
-                slot => Memory::Binding(slot),
-            },
+            memory: Memory::new(bytes[0]),
             width: bytes[1],
             addend: register(2),
             length: register(4),
@@ -169,14 +187,8 @@ impl Access {
 
     /// Its stored bytes.
     pub fn encode(self) -> impl Iterator<Item = u8> {
-        let memory = match self.memory {
-            Memory::Binding(slot) => slot,
-            Memory::Workgroup => 253,
-            Memory::Private => 254,
-            Memory::Tables => 255,
-        };
         let registers = [self.addend, self.length, self.expected].into_iter().flat_map(|r| r.0.to_le_bytes());
         let words = [self.offset, self.stride].into_iter().flat_map(u32::to_le_bytes);
-        [memory, self.width].into_iter().chain(registers).chain(words)
+        [self.memory.code(), self.width].into_iter().chain(registers).chain(words)
     }
 }

@@ -9,16 +9,21 @@ pub struct Lines<'a>(pub &'a [u8]);
 
 impl<'a> Lines<'a> {
     /// The table of the form `kind` among the chunks of a package's debug data. Empty if there is none.
-    pub fn find(mut debug: &'a [u8], kind: FormKind) -> Self {
+    pub fn find(debug: &'a [u8], kind: FormKind) -> Self {
+        Self(Self::body(debug, kind as u32))
+    }
+
+    /// The body of the chunk with this tag. Empty if there is none.
+    pub(super) fn body(mut debug: &[u8], wanted: u32) -> &[u8] {
         while let Some((head, rest)) = debug.split_first_chunk::<8>() {
             let [tag, len] = [0, 4].map(|at| u32::from_le_bytes(field(head, at)));
             match rest.split_at_checked(len as usize) {
-                Some((body, _)) if tag == kind as u32 => return Self(body),
+                Some((body, _)) if tag == wanted => return body,
                 Some((_, after)) => debug = after,
                 None => break,
             }
         }
-        Self::default()
+        &[]
     }
 
     /// The chunk of debug data that holds these lines for the form `kind`.

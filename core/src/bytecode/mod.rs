@@ -4,6 +4,8 @@
 
 mod instruction;
 mod lines;
+#[cfg(feature = "std")]
+pub mod map;
 mod opcode;
 mod verify;
 

@@ -57,7 +57,10 @@ fn main() -> Result {
     };
     let [ours, theirs] = race(15, 5, [&mut || native.run(), &mut by_hand])?.map(millis);
     check("the Rust loop", add, bytemuck::cast_slice(&sum))?;
-    println!("add: native {ours:.2} ms, a threaded Rust loop {theirs:.2} ms, {:.2}× its speed", theirs / ours);
+    println!(
+        "add: native {ours:.2} ms, a threaded Rust loop {theirs:.2} ms, {:.2}× its speed",
+        theirs / ours
+    );
 
     let on = |threads| Loaded::new(threads, mandelbrot, |device| Ok(device.load(mandelbrot_package)?));
     let (one, two) = (on(1)?, on(2)?);
@@ -85,7 +88,8 @@ impl<'a> Loaded<'a> {
         let mut options = Options::default();
         (options.backend, options.threads) = (Some(BackendKind::Soft), Some(threads));
         let device = kernlet::open_with(&options)?;
-        let inputs = workload.inputs.iter().map(|input| Ok(device.tensor_from(input)?)).collect::<Result<_>>()?;
+        let inputs =
+            workload.inputs.iter().map(|input| Ok(device.tensor_from(input)?)).collect::<Result<_>>()?;
         let (kernel, output) = (load(&device)?, device.tensor([workload.expected.len()])?);
         Ok(Self { workload, device, kernel, inputs, output })
     }
@@ -97,7 +101,8 @@ impl<'a> Loaded<'a> {
             _ => floats.as_arg(),
         };
         let args: Vec<Arg<'_>> = self.inputs.iter().map(AsArg::as_arg).chain([output]).collect();
-        (0..TIMES).try_for_each(|_| self.device.run(self.kernel, &args[..], Grid::groups(self.workload.groups)))?;
+        (0..TIMES)
+            .try_for_each(|_| self.device.run(self.kernel, &args[..], Grid::groups(self.workload.groups)))?;
         Ok(self.device.finish()?)
     }
 
@@ -107,12 +112,17 @@ impl<'a> Loaded<'a> {
 }
 
 fn check(who: &str, workload: &Workload, words: &[u32]) -> Result {
-    if workload.expected.matches(words) { Ok(()) } else { Err(format!("{who} got {} wrong", workload.name).into()) }
+    if workload.expected.matches(words) {
+        Ok(())
+    } else {
+        Err(format!("{who} got {} wrong", workload.name).into())
+    }
 }
 
 /// The workload on wgpu, reading back one word. Its whole result is checked first.
 fn checked_job(wgpu: &Wgpu, workload: &Workload) -> Result<kernlet_bench::peer::Job> {
-    let bytes: Vec<_> = workload.inputs.iter().map(Vec::len).chain([workload.expected.len()]).map(|n| n * 4).collect();
+    let bytes: Vec<_> =
+        workload.inputs.iter().map(Vec::len).chain([workload.expected.len()]).map(|n| n * 4).collect();
     let job = |words: usize| {
         let job = wgpu.job(workload.wgsl, &bytes, words * 4);
         workload.inputs.iter().enumerate().for_each(|(binding, input)| wgpu.write(&job, binding, input));

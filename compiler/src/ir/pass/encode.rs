@@ -108,9 +108,11 @@ pub(super) fn run(kernel: &mut Kernel) {
     let floats: Vec<bool> = kernel.values.iter().map(|info| info.ty == Type::Float).collect();
     for (info, &encoding) in kernel.values.iter_mut().zip(&encodings) {
         if info.ty == Type::Float && !matches!(info.def, Def::Const(_)) {
-            info.ty = carrier(encoding);
-            info.symbol.iter_mut().for_each(|symbol| symbol.encoding = Some(encoding));
+            (info.ty, info.encoding) = (carrier(encoding), Some(encoding));
         }
+    }
+    for (memory, &encoding) in kernel.memories.iter_mut().zip(&encodings[floats.len()..]) {
+        memory.encoding = encoding;
     }
     let of_memory = |memory: MemoryId| encodings[floats.len() + memory.0 as usize];
     // An operand in the encoding that its user wants.

@@ -89,8 +89,8 @@ fn constant_arrays_become_shared_tables() {
 fn without_optimisation_names_lines_and_index_levels_stay() {
     let kernel = kernel("var p = vec2(1, 2);\n let row = i + 1u;\n b[0] = tile[row][p.y];", UNOPTIMISED);
     let names: Vec<_> =
-        kernel.values.iter().filter_map(|info| info.symbol.as_ref()).map(|s| (&*s.name, s.signed)).collect();
-    assert!(names.contains(&("p.y", true)) && names.contains(&("row", false)), "{names:?}");
+        kernel.values.iter().filter_map(|info| info.symbol.as_ref()).map(|s| (&*s.name, s.part)).collect();
+    assert!(names.contains(&("p.y", 1)) && names.contains(&("row", 0)), "{names:?}");
     let mut found = Vec::new();
     walk(&kernel.body, &mut |stmt| match &stmt.kind {
         StmtKind::Let(_, Op::Load(address)) if kernel[address.memory].name == "tile" => {
