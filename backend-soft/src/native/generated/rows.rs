@@ -5,11 +5,18 @@
 #![allow(clippy::missing_safety_doc, reason = "the module states the one contract")]
 
 use core::arch::asm;
+use core::mem::transmute;
 
 use super::lanes::{Lanes, Octet};
 use super::memory::SHARED;
 use super::{Lane, Memory, clamp};
 use crate::__with_simd as with_simd;
+
+/// An octet as assembly takes it.
+#[cfg(target_arch = "x86_64")]
+type Registers = core::arch::x86_64::__m256i;
+#[cfg(target_arch = "aarch64")]
+type Registers = [core::arch::aarch64::uint32x4_t; 2];
 
 with_simd! { inline:
     /// Reads eight words as relaxed atomic loads would: a vector move never tears an aligned word.
@@ -17,14 +24,14 @@ with_simd! { inline:
         // SAFETY: the caller's promise, and an octet is eight plain words.
         unsafe {
             #[cfg(target_arch = "x86_64")]
-            let words: core::arch::x86_64::__m256i = {
-                let words;
+            let words = {
+                let words: Registers;
                 asm!("vmovdqu {}, [{}]", out(ymm_reg) words, in(reg) from, options(readonly, nostack, preserves_flags));
                 words
             };
             #[cfg(target_arch = "aarch64")]
-            let words: [core::arch::aarch64::uint32x4_t; 2] = {
-                let (low, high);
+            let words = {
+                let [low, high]: Registers;
                 asm!(
                     "ld1 {{{0:v}.4s}}, [{at}], #16",
                     "ld1 {{{1:v}.4s}}, [{at}]",
@@ -33,7 +40,7 @@ with_simd! { inline:
                 );
                 [low, high]
             };
-            fearless_simd::SimdFrom::simd_from(like.simd, bytemuck::cast::<_, [u32; 8]>(words))
+            fearless_simd::SimdFrom::simd_from(like.simd, transmute::<Registers, [u32; 8]>(words))
         }
     }
 
@@ -43,12 +50,12 @@ with_simd! { inline:
         unsafe {
             #[cfg(target_arch = "x86_64")]
             {
-                let words: core::arch::x86_64::__m256i = words.into();
+                let words: Registers = words.into();
                 asm!("vmovdqu [{}], {}", in(reg) to, in(ymm_reg) words, options(nostack, preserves_flags));
             }
             #[cfg(target_arch = "aarch64")]
             {
-                let [low, high] = core::mem::transmute::<Octet, [core::arch::aarch64::uint32x4_t; 2]>(words);
+                let [low, high] = transmute::<Octet, Registers>(words);
                 asm!(
                     "st1 {{{0:v}.4s}}, [{at}], #16",
                     "st1 {{{1:v}.4s}}, [{at}]",
