@@ -35,6 +35,8 @@ enum Command {
     Compile(Box<commands::compile::Args>),
     /// Check a device for known driver faults, and print a report
     Selftest(commands::selftest::Args),
+    /// Time a few ops on each backend, and say whether the GPU or the CPU is faster
+    Bench(commands::bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
         Command::Debug(args) => commands::debug::execute(&args),
         Command::Compile(args) => commands::compile::execute(&args),
         Command::Selftest(args) => commands::selftest::execute(&args),
+        Command::Bench(args) => commands::bench::execute(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     say("error", format_args!("{error:#}"));

@@ -1,5 +1,6 @@
 //! The subcommands. Each has its `Args` and an `execute`.
 
+pub(crate) mod bench;
 pub(crate) mod check;
 pub(crate) mod compile;
 pub(crate) mod debug;

@@ -1,6 +1,7 @@
 //! The `kernlet` binary, run as a user runs it.
 
 mod arrays;
+mod bench;
 mod checking;
 mod commands;
 mod guards;
