@@ -32,7 +32,9 @@ impl Observer for Log {
         let to_binding = || batch.program().access(instruction).unwrap().memory == Memory::Binding(0);
         if instruction.opcode == Opcode::Store && to_binding() {
             let note = |me| [batch.workgroup()[0], me, batch.register(instruction.b, me).unwrap()];
-            self.stores.extend(batch.active().map(note));
+            let (first, waits) = batch.span();
+            let active = (first..).zip(waits).filter(|(_, wait)| **wait == 0);
+            self.stores.extend(active.map(|(invocation, _)| invocation).map(note));
         }
     }
 
