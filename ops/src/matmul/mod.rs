@@ -38,8 +38,6 @@ pub struct MatMul<T> {
 }
 
 impl<T: Element> MatMul<T> {
-    const HALF: bool = matches!(T::TYPE, ElementType::F16);
-
     /// Loads the plain product.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
         Self::load_with(device, &MatMulOptions::default())
@@ -67,7 +65,8 @@ impl<T: Element> MatMul<T> {
     #[cfg(not(target_os = "none"))]
     fn load_fast(device: &Device<impl Backend>, options: &MatMulOptions) -> Result<Option<Kernel>> {
         let matrices = device.features().contains(kernlet_core::Features::COOPERATIVE_MATRIX_16);
-        let package = match (Self::HALF, options.transposed_a, options.transposed_b) {
+        let half = matches!(T::TYPE, ElementType::F16);
+        let package = match (half, options.transposed_a, options.transposed_b) {
             // No limit tells how many registers there are. Only the GPUs that have plenty take workgroups this large.
             (false, ..) if device.limits().invocations >= 1024 => kernels::matmul_wide()?,
             (true, false, false) if matrices => kernels::matmul_cooperative()?,
