@@ -41,6 +41,17 @@ struct Record {
     mixed: bool,
 }
 
+impl Record {
+    /// Keeps the two lowest invocations.
+    #[inline]
+    fn join(&mut self, invocation: u32) {
+        let [low, high] = self.who;
+        if invocation != low {
+            self.who = [low.min(invocation), low.max(invocation).min(high)];
+        }
+    }
+}
+
 /// The records of one memory. They are kept between dispatches, so that their pages need no zeroing again.
 #[derive(Default)]
 struct Shadow {
@@ -165,15 +176,23 @@ impl Races {
         let space = if memory == 0 { WORKGROUP } else { STORAGE };
         let (since, shift, first) = (order.since[space], shadow.shift, step.lanes.number(0));
         let (values, mask) = (step.lanes.values(step.instruction.b), u32::MAX >> (32 - (8 << shift)));
+        // Accesses of this kind never race with each other, and no hand-over comes between them.
+        let (now, shares) = (order.now, !conflict(kind, kind) && !order.follows_atomics());
         for part in 0..u32::from(width) >> shift {
             for (lane, &place) in step.places.iter().enumerate().filter(|(_, place)| **place != NOWHERE) {
                 let (element, value) =
                     ((place >> shift) + part, values.at(lane) >> ((8 * part) << shift) & mask);
                 let who = [first + lane as u32, NOBODY];
-                let new = Record { time: order.now, who, next: 0, value, site, kind, mixed: false };
+                let new = Record { time: now, who, next: 0, value, site, kind, mixed: false };
                 let head = &mut shadow.first[element as usize];
                 if head.time < since {
                     *head = new;
+                } else if head.next == 0 && head.site == site && head.time == now && shares {
+                    head.join(who[0]);
+                } else if head.next == 0 && head.site != site && head.who == who {
+                    // An invocation cannot race with itself.
+                    head.next = shadow.more.len() as u32 + 1;
+                    shadow.more.push(new);
                 } else {
                     shadow.add(element, new, order, space, |old, other, len| {
                         self.found.add(memory, (element, shift, len), old, other, &new);
@@ -240,7 +259,7 @@ impl Shadow {
                     *old = Record { next: old.next, ..new };
                 } else if low >= order.first {
                     // Otherwise an earlier workgroup is on record, and races with whatever this one would.
-                    old.who = if me == low { old.who } else { [low.min(me), low.max(me).min(high)] };
+                    old.join(me);
                     (old.time, old.mixed) = (new.time, old.mixed || old.value != new.value);
                 }
             }
