@@ -60,7 +60,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         let fixed_point = run(FixedPoint::default(), &package, &reference)?;
         let floats = run(Float, &package, &reference)?;
         cases += &format!(
-            "Case {{ name: {name:?}, package: kernels::{name}, fixed_point: &{fixed_point:?}, floats: &{floats:?} }},\n"
+            "Case {{ name: {name:?}, package: kernels::{name}, writes_floats: {}, \
+             fixed_point: &{fixed_point:?}, floats: &{floats:?} }},\n",
+            writes_floats(&package)
         );
     }
     Ok(std::fs::write(out.join("cases.rs"), format!("&[\n{cases}]"))?)

@@ -1,7 +1,7 @@
 //! Queues one kernel of the self-test. The build machine and the chip both compile this file.
 
 use kernlet_core::backend::Backend;
-use kernlet_core::{AsArg, Device, ElementType, Grid, Package, Result, Tensor};
+use kernlet_core::{AsArg, Device, ElementType, Grid, Kernel, Package, Result, Tensor};
 
 /// What every kernel reads: 32 values spread unevenly between -4 and 4, as IEEE numbers in flash.
 pub(crate) static INPUT: [f32; 32] = {
@@ -16,18 +16,22 @@ pub(crate) static INPUT: [f32; 32] = {
 
 /// Queues a kernel on [`INPUT`], from a bundle, and gives the tensor of its `len` words of output.
 ///
-/// Handles fill its frame, so it returns before the kernel takes the stack.
-#[inline(never)]
+/// Handles take 64 bytes each, so `queue` is a call of its own: its frame is off the stack while a kernel is
+/// verified or run.
 pub(crate) fn dispatch<B: Backend>(
     device: &Device<B>,
     package: &Package<'_>,
     len: usize,
 ) -> Result<Tensor<u32>> {
-    let kernel = device.load(package)?;
+    queue(device, device.load(package)?, writes_floats(package), len)
+}
+
+#[inline(never)]
+fn queue<B: Backend>(device: &Device<B>, kernel: Kernel, as_floats: bool, len: usize) -> Result<Tensor<u32>> {
     let input = device.tensor_static(&INPUT)?;
     let words = device.tensor::<u32>([len])?;
     let floats = words.cast::<f32>()?;
-    let output = if writes_floats(package) { floats.as_arg() } else { words.as_arg() };
+    let output = if as_floats { floats.as_arg() } else { words.as_arg() };
     let bundle = device.record(|commands| commands.run(kernel, (input, output), Grid::cover(INPUT.len())))?;
     device.replay(bundle)?;
     device.free(bundle)?;

@@ -7,7 +7,7 @@ mod dispatch;
 
 use kernlet_core::backend::Backend;
 use kernlet_core::package::PackageError;
-use kernlet_core::{Device, Package, Result};
+use kernlet_core::{Device, Package, Result, Tensor};
 
 mod kernels {
     kernlet_core::include_kernels!();
@@ -17,8 +17,16 @@ mod kernels {
 struct Case {
     name: &'static str,
     package: fn() -> Result<Package<'static>, PackageError>,
+    writes_floats: bool,
     fixed_point: &'static [u32],
     floats: &'static [u32],
+}
+
+impl Case {
+    #[inline(never)]
+    fn dispatch<B: Backend>(&self, device: &Device<B>) -> Result<Tensor<u32>> {
+        dispatch::dispatch(device, &(self.package)()?, self.fixed_point.len())
+    }
 }
 
 static CASES: &[Case] = include!(concat!(env!("OUT_DIR"), "/cases.rs"));
@@ -48,9 +56,9 @@ fn check<B: Backend>(
 ) -> Result<bool> {
     let mut failures = 0;
     for case in CASES {
-        let (package, host) = ((case.package)()?, expected(case));
-        let agree = if dispatch::writes_floats(&package) { floats_agree } else { |chip, host| chip == host };
-        let output = dispatch::dispatch(device, &package, host.len())?;
+        let host = expected(case);
+        let agree = if case.writes_floats { floats_agree } else { |chip, host| chip == host };
+        let output = case.dispatch(device)?;
         failures += u32::from(!compare(case.name, &device.lease(output)?, host, agree));
         device.free(output)?;
     }
