@@ -7,10 +7,6 @@ mod update;
 use cortex_m as _;
 use defmt_semihosting as _;
 use kernlet_core::{Config, Device, Grid, Kernel, Params, Result, Tables};
-#[cfg(not(feature = "float"))]
-use kernlet_soft::FixedPoint as Arithmetic;
-#[cfg(feature = "float")]
-use kernlet_soft::Float as Arithmetic;
 use kernlet_soft::{Options, Software};
 use static_cell::ConstStaticCell;
 
@@ -18,6 +14,10 @@ mod kernels {
     kernlet_core::include_kernels!();
 }
 
+#[cfg(not(feature = "float"))]
+type Arithmetic = kernlet_soft::FixedPoint;
+#[cfg(feature = "float")]
+type Arithmetic = kernlet_soft::Float;
 type Backend = Software<Arithmetic>;
 
 static POOL: ConstStaticCell<[u32; 16_384]> = ConstStaticCell::new([0; _]);
@@ -35,7 +35,7 @@ fn amplify(device: &Device<Backend>, gain: Kernel) -> Result<[f32; 4]> {
 }
 
 fn run() -> Result<bool> {
-    let backend = Software::borrowing(Arithmetic::default(), POOL.take(), SCRATCH.take(), Options::new());
+    let backend = Software::borrowing(Default::default(), POOL.take(), SCRATCH.take(), Options::new());
     let device = Device::new(backend, TABLES.take(), &Config::DEFAULT)?;
 
     let mut gain = device.load(&kernels::gain()?)?;

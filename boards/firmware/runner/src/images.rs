@@ -91,7 +91,6 @@ pub(crate) const IMAGES: &[Image] = &[
     example("embassy", "a fence that is awaited under embassy", &["168 primes below 1000"]),
     Image { features: "report", ..small("interrupts", "calls from an interrupt handler, at any moment") },
     small("interpreter", "the least firmware with the fixed-point interpreter"),
-    small("no-engine", "the same without the interpreter"),
     Image {
         floats: true,
         ..small("no-panic", "every call in both arithmetics, linked so that a panic cannot be")

@@ -58,9 +58,10 @@ fn check<B: Backend>(
     for case in CASES {
         let host = expected(case);
         let agree = if case.writes_floats { floats_agree } else { |chip, host| chip == host };
-        let output = case.dispatch(device)?;
-        failures += u32::from(!compare(case.name, &device.lease(output)?, host, agree));
-        device.free(output)?;
+        let queued = case.dispatch(device);
+        let output = queued.as_ref().map_err(|error| *error)?;
+        failures += u32::from(!compare(case.name, &device.lease(*output)?, host, agree));
+        device.free(*output)?;
     }
     defmt::info!("self-test: {} of {} kernels failed", failures, CASES.len());
     Ok(failures == 0)
