@@ -7,6 +7,8 @@
 //! - lavapipe 22, seeds 20030 and 20177: a vector written by index in a loop comes out wrong when some
 //!   invocations leave the loop before others.
 //! - lavapipe 26, seed 5106: `switch sign(x)` misses `case 1, -1` for a negative `x` that is uniform.
+//! - lavapipe 26, seed 4406 and about one in 1,500: its generated code reads a null descriptor while no
+//!   invocation is active, which ends the process.
 #![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
 
 #[path = "../common/mod.rs"]
