@@ -83,6 +83,8 @@ impl Bounds {
         let before = |editor: &mut Editor, op, operands| {
             let (u32_type, one) = (editor.u32_type(), editor.u32(1));
             let len = editor.emit_with(op, u32_type, operands);
+            // A driver that miscounts one element as none must not switch the bound off.
+            let len = editor.glsl(Glsl::UMax, u32_type, &[len, one]);
             editor.emit(Op::ISub, u32_type, &[len, one])
         };
         Some(match *editor.index.ty(ty) {
