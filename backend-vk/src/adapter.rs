@@ -10,12 +10,13 @@ use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, MAX_PARAMS_BYTES, Resu
 use crate::Options;
 use crate::error::Named;
 use crate::features::Offer;
-use crate::instance::{Instance, NO_DRIVER};
+use crate::instance::{Instance, NO_DRIVER, lifecycle};
 
 /// The Vulkan adapters that can compute, the most capable first.
 pub fn adapters() -> Result<Vec<AdapterInfo>> {
-    let instance = Instance::new(&Options::default())?;
-    Ok(Adapter::all(&instance)?.into_iter().map(|adapter| adapter.info).collect())
+    let instance = Instance::shared(&Options::default())?;
+    let _alone = lifecycle();
+    Ok(Adapter::all(instance)?.into_iter().map(|adapter| adapter.info).collect())
 }
 
 pub(crate) struct Adapter {

@@ -1,7 +1,6 @@
 //! The logical device, and ownership of the objects that are made from it.
 #![allow(unsafe_code, reason = "calls Vulkan")]
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
@@ -11,7 +10,7 @@ use kernlet_core::Result;
 use crate::Options;
 use crate::adapter::Adapter;
 use crate::error::Named;
-use crate::instance::Instance;
+use crate::instance::{Instance, lifecycle};
 
 pub(crate) struct Context {
     pub(crate) device: ash::Device,
@@ -22,13 +21,13 @@ pub(crate) struct Context {
     hung: AtomicBool,
     /// How many objects have been destroyed. A handle may name another object once this has changed.
     pub(crate) destroyed: AtomicU64,
-    instance: ManuallyDrop<Instance>,
 }
 
 impl Context {
     pub(crate) fn open(options: &Options) -> Result<(Arc<Self>, Adapter)> {
-        let instance = Instance::new(options)?;
-        let adapter = Adapter::choose(&instance, options)?;
+        let instance = Instance::shared(options)?;
+        let _alone = lifecycle();
+        let adapter = Adapter::choose(instance, options)?;
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.family)
             .queue_priorities(&[1.0])];
@@ -47,7 +46,6 @@ impl Context {
             limits: adapter.properties.limits,
             hung: AtomicBool::new(false),
             destroyed: AtomicU64::new(0),
-            instance: ManuallyDrop::new(instance),
         };
         Ok((Arc::new(context), adapter))
     }
@@ -70,11 +68,9 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         if !self.hung.load(Relaxed) {
-            // SAFETY: every child holds the context, so all are gone, and the instance is not used again.
-            unsafe {
-                self.device.destroy_device(None);
-                ManuallyDrop::drop(&mut self.instance);
-            }
+            let _alone = lifecycle();
+            // SAFETY: every child holds the context, so all are gone.
+            unsafe { self.device.destroy_device(None) };
         }
     }
 }

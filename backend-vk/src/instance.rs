@@ -2,8 +2,8 @@
 #![allow(unsafe_code, reason = "calls Vulkan")]
 
 use std::ffi::{CStr, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ash::{ext, khr, vk};
 use kernlet_core::{Error, Result};
@@ -26,11 +26,15 @@ pub(crate) struct Instance {
     pub(crate) raw: ash::Instance,
     /// The highest version that both the loader and this backend know.
     pub(crate) version: u32,
-    messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
 }
 
-/// The loader stays for the life of the process, since some drivers crash when it is unloaded.
-pub(crate) fn entry() -> Result<&'static ash::Entry> {
+/// Held while an instance or a device is made or destroyed, which NVIDIA's driver cannot do on two threads.
+pub(crate) fn lifecycle() -> MutexGuard<'static, ()> {
+    static LOCK: Mutex<()> = Mutex::new(());
+    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn entry() -> Result<&'static ash::Entry> {
     static ENTRY: OnceLock<ash::Entry> = OnceLock::new();
     if let Some(entry) = ENTRY.get() {
         return Ok(entry);
@@ -48,7 +52,16 @@ pub(crate) fn offers(extensions: &[vk::ExtensionProperties], name: &CStr) -> boo
 }
 
 impl Instance {
-    pub(crate) fn new(options: &Options) -> Result<Self> {
+    /// The process's instance for these options. It is never destroyed: that would unload the driver under
+    /// other threads, and on NVIDIA's also terminate the application's EGL display.
+    pub(crate) fn shared(options: &Options) -> Result<&'static Self> {
+        static INSTANCES: [[OnceLock<Instance>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
+        let slot = &INSTANCES[usize::from(options.validation)][usize::from(options.force_vulkan_1_0)];
+        let _alone = lifecycle();
+        slot.get().map_or_else(|| Self::new(options).map(|new| slot.get_or_init(|| new)), Ok)
+    }
+
+    fn new(options: &Options) -> Result<Self> {
         let entry = entry()?;
         // SAFETY: these two take no handles.
         let (loader, offered) = unsafe {
@@ -82,14 +95,14 @@ impl Instance {
             }
             result => result.call("vkCreateInstance"),
         }?;
-        let mut instance = Self { raw, version, messenger: None };
+        let instance = Self { raw, version };
         if options.validation {
             instance.listen(entry)?;
         }
         Ok(instance)
     }
 
-    fn listen(&mut self, entry: &ash::Entry) -> Result<()> {
+    fn listen(&self, entry: &ash::Entry) -> Result<()> {
         use vk::DebugUtilsMessageSeverityFlagsEXT as Severity;
         let functions = ext::debug_utils::Instance::new(entry, &self.raw);
         let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
@@ -98,8 +111,7 @@ impl Instance {
             .pfn_user_callback(Some(report));
         // SAFETY: the instance was made with this extension.
         let messenger = unsafe { functions.create_debug_utils_messenger(&info, None) };
-        self.messenger = Some((functions, messenger.call("vkCreateDebugUtilsMessengerEXT")?));
-        Ok(())
+        messenger.map(drop).call("vkCreateDebugUtilsMessengerEXT")
     }
 }
 
@@ -114,16 +126,4 @@ unsafe extern "system" fn report(
     log::error!("{}", message.unwrap_or_default().to_string_lossy());
     MESSAGES.fetch_add(1, Relaxed);
     vk::FALSE
-}
-
-impl Drop for Instance {
-    fn drop(&mut self) {
-        // SAFETY: a device owns its instance, and is destroyed first.
-        unsafe {
-            if let Some((functions, messenger)) = &self.messenger {
-                functions.destroy_debug_utils_messenger(*messenger, None);
-            }
-            self.raw.destroy_instance(None);
-        }
-    }
 }

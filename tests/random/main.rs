@@ -3,12 +3,13 @@
 //! `KERNLET_RANDOM_COUNT` sets how many programs run, and `KERNLET_RANDOM_SEED` the seed of the first.
 //! Without Vulkan, the other backends are compared with the software one.
 //!
-//! Long runs meet faults of the drivers, where Vulkan alone differs:
+//! In long runs, Vulkan alone has differed:
 //! - lavapipe 22, seeds 20030 and 20177: a vector written by index in a loop comes out wrong when some
 //!   invocations leave the loop before others.
 //! - lavapipe 26, seed 5106: `switch sign(x)` misses `case 1, -1` for a negative `x` that is uniform.
 //! - lavapipe 26, seed 4406 and about one in 1,500: its generated code reads a null descriptor while no
 //!   invocation is active, which ends the process.
+//! - NVIDIA 580, seeds 8449, 8862 and 9905: the cause is not known. Its GLES agrees with the interpreter.
 #![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
 
 #[path = "../common/mod.rs"]
