@@ -34,7 +34,7 @@ pub(crate) fn lifecycle() -> MutexGuard<'static, ()> {
     LOCK.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn entry() -> Result<&'static ash::Entry> {
+pub(crate) fn entry() -> Result<&'static ash::Entry> {
     static ENTRY: OnceLock<ash::Entry> = OnceLock::new();
     if let Some(entry) = ENTRY.get() {
         return Ok(entry);
