@@ -303,7 +303,7 @@ mod tests {
         // Every multiple of 2^12 is a half or a tie between two.
         for bits in (0..1u32 << 20).flat_map(|n| [(n << 12).wrapping_sub(1), n << 12, (n << 12) + 1]) {
             let x = f32::from_bits(bits);
-            assert_eq!(single_to_half(bits), f32_to_f16_bits(bits).into(), "{bits:#x}");
+            assert_eq!(single_to_half(bits), u32::from(f32_to_f16_bits(bits)), "{bits:#x}");
             assert_eq!(
                 (to_signed(x), to_unsigned(x)),
                 ((x as i32).min(i32::MAX - 127), (x as u32).min(u32::MAX - 255))

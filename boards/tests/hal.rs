@@ -163,7 +163,7 @@ fn the_watchdog_is_fed_in_proportion_to_the_work() {
     let feeds = |count: u32| {
         let ((device, data), mut feeds) = (summing(count), 0);
         wait_in_slices(device.submit(), || feeds += 1).unwrap();
-        assert_eq!(device.to_vec(data).unwrap()[1], (0..count).sum());
+        assert_eq!(device.to_vec(data).unwrap()[1], (0..count).sum::<u32>());
         feeds
     };
     let (short, long) = (feeds(200), feeds(2000));
@@ -191,6 +191,6 @@ fn delays_add_up_to_the_timeout_and_the_work_can_go_on() {
     wait_with_delay(fence, &mut NoopDelay, Duration::MAX, Duration::MAX).unwrap();
     // Work that is done takes no pause.
     wait_with_delay(fence, &mut delay, micros(40), Duration::ZERO).unwrap();
-    assert_eq!(device.to_vec(data).unwrap()[1], (0..2000).sum());
+    assert_eq!(device.to_vec(data).unwrap()[1], (0..2000).sum::<u32>());
     delay.done();
 }

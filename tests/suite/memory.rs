@@ -142,7 +142,7 @@ fn empty_tensors_take_no_room(target: &Target) {
         .and(device.copy(empty, empty))
         .and(device.finish())
         .unwrap();
-    assert_eq!(device.to_vec(empty).unwrap(), []);
+    assert_eq!(device.to_vec(empty).unwrap(), [0u32; 0]);
     let refused = device.run(device.compile(SUCCESSOR).unwrap(), (empty, zeros(&device, 1)), Grid::cover(1));
     assert_eq!(problem(refused), (0, BindingProblem::TooSmall { size: 0, min: 4 }));
     device.free(empty).unwrap();

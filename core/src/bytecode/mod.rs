@@ -105,7 +105,7 @@ impl Header {
     }
 }
 
-/// The parts of a program. Only [`verify`] says that they are safe to run.
+/// The parts of a program. Only `verify` says that they are safe to run.
 #[derive(Clone, Copy, Debug)]
 pub struct Program<'a> {
     /// Its needs.

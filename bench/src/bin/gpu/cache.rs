@@ -40,7 +40,7 @@ pub fn compare() -> Result {
 pub fn start(folder: &Path) -> Result {
     let options = Options::new().forms(&[FormKind::Spirv]);
     let kernels =
-        (1..=20).map(|n| compile(&Source::wgsl(workloads::matrix_product(n * workloads::BLOCK)), &options));
+        (1..=20).map(|n| compile(Source::wgsl(workloads::matrix_product(n * workloads::BLOCK)), &options));
     let kernels = kernels.collect::<std::result::Result<Vec<_>, _>>()?;
     let device = open(|options| options.cache = Some(folder.to_owned()))?;
     let start = Instant::now();

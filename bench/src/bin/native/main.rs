@@ -1,5 +1,6 @@
 //! Native kernels beside wgpu on lavapipe, the interpreter and a plain Rust loop: `native [threads]`.
 
+#[allow(dead_code, reason = "the interpreter's benchmark uses the tuned kernels too")]
 #[path = "../cpu/kernels.rs"]
 mod workloads;
 
@@ -29,11 +30,11 @@ fn main() -> Result {
 
     let packages =
         [kernels::add()?, kernels::gelu()?, kernels::reduce()?, kernels::matmul()?, kernels::mandelbrot()?];
-    let all = workloads::ALL.map(|make| make());
+    let all = workloads::PLAIN.map(|make| make());
     let mut product = 1.0;
     for (workload, package) in all.iter().zip(&packages) {
         let native = Loaded::new(threads, workload, |device| Ok(device.load(package)?))?;
-        let interpreted = Loaded::new(threads, workload, |device| Ok(device.compile(workload.wgsl)?))?;
+        let interpreted = Loaded::new(threads, workload, |device| Ok(device.compile(&workload.wgsl)?))?;
         let job = checked_job(&wgpu, workload)?;
         let mut peer = || wgpu.run(&job, TIMES, workload.groups, &mut [0u32]);
         let [ours, slower, theirs] =
@@ -124,7 +125,7 @@ fn checked_job(wgpu: &Wgpu, workload: &Workload) -> Result<kernlet_bench::peer::
     let bytes: Vec<_> =
         workload.inputs.iter().map(Vec::len).chain([workload.expected.len()]).map(|n| n * 4).collect();
     let job = |words: usize| {
-        let job = wgpu.job(workload.wgsl, &bytes, words * 4);
+        let job = wgpu.job(&workload.wgsl, &bytes, words * 4);
         workload.inputs.iter().enumerate().for_each(|(binding, input)| wgpu.write(&job, binding, input));
         job
     };
