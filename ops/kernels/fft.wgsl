@@ -13,7 +13,7 @@ fn turned(angle: u32) -> vec2f {
     let t = (bitcast<f32>(0x3f800000u | ((centred << 2u) >> 9u)) - 1.5) * 1.5707964;
     let q = t * t;
     let c = 1.0 - q * (0.5 - q * (0.041666668 - q * (0.0013888889 - q * 0.000024801588)));
-    let s = t - t * q * (0.16666667 - q * (0.008333334 - q * (0.00019841270 - q * 0.0000027557319)));
+    let s = t - t * q * (0.16666667 - q * (0.008333334 - q * (0.00019841270 - q * 0.0027557319 * 0.001)));
     let half = select(vec2(c, s), vec2(-s, c), (centred & (1u << 30u)) != 0u);
     return select(half, -half, centred >= 1u << 31u);
 }
