@@ -76,4 +76,5 @@ macro_rules! include_kernels {
 #[cfg(all(doctest, feature = "compiler", feature = "soft"))]
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/running.md")]
+#[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
 struct Manual;
