@@ -53,7 +53,11 @@ fn prefix_sum(place: Place) {
         let along = share.start + done + 4u * share.lane + vec4(0u, 1u, 2u, 3u);
         let at = share.base + along * p.lines.inner;
         let wanted = along < vec4(share.end);
-        var v = select(vec4<Value>(), vec4(x[at.x], x[at.y], x[at.z], x[at.w]), wanted);
+        var v = vec4<Value>();
+        if wanted.x { v.x = x[at.x]; }
+        if wanted.y { v.y = x[at.y]; }
+        if wanted.z { v.z = x[at.z]; }
+        if wanted.w { v.w = x[at.w]; }
         v.y += v.x;
         v.z += v.y;
         v.w += v.z;

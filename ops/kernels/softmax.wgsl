@@ -16,8 +16,11 @@ fn softmax(place: Place) {
     let last = vec4(share.base + p.lines.len - 1u);
 
     var held: array<vec4f, HELD>;
-    for (var n = 0u; n < HELD; n++) {
-        held[n] = load4(min(first + n * step, last));
+    // A lane without a row reads nothing, since in place another workgroup may be writing it.
+    if share.live {
+        for (var n = 0u; n < HELD; n++) {
+            held[n] = load4(min(first + n * step, last));
+        }
     }
     var greatest = held[0];
     for (var n = 1u; n < HELD; n++) {
@@ -36,12 +39,12 @@ fn softmax(place: Place) {
     for (var at = first + HELD * step; at.x < end.x; at += step) {
         sum += select(vec4f(), exp(load4(min(at, last)) - top), at < end);
     }
-    let total = across(fold(sum, SUM), SUM, place, share);
+    let total = select(1.0, across(fold(sum, SUM), SUM, place, share), share.live);
 
     for (var n = 0u; n < HELD; n++) {
         store4(first + n * step, first + n * step < end, held[n] / total);
     }
     for (var at = first + HELD * step; at.x < end.x; at += step) {
-        store4(at, at < end, exp(load4(min(at, last)) - top) / total);
+        store4(at, at < end, exp(load4(select(at.xxxx, at, at < end)) - top) / total);
     }
 }

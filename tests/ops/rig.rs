@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ops::Deref;
+use std::rc::Rc;
 
 use kernlet::{Board, Device, Element, Encoder, Tensor};
 
@@ -14,7 +15,13 @@ macro_rules! on_every_rig {
     };
     (@ $targets:tt $($test:ident)*) => {$(crate::rig::on_every_rig!(@one $test $targets);)*};
     (@one $test:ident [$($target:ident),*]) => {
-        mod $test {$(
+        mod $test {
+            #[test]
+            #[cfg(feature = "check")]
+            fn checked() {
+                crate::rig::Rig::checked(super::$test);
+            }
+        $(
             #[test]
             fn $target() {
                 crate::common::Target::named(stringify!($target))
@@ -27,7 +34,7 @@ macro_rules! on_every_rig {
 pub(crate) use on_every_rig;
 
 pub(crate) struct Rig {
-    device: Device,
+    device: Rc<dyn Deref<Target = Device>>,
     random: RefCell<fastrand::Rng>,
 }
 
@@ -45,6 +52,21 @@ impl Rig {
             options.pool = 96 << 20;
             options.board = (target.name == "vulkan_1_0").then_some(Board::PORTABLE);
         });
+        Self::on(Rc::new(Box::new(device)))
+    }
+
+    /// Runs a test under the checker, which must find no bug in the ops' kernels.
+    #[cfg(feature = "check")]
+    pub(crate) fn checked(test: fn(&Self)) {
+        let mut options = kernlet::Options::default();
+        options.backend = Some(kernlet::BackendKind::Soft);
+        let checker = Rc::new(kernlet::check::Checker::open_with(&options).unwrap());
+        test(&Self::on(checker.clone()));
+        let report = checker.report().unwrap();
+        assert!(report.passed(), "{report}");
+    }
+
+    fn on(device: Rc<dyn Deref<Target = Device>>) -> Self {
         Self { device, random: fastrand::Rng::with_seed(8).into() }
     }
 
