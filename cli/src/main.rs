@@ -37,6 +37,8 @@ enum Command {
     Selftest(commands::selftest::Args),
     /// Time a few ops on each backend, and say whether the GPU or the CPU is faster
     Bench(commands::bench::Args),
+    /// Print a script that makes a shell complete these commands and their flags
+    Completions(commands::completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         Command::Compile(args) => commands::compile::execute(&args),
         Command::Selftest(args) => commands::selftest::execute(&args),
         Command::Bench(args) => commands::bench::execute(&args),
+        Command::Completions(args) => commands::completions::execute(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     say("error", format_args!("{error:#}"));

@@ -1,6 +1,7 @@
 //! A folder to run the binary in, and `.npy` files written and read without the product's code.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
@@ -39,17 +40,21 @@ impl Folder {
     }
 
     pub(crate) fn with(self, name: &str, bytes: impl AsRef<[u8]>) -> Self {
-        std::fs::write(self.0.path().join(name), bytes).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
         self
     }
 
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
     pub(crate) fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
+        std::fs::read(self.path(name)).unwrap()
     }
 
     /// The names in the folder `within`, sorted.
     pub(crate) fn files(&self, within: &str) -> Vec<String> {
-        let entries = std::fs::read_dir(self.0.path().join(within)).unwrap();
+        let entries = std::fs::read_dir(self.path(within)).unwrap();
         let mut names: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();

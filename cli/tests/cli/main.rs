@@ -4,6 +4,7 @@ mod arrays;
 mod bench;
 mod checking;
 mod commands;
+mod completions;
 mod guards;
 mod guide;
 mod harness;
