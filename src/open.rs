@@ -51,25 +51,13 @@ fn open_kind(kind: BackendKind, options: &Options, allow_software: bool) -> Resu
         #[cfg(feature = "vulkan")]
         BackendKind::Vulkan => {
             let mut vulkan = kernlet_vk::Options::default();
-            vulkan.pool = options.pool;
-            vulkan.staging = options.staging.unwrap_or(vulkan.staging);
-            vulkan.in_flight = options.in_flight.unwrap_or(vulkan.in_flight);
-            vulkan.spin = options.spin.unwrap_or(vulkan.spin);
-            vulkan.adapter.clone_from(&options.adapter);
-            vulkan.cache.clone_from(&options.cache);
-            vulkan.allow_software = allow_software;
+            vulkan.gpu = gpu_options(options, allow_software);
             Device::new(kernlet_vk::Vulkan::open(&vulkan)?, options)
         }
         #[cfg(feature = "gles")]
         BackendKind::Gles => {
             let mut gles = kernlet_gles::Options::default();
-            gles.pool = options.pool;
-            gles.staging = options.staging.unwrap_or(gles.staging);
-            gles.in_flight = options.in_flight.unwrap_or(gles.in_flight);
-            gles.spin = options.spin.unwrap_or(gles.spin);
-            gles.adapter.clone_from(&options.adapter);
-            gles.cache.clone_from(&options.cache);
-            gles.allow_software = allow_software;
+            gles.gpu = gpu_options(options, allow_software);
             Device::new(kernlet_gles::Gles::open(&gles)?, options)
         }
         #[cfg(feature = "soft")]
@@ -88,4 +76,17 @@ fn open_kind(kind: BackendKind, options: &Options, allow_software: bool) -> Resu
         _ => Err(NOT_BUILT),
     };
     device
+}
+
+#[cfg(any(feature = "vulkan", feature = "gles"))]
+fn gpu_options(options: &Options, allow_software: bool) -> kernlet_core::backend::GpuOptions {
+    let mut gpu = kernlet_core::backend::GpuOptions::default();
+    gpu.pool = options.pool;
+    gpu.staging = options.staging.unwrap_or(gpu.staging);
+    gpu.in_flight = options.in_flight.unwrap_or(gpu.in_flight);
+    gpu.spin = options.spin;
+    gpu.adapter.clone_from(&options.adapter);
+    gpu.cache.clone_from(&options.cache);
+    gpu.allow_software = allow_software;
+    gpu
 }

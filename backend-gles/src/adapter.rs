@@ -38,7 +38,7 @@ impl Adapter {
         let mut chosen = None;
         search(loader, options, |adapter| {
             let hardware = adapter.info.kind != AdapterKind::Software;
-            if options.adapter.as_ref().is_none_or(|wanted| adapter.info.matches(wanted)) {
+            if options.gpu.adapter.as_ref().is_none_or(|wanted| adapter.info.matches(wanted)) {
                 chosen = Some(adapter);
                 if hardware {
                     return ControlFlow::Break(());
@@ -48,7 +48,7 @@ impl Adapter {
         })?;
         match chosen {
             None => Err(Error::Unavailable("no GLES adapter has that name")),
-            Some(adapter) if adapter.info.kind == AdapterKind::Software && !options.allow_software => {
+            Some(adapter) if adapter.info.kind == AdapterKind::Software && !options.gpu.allow_software => {
                 Err(Error::Unavailable("the only GLES driver runs on the CPU"))
             }
             Some(adapter) => Ok(adapter),
@@ -63,7 +63,7 @@ impl Adapter {
         let mut features = Features::IMMEDIATES | Features::INDIRECT;
         features.set(Features::TIMESTAMPS, functions.timer_bits > 0);
         let unified = matches!(kind, AdapterKind::Integrated | AdapterKind::Software);
-        features.set(Features::LEASES, unified && functions.persistent_maps && !options.force_staging);
+        features.set(Features::LEASES, unified && functions.persistent_maps && !options.gpu.force_staging);
         let info =
             AdapterInfo::new(functions.renderer.clone(), functions.version.clone(), kind, limits, features);
         Ok(Self { context, info })

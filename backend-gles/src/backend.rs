@@ -24,6 +24,10 @@ use crate::queries::{Clock, QuerySet};
 use crate::queue::{Batch, Queue};
 use crate::{AdapterContext, Options};
 
+/// Offsets reach the driver as `i32`, and the pool is padded.
+const MAX_BYTES: usize = (1 << 31) - 256;
+/// How long a wait polls by default.
+const SPIN: Duration = Duration::from_micros(500);
 /// How long a device that is dropped waits for its work.
 const SHUT_DOWN: Duration = Duration::from_secs(2);
 
@@ -46,21 +50,24 @@ impl Gles {
     }
 
     pub(crate) fn open_through(layer: &'static dyn Layer, options: &Options) -> Result<Self> {
-        options.check()?;
+        options.gpu.check(MAX_BYTES)?;
         let Adapter { context, info } = Adapter::choose(Loader::new(layer)?, options)?;
         let context = Arc::new(context);
-        let mut capabilities = Capabilities::new(info.limits, info.features, options.pool);
-        capabilities.form = FormKind::Glsl;
+        let mut capabilities = Capabilities::new(info.limits, info.features, options.gpu.pool);
         capabilities.form = FormKind::Glsl;
         if !info.features.contains(Features::LEASES) {
-            capabilities.staging = options.staging;
+            capabilities.staging = options.gpu.staging;
         }
         let _current = context.enter()?;
-        let memory =
-            Memory::new(&context, options.pool, capabilities.staging, info.kind == AdapterKind::Discrete)?;
-        let linker = Linker::new(&context, options.cache.as_deref())?;
+        let memory = Memory::new(
+            &context,
+            options.gpu.pool,
+            capabilities.staging,
+            info.kind == AdapterKind::Discrete,
+        )?;
+        let linker = Linker::new(&context, options.gpu.cache.as_deref())?;
         let feed = Mutex::new((Encoder::new(&linker, &info.limits)?, None));
-        let queue = Queue::new(&context, memory, options.in_flight, options.spin)?;
+        let queue = Queue::new(&context, memory, options.gpu.in_flight, options.gpu.spin.unwrap_or(SPIN))?;
         Ok(Self {
             context: context.clone(),
             info,

@@ -35,10 +35,10 @@ pub(crate) struct Adapter {
 impl Adapter {
     pub(crate) fn choose(instance: &Instance, options: &Options) -> Result<Self> {
         let mut adapters = Self::all(instance)?;
-        adapters.retain(|adapter| options.adapter.as_ref().is_none_or(|name| adapter.info.matches(name)));
+        adapters.retain(|adapter| options.gpu.adapter.as_ref().is_none_or(|name| adapter.info.matches(name)));
         let best =
             adapters.into_iter().next().ok_or(Error::Unavailable("no Vulkan adapter has that name"))?;
-        if best.info.kind == AdapterKind::Software && !options.allow_software {
+        if best.info.kind == AdapterKind::Software && !options.gpu.allow_software {
             return Err(Error::Unavailable("the only Vulkan driver runs on the CPU"));
         }
         Ok(best)

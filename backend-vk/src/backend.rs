@@ -1,6 +1,7 @@
 //! Opens a Vulkan device, and fulfils the backend contract with it.
 #![allow(unsafe_code, reason = "implements the backend contract, and passes its promises on")]
 
+use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,26 +11,26 @@ use kernlet_core::backend::{
     AdapterInfo, Backend, Capabilities, Command, DiskCache, Fault, Space, Span, Step, Ticket, Walk,
 };
 use kernlet_core::package::{Form, FormKind, PackageError};
-use kernlet_core::{Error, Features, Package, Result, Setting};
+use kernlet_core::{Error, Features, Package, Result};
 
 use crate::Options;
 use crate::bundle::Bundle;
 use crate::context::Context;
-use crate::indirect::Guard;
+use crate::indirect::GridGuard;
 use crate::kernel::Kernel;
 use crate::memory::{Buffer, Purpose};
 use crate::queries::QuerySet;
 use crate::queue::Queue;
 
-/// The least pool or staging ring: one atom of the coarsest memory.
-const MIN_BYTES: usize = 256;
+/// How long a wait polls by default. Sleeping adds some 25 µs to a round trip.
+const SPIN: Duration = Duration::from_micros(250);
 
 /// What commands refer to.
 pub(crate) struct Resources {
     pub(crate) context: Arc<Context>,
     pub(crate) pool: Buffer,
     staging: Option<Buffer>,
-    pub(crate) guard: Guard,
+    pub(crate) guard: GridGuard,
     pub(crate) uniform_alignment: usize,
 }
 
@@ -54,32 +55,30 @@ pub struct Vulkan {
 impl Vulkan {
     /// Opens the best adapter that the options allow, and allocates all of its memory.
     pub fn open(options: &Options) -> Result<Self> {
-        Setting::InFlight.check(options.in_flight, 1, 64)?;
         let (context, adapter) = Context::open(options)?;
         let largest_heap =
             adapter.memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
         let max = usize::try_from(adapter.max_allocation.min(largest_heap)).unwrap_or(usize::MAX);
-        Setting::Pool.check(options.pool, 1, max)?;
+        options.gpu.check(max)?;
         let mut info = adapter.info.clone();
-        let in_place = info.features.contains(Features::LEASES) && !options.force_staging;
+        let in_place = info.features.contains(Features::LEASES) && !options.gpu.force_staging;
         info.features.set(Features::LEASES, in_place);
 
         let buffer = |size, purpose| Buffer::new(&context, size, purpose, options.force_non_coherent);
-        let pool = buffer(options.pool, if in_place { Purpose::Unified } else { Purpose::Private })?;
-        let mut capabilities = Capabilities::new(info.limits, info.features, options.pool);
+        let pool = buffer(options.gpu.pool, if in_place { Purpose::Unified } else { Purpose::Private })?;
+        let mut capabilities = Capabilities::new(info.limits, info.features, options.gpu.pool);
         let mut staging = None;
         if !in_place {
-            Setting::Staging.check(options.staging, MIN_BYTES, max)?;
-            capabilities.staging = options.staging;
-            staging = Some(buffer(options.staging, Purpose::Staging)?);
+            capabilities.staging = options.gpu.staging;
+            staging = Some(buffer(options.gpu.staging, Purpose::Staging)?);
         }
         capabilities.granule = staging.as_ref().unwrap_or(&pool).granule();
 
-        let cache = options.cache.as_deref().map(|folder| DiskCache::new(folder, &adapter.identity()));
-        let guard = Guard::new(&context, cache.as_ref())?;
+        let cache = options.gpu.cache.as_deref().map(|folder| DiskCache::new(folder, &adapter.identity()));
+        let guard = GridGuard::new(&context, cache.as_ref())?;
         let uniform_alignment = info.limits.uniform_alignment as usize;
         let resources = Resources { context, pool, staging, guard, uniform_alignment };
-        let queue = Queue::new(&resources, options.in_flight, options.spin)?;
+        let queue = Queue::new(&resources, options.gpu.in_flight, options.gpu.spin.unwrap_or(SPIN))?;
         let spirv_minor = [0, 3, 5, 6][vk::api_version_minor(adapter.version).min(3) as usize];
         log::info!(
             "opened {} ({}), with transfers {}",
@@ -94,6 +93,12 @@ impl Vulkan {
     /// The adapter that it opened.
     pub fn info(&self) -> &AdapterInfo {
         &self.info
+    }
+}
+
+impl fmt::Debug for Vulkan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Vulkan").field(&self.info.name).finish()
     }
 }
 

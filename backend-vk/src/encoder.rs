@@ -7,7 +7,7 @@ use kernlet_core::{MAX_BINDINGS, Result, Usage};
 
 use crate::Vulkan;
 use crate::backend::Resources;
-use crate::barrier;
+use crate::barriers;
 use crate::bundle::Bundle;
 use crate::indirect::{self, VERDICT_OFFSET, Verdict};
 use crate::kernel::{Pipeline, descriptor_type};
@@ -125,18 +125,18 @@ impl Encoder {
     /// Ends a submission: writes `word` once all its work is done, and shows everything to the host.
     pub(crate) fn sign(&mut self, to: Place, word: u32) {
         let (work, nothing) =
-            (barrier::before(self.hazards.pending() | Usage::COPY_DST), vk::AccessFlags::empty());
+            (barriers::before(self.hazards.pending() | Usage::COPY_DST), vk::AccessFlags::empty());
         self.script.extend([
             Call::Barrier { from: (work.0, nothing), to: (vk::PipelineStageFlags::TRANSFER, nothing) },
             Call::Fill { to, len: 4, word },
-            Call::Barrier { from: work, to: barrier::HOST },
+            Call::Barrier { from: work, to: barriers::HOST },
         ]);
     }
 
     fn order(&mut self, barrier: Option<Barrier>) {
         self.script.extend(barrier.map(|Barrier { from, to }| Call::Barrier {
-            from: barrier::before(from),
-            to: barrier::after(to),
+            from: barriers::before(from),
+            to: barriers::after(to),
         }));
     }
 

@@ -22,12 +22,12 @@ pub(crate) const VERDICT_OFFSET: usize = 12;
 pub(crate) const SPAN: Span =
     Span { space: Space::Borrowed, offset: 0, len: VERDICT_OFFSET + size_of::<Verdict>() };
 
-pub(crate) struct Guard {
+pub(crate) struct GridGuard {
     pub(crate) pipeline: Pipeline,
     pub(crate) buffer: Buffer,
 }
 
-impl Guard {
+impl GridGuard {
     pub(crate) fn new(context: &Arc<Context>, disk: Option<&DiskCache>) -> Result<Self> {
         // SAFETY: `spirv` is valid SPIR-V 1.0 with this layout, which the validation layer confirms in the tests.
         let pipeline =

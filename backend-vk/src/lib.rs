@@ -14,7 +14,7 @@
 
 mod adapter;
 mod backend;
-mod barrier;
+mod barriers;
 mod bundle;
 mod context;
 mod encoder;

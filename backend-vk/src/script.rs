@@ -5,7 +5,7 @@
 
 use ash::vk;
 
-use crate::barrier::Scope;
+use crate::barriers::Scope;
 
 /// Bytes of push constants in one call.
 pub(crate) const PUSH_BYTES: usize = 32;

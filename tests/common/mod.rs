@@ -3,6 +3,7 @@
 //! A backend without a driver is skipped, with a line on standard error, unless `KERNLET_REQUIRE` names it.
 #![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses a part of this")]
 
+use kernlet::backend::GpuOptions;
 pub(crate) use kernlet::testing::skip;
 use kernlet::{BackendKind, Device, DeviceError, Error, Options};
 
@@ -86,14 +87,20 @@ impl Target {
         }
     }
 
+    pub(crate) fn gpu(&self, options: &Options) -> GpuOptions {
+        let mut gpu = GpuOptions::default();
+        gpu.pool = options.pool;
+        gpu.staging = options.staging.unwrap_or(256 << 10);
+        gpu.in_flight = options.in_flight.unwrap_or(gpu.in_flight);
+        gpu.cache.clone_from(&options.cache);
+        gpu.force_staging = self.name.ends_with("_staged");
+        gpu
+    }
+
     /// GLES; the plain one has every optional extension off.
-    fn gles(&self, options: &Options) -> Result<kernlet::gles::Gles, DeviceError> {
+    pub(crate) fn gles(&self, options: &Options) -> Result<kernlet::gles::Gles, DeviceError> {
         let mut gles = kernlet::gles::Options::default();
-        gles.pool = options.pool;
-        gles.staging = options.staging.unwrap_or(256 << 10);
-        gles.in_flight = options.in_flight.unwrap_or(gles.in_flight);
-        gles.cache.clone_from(&options.cache);
-        gles.force_staging = self.name == "gles_staged";
+        gles.gpu = self.gpu(options);
         if self.name == "gles_plain" {
             gles.extensions = kernlet::gles::Extensions::empty();
         }
@@ -101,13 +108,9 @@ impl Target {
     }
 
     /// Vulkan, under the validation layer if that is installed.
-    fn vulkan(&self, options: &Options) -> Result<kernlet::vulkan::Vulkan, DeviceError> {
+    pub(crate) fn vulkan(&self, options: &Options) -> Result<kernlet::vulkan::Vulkan, DeviceError> {
         let mut vulkan = kernlet::vulkan::Options::default();
-        vulkan.pool = options.pool;
-        vulkan.staging = options.staging.unwrap_or(256 << 10);
-        vulkan.in_flight = options.in_flight.unwrap_or(vulkan.in_flight);
-        vulkan.cache.clone_from(&options.cache);
-        vulkan.force_staging = self.name == "vulkan_staged";
+        vulkan.gpu = self.gpu(options);
         vulkan.force_vulkan_1_0 = self.name == "vulkan_1_0";
         vulkan.force_non_coherent = self.name != "vulkan";
         vulkan.validation = true;

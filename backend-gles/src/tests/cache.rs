@@ -16,7 +16,7 @@ fn compiles(options: &Options) -> usize {
 fn a_warm_start_compiles_nothing_and_any_doubt_starts_cold() {
     need_driver!();
     let folder = tempfile::tempdir().unwrap();
-    let options = Options { cache: Some(folder.path().into()), ..options() };
+    let options = options_with(|gpu| gpu.cache = Some(folder.path().into()));
     let cold = compiles(&options);
     let files: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     if files.is_empty() {
@@ -44,5 +44,5 @@ fn a_warm_start_compiles_nothing_and_any_doubt_starts_cold() {
 fn a_cache_that_cannot_be_written_does_no_harm() {
     need_driver!();
     let file = tempfile::NamedTempFile::new().unwrap();
-    assert!(compiles(&Options { cache: Some(file.path().join("cache")), ..options() }) > 0);
+    assert!(compiles(&options_with(|gpu| gpu.cache = Some(file.path().join("cache")))) > 0);
 }

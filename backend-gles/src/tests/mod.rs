@@ -10,6 +10,7 @@ mod work;
 
 use std::io::Write as _;
 
+use kernlet_core::backend::GpuOptions;
 use kernlet_core::package::{Binding, BindingKind, Form, FormKind, PackageWriter};
 use kernlet_core::{Access, Capacities, Config, Error, Features, Grid, Kernel, Package, Params, Result};
 
@@ -45,13 +46,21 @@ fn skip(reason: &str) {
 }
 
 fn options() -> Options {
-    Options { pool: 1 << 20, staging: 64 << 10, ..Options::default() }
+    options_with(|_| {})
+}
+
+fn options_with(change: impl FnOnce(&mut GpuOptions)) -> Options {
+    let mut options = Options::default();
+    (options.gpu.pool, options.gpu.staging) = (1 << 20, 64 << 10);
+    change(&mut options.gpu);
+    options
 }
 
 /// Every way to reach memory: as the adapter prefers, through a small ring, and with no extension.
 fn variants() -> [Options; 3] {
-    let staged = Options { staging: 4096, force_staging: true, in_flight: 2, ..options() };
-    [options(), staged.clone(), Options { extensions: Extensions::empty(), in_flight: 1, ..staged }]
+    let staged =
+        |depth| options_with(|gpu| (gpu.staging, gpu.force_staging, gpu.in_flight) = (4096, true, depth));
+    [options(), staged(2), Options { extensions: Extensions::empty(), ..staged(1) }]
 }
 
 fn try_open(options: &Options) -> Result<Device> {

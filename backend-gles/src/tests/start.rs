@@ -36,8 +36,9 @@ fn it_opens_with_display_variables_unset_or_stale() {
 fn a_software_driver_is_taken_only_when_it_is_allowed() {
     need_driver!();
     for adapter in crate::adapters().unwrap() {
-        let named =
-            Options { adapter: Some(adapter.name.to_uppercase()), allow_software: false, ..options() };
+        let named = options_with(|gpu| {
+            (gpu.adapter, gpu.allow_software) = (Some(adapter.name.to_uppercase()), false)
+        });
         match try_open(&named) {
             Ok(device) => {
                 assert_eq!((device.name(), adapter.kind == AdapterKind::Software), (&*adapter.name, false))
@@ -47,7 +48,7 @@ fn a_software_driver_is_taken_only_when_it_is_allowed() {
             }
         }
     }
-    let error = try_open(&Options { adapter: Some("no such GPU".into()), ..options() }).unwrap_err();
+    let error = try_open(&options_with(|gpu| gpu.adapter = Some("no such GPU".into()))).unwrap_err();
     assert!(error.to_string().contains("name"), "{error}");
 }
 
@@ -97,10 +98,10 @@ fn a_missing_function_is_an_error_or_a_missing_feature() {
 #[test]
 fn a_setting_out_of_range_is_named() {
     for (options, expected) in [
-        (Options { pool: 0, ..options() }, Setting::Pool),
-        (Options { pool: 1 << 31, ..options() }, Setting::Pool),
-        (Options { staging: 1, ..options() }, Setting::Staging),
-        (Options { in_flight: 0, ..options() }, Setting::InFlight),
+        (options_with(|gpu| gpu.pool = 0), Setting::Pool),
+        (options_with(|gpu| gpu.pool = 1 << 31), Setting::Pool),
+        (options_with(|gpu| gpu.staging = 1), Setting::Staging),
+        (options_with(|gpu| gpu.in_flight = 0), Setting::InFlight),
     ] {
         assert!(matches!(try_open(&options), Err(Error::BadSetting { setting, .. }) if setting == expected));
     }

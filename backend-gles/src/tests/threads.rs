@@ -174,7 +174,7 @@ fn a_wait_keeps_no_other_thread_out() {
     need_driver!();
     // Even one that would spin for as long as it lasts.
     for spin in [Duration::ZERO, Duration::from_secs(60)] {
-        let device = open(&Options { spin, ..options() });
+        let device = open(&options_with(|gpu| gpu.spin = Some(spin)));
         let (data, context) = (device.tensor::<u32>([4]).unwrap(), device.backend().context());
         let (submitted, done) = (Barrier::new(2), AtomicBool::new(false));
         scope(|scope| {

@@ -87,7 +87,7 @@ fn a_fill_of_any_length_leaves_its_neighbours_alone() {
 #[test]
 fn a_fill_longer_than_one_dispatch_has_no_seam() {
     need_driver!();
-    let device = open(&Options { pool: 65 << 20, ..options() });
+    let device = open(&options_with(|gpu| gpu.pool = 65 << 20));
     let seam = 16 << 20;
     let tensor = device.tensor::<u32>([seam + 4]).unwrap();
     device.fill(tensor.slice(1..seam + 3).unwrap(), 7).unwrap();
@@ -111,7 +111,7 @@ fn parameters_that_overflow_a_batch_each_keep_their_value() {
 #[test]
 fn a_short_uniform_at_the_end_of_the_pool_can_be_bound() {
     need_driver!();
-    let device = open(&Options { pool: 1024, ..options() });
+    let device = open(&options_with(|gpu| gpu.pool = 1024));
     let whole = device.tensor_from(&[3u32; 256]).unwrap();
     let last = 256 - device.limits().uniform_alignment as usize / 4;
     let (data, amount) = (whole.slice(..1).unwrap(), whole.slice(last..last + 1).unwrap());

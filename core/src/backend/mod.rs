@@ -15,6 +15,8 @@ mod adapter;
 mod cache;
 mod command;
 mod hazards;
+#[cfg(feature = "std")]
+mod options;
 mod ticks;
 
 use core::ptr::NonNull;
@@ -25,6 +27,8 @@ pub use adapter::{AdapterInfo, AdapterKind};
 pub use cache::DiskCache;
 pub use command::{Bound, Command, Contents, Groups, Space, Span, Walk};
 pub use hazards::{Barrier, Hazards};
+#[cfg(feature = "std")]
+pub use options::GpuOptions;
 pub use ticks::ticks_to_nanos;
 
 use crate::package::{Form, FormKind, Interface, Package};
