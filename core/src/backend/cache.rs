@@ -2,6 +2,9 @@
 //!
 //! Drivers parse such data with no checksum, and some miss a changed driver or pointer width. So a file
 //! holds its length, a checksum and the whole of its key, and is replaced only by renaming.
+//!
+//! A draft is locked while it is written. The system drops a dead process's locks, so that tells an abandoned
+//! draft from a live one without a clock, which many boards lack.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -13,6 +16,8 @@ use crate::checksum::checksum;
 const MAGIC: [u8; 8] = *b"KNLcache";
 /// No driver's cache comes near this, so a larger file is not read into memory.
 const MAX_FILE: u64 = 1 << 30;
+/// How the name of a file that is being written ends.
+const DRAFT: &str = ".cache-draft";
 
 /// A folder of cached driver data for one adapter.
 #[derive(Clone, Debug)]
@@ -23,7 +28,15 @@ pub struct DiskCache {
 
 impl DiskCache {
     /// A cache in `folder`. `adapter` identifies the backend, vendor, device and driver build.
+    ///
+    /// It deletes the drafts of processes that died while they were saving.
     pub fn new(folder: &Path, adapter: &[u8]) -> Self {
+        let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        for path in paths.filter(|path| path.to_string_lossy().ends_with(DRAFT) && path.is_file()) {
+            if File::open(&path).is_ok_and(|draft| draft.try_lock().is_ok()) {
+                _ = fs::remove_file(path);
+            }
+        }
         Self { folder: folder.to_path_buf(), adapter: adapter.to_vec() }
     }
 
@@ -43,7 +56,11 @@ impl DiskCache {
     pub fn save(&self, key: &[u8], data: &[u8]) -> io::Result<()> {
         let (path, prefix) = self.locate(key);
         fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        // It gets the usual permissions, so that a cache which one user fills can serve another.
+        let mut file =
+            tempfile::Builder::new().suffix(DRAFT).make_in(&self.folder, |path| File::create_new(path))?;
+        // Without the lock, the worst is that another process's start deletes the draft and this save fails.
+        _ = file.as_file().try_lock();
         file.write_all(&[&prefix[..], &seal(data), data].concat())?;
         file.persist(path)?;
         Ok(())
