@@ -7,7 +7,11 @@ use kernlet::{DeviceError, Features, Grid, Resource};
 use crate::common::{Target, on_every_target};
 use crate::kernels::{SUCCESSOR, zeros};
 
-on_every_target!(timestamps_measure_work_in_nanoseconds, query_sets_are_checked);
+on_every_target!(
+    timestamps_measure_work_in_nanoseconds,
+    query_sets_are_checked,
+    cancelled_work_leaves_no_old_timestamp
+);
 
 /// A device with timestamps, or else the proof that they are refused.
 fn timed(target: &Target) -> Option<kernlet::Device> {
@@ -66,4 +70,17 @@ fn query_sets_are_checked(target: &Target) {
     ];
     assert_eq!(calls, [Err(DeviceError::StaleHandle(Resource::QuerySet)); 4]);
     assert_eq!(device.finish(), Ok(()));
+}
+
+fn cancelled_work_leaves_no_old_timestamp(target: &Target) {
+    let Some(device) = timed(target) else { return };
+    let set = device.query_set(2).unwrap();
+    device.timestamp(set, 0).and(device.finish()).and(device.timestamp(set, 0)).unwrap();
+    device.cancel();
+    for refusal in [DeviceError::Poisoned, DeviceError::TimestampUnwritten(0)] {
+        device.timestamp(set, 1).unwrap();
+        assert_eq!(device.read_timestamps(set, 0, &mut [0; 2]), Err(refusal));
+    }
+    device.timestamp(set, 0).unwrap();
+    assert_eq!(device.read_timestamps(set, 0, &mut [0; 2]), Ok(()));
 }

@@ -80,7 +80,14 @@ impl<B: Backend> Device<B> {
         if span.len > 0 {
             self.hold(home, Hold::Leased, true)?;
         }
-        let object = Object { body: body(span)?, last_use: 0, home, owners: 1 };
+        let object = Object {
+            body: body(span)?,
+            last_use: 0,
+            home,
+            owners: 1,
+            #[cfg(feature = "std")]
+            poisoned: false,
+        };
         let mut state = self.state.lock();
         let (inserted, capacity) = (state.objects.insert(object), state.objects.capacity());
         // An object that found no room is dropped outside the lock.

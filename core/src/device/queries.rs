@@ -31,26 +31,46 @@ impl<B: Backend> Device<B> {
             // SAFETY: the feature and the count were checked, and `make` gives the home to this set alone.
             unsafe { self.backend.query_set(len, home) }.map(Body::QuerySet)
         })?;
-        let reset =
-            self.add(None, true, &|state, list| state.ops.push(list, Op::Head(Head::ResetQueries(id.key))));
-        reset.inspect_err(|_| _ = self.free_object(id, Resource::QuerySet))?;
+        self.reset_queries(id.key).inspect_err(|_| _ = self.free_object(id, Resource::QuerySet))?;
         Ok(QuerySet { id, len })
+    }
+
+    #[inline(always)]
+    fn reset_queries(&self, key: Key) -> Result<Ticket> {
+        self.add(None, true, &|state, list| state.ops.push(list, Op::Head(Head::ResetQueries(key))))
     }
 
     /// Waits for the work that uses `set`, and reads its timestamps from `first` on.
     ///
-    /// They come as nanoseconds since the earliest of those that are read.
+    /// They come as nanoseconds since the earliest of those that are read. With `std`, the first read after
+    /// failed work that used the set is an error, and leaves all of its timestamps unwritten.
     pub fn read_timestamps(&self, set: QuerySet, first: usize, nanos: &mut [u64]) -> Result<()> {
         let key = self.key(set.id, Resource::QuerySet)?;
         set.check_range(first, nanos.len())?;
         let mut patience = Patience::new(true);
         loop {
+            #[cfg(feature = "std")]
+            self.clear_poison(key)?;
             // Like a feeder, it enters the backend before it takes the turn.
             match self.backend.enter(Ticket::MAX, u64::MAX, || self.collect(set, key, first, nanos))?? {
                 Attempt::Ready(()) => return Ok(()),
                 Attempt::After(goal) => patience.bear(self, goal)?,
             }
         }
+    }
+
+    /// Starts a poisoned set afresh, and gives the error that its reader must hear.
+    #[cfg(feature = "std")]
+    fn clear_poison(&self, key: Key) -> Result<()> {
+        let mark = |poisoned| {
+            let mut state = self.state.lock();
+            state.objects.get(key).is_some_and(|set| core::mem::replace(&mut set.poisoned, poisoned))
+        };
+        if !mark(false) {
+            return Ok(());
+        }
+        self.reset_queries(key).inspect_err(|_| _ = mark(true))?;
+        Err(self.state.lock().failures.poison())
     }
 
     /// Reads timestamps, if the work on their set has finished.
@@ -65,6 +85,10 @@ impl<B: Backend> Device<B> {
             }
             let object = state.objects.get(key).ok_or(stale)?;
             let Body::QuerySet(queries) = &object.body else { return Err(stale) };
+            #[cfg(feature = "std")]
+            if object.poisoned {
+                return Ok(Attempt::BUSY);
+            }
             // The turn to feed keeps new work off the set, and an owner keeps its home, while it is read.
             if core::mem::replace(&mut state.queue.feeding, true) {
                 return Ok(Attempt::BUSY);

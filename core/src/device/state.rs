@@ -46,6 +46,9 @@ pub(crate) struct Object<B: Backend> {
     pub(super) home: Key,
     /// How many frees it takes. At 0 it only waits for `last_use` to finish.
     pub(super) owners: u64,
+    /// Failed or cancelled work used it. For a query set, some readings may then be older than they seem.
+    #[cfg(feature = "std")]
+    pub(super) poisoned: bool,
 }
 
 /// The commands that the backend has yet to get. `completed <= handed <= submitted <= issued`.
@@ -131,6 +134,10 @@ impl<B: Backend> State<B> {
         warning!("work failed: {}", error);
         for tensor in self.tensors.values() {
             tensor.poisoned |= tensor.last_write >= from;
+        }
+        #[cfg(feature = "std")]
+        for object in self.objects.values() {
+            object.poisoned |= object.last_use >= from;
         }
         let queue = &mut self.queue;
         self.failures.record(from, queue.issued, error);
