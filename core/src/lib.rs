@@ -30,6 +30,9 @@
 
 #[cfg(any(feature = "std", test))]
 extern crate std;
+// The unit tests share a backend with the tests that see this crate from outside.
+#[cfg(test)]
+extern crate self as kernlet_core;
 
 mod args;
 pub mod backend;

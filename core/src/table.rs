@@ -144,6 +144,20 @@ mod tests {
     }
 
     #[test]
+    fn a_generation_that_outgrows_16_or_32_bits_revives_no_key() {
+        for bits in [16, 32] {
+            let mut table = Table::new(Store::with_capacity(1));
+            let first = table.insert(1).unwrap();
+            remove(&mut table, first);
+            table.slots[0].key = Key(((1 << bits) - 1) * GENERATION);
+            let before = table.insert(2).unwrap();
+            remove(&mut table, before);
+            let after = table.insert(3).unwrap();
+            assert_eq!([first, before, after].map(|key| table.get(key).copied()), [None, None, Some(3)]);
+        }
+    }
+
+    #[test]
     fn a_slot_retires_before_its_generation_wraps() {
         let mut table = Table::new(Store::with_capacity(1));
         let first = table.insert(1).unwrap();

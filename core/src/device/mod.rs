@@ -24,6 +24,8 @@ mod transfer;
 mod validate;
 #[cfg(feature = "std")]
 mod waiter;
+#[cfg(all(test, feature = "std"))]
+mod wrap_tests;
 
 use core::time::Duration;
 

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
+use std::vec::Vec;
 
 use kernlet_core::backend::{Backend, Capabilities, Command, Fault, LoadedKernel, Span, Step, Ticket};
 use kernlet_core::package::{Form, FormKind, Interface, PackageError};
