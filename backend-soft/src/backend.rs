@@ -252,8 +252,10 @@ unsafe impl<E: Engine> Backend for Software<E> {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::new(limits(self.scratch), FEATURES, self.pool.len());
         capabilities.features.set(Features::TIMESTAMPS, self.options.clock.is_some());
-        // Where memory is plentiful, tensors start on cache lines, so that no vector access straddles two.
-        capabilities.granule = if self.owns_memory() { 64 } else { 4 };
+        // On a host, tensors start on cache lines, so that no vector access straddles two. A pool that is not
+        // whole lines was sized to the byte, and aligns only as far as wastes none of it.
+        capabilities.granule =
+            if self.owns_memory() { 1 << (self.pool.len() | 64).trailing_zeros() } else { 4 };
         capabilities.fraction_bits = self.engine.format().map(|format| format.fraction_bits() as u8);
         capabilities.form = self.engine.kind();
         capabilities.software = true;
@@ -277,6 +279,8 @@ unsafe impl<E: Engine> Backend for Software<E> {
         let form = self.form(package)?;
         self.engine.verify(package, &form)?;
         let (parts, native) = (Parts::of(package, &form), Native::of(package, self.engine.format()));
+        #[cfg(feature = "std")]
+        let native = native.filter(|_| !self.options.interpret || form.bytes.is_empty());
         if package.static_bytes().is_some() {
             // SAFETY: the parts lie in the package's bytes, which are static.
             return Ok(unsafe { parts.in_place() }.with_native(native));

@@ -20,6 +20,9 @@ pub struct Options {
     /// Bytes of scratch memory for each thread. Only what kernels use is ever touched.
     #[cfg(feature = "std")]
     pub scratch: usize,
+    /// Runs a kernel's bytecode even if it has native code, to compare the two.
+    #[cfg(feature = "std")]
+    pub interpret: bool,
 }
 
 impl Options {
@@ -33,6 +36,8 @@ impl Options {
             threads: 0,
             #[cfg(feature = "std")]
             scratch: 8 << 20,
+            #[cfg(feature = "std")]
+            interpret: false,
         }
     }
 }

@@ -67,6 +67,8 @@ pub enum Error {
     Operand(&'static str),
     #[error("{what} is {given}, but must be {expected}")]
     OperandExtent { what: &'static str, given: usize, expected: usize },
+    #[error("the elements are {given}, but must be {expected}")]
+    WrongElement { given: ElementType, expected: ElementType },
 
     #[error("the device lacks the feature {0}")]
     MissingFeature(Features),

@@ -1,5 +1,6 @@
 //! Compiles the kernels of every op.
 
+mod int8;
 mod tensors;
 
 use std::error::Error;
@@ -15,7 +16,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=kernels");
-    let kernels = tensors::add(Kernels::new())?;
+    let kernels = int8::add(tensors::add(Kernels::new())?)?;
     Ok(kernels.compile()?)
 }
 

@@ -24,6 +24,7 @@ extern crate std;
 mod camera;
 mod conv;
 mod elementwise;
+pub mod int8;
 mod launch;
 mod lines;
 mod matmul;

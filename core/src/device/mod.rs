@@ -207,7 +207,8 @@ impl<B: Backend> Device<B> {
         handle.free_on(self)
     }
 
-    const fn is_software(&self) -> bool {
+    /// Whether it runs on the processor, where static tensors take nothing of the pool.
+    pub const fn is_software(&self) -> bool {
         B::ALWAYS_SOFTWARE || self.capabilities.software
     }
 

@@ -1,0 +1,35 @@
+//! The kernels of int8 models. Each has native code, for processors that have no body written by hand.
+
+use kernlet_compiler::build::Kernels;
+use kernlet_compiler::{Native, Options};
+
+use crate::{Result, joined};
+
+/// Each kernel's name, its file, and what it needs of `int8/parts/`.
+const KERNELS: &[(&str, &str, &[&str])] = &[
+    ("add", "add", &["elements", "position", "rounding"]),
+    ("average_pool", "pool", &["window"]),
+    ("conv", "conv", &["window", "scales", "rounding"]),
+    ("depthwise", "depthwise", &["window", "scales", "rounding"]),
+    ("dequantise", "dequantise", &[]),
+    ("max_pool", "pool", &["window"]),
+    ("mean", "mean", &["elements", "position", "rounding"]),
+    ("pad", "pad", &["elements", "position"]),
+    ("quantise", "quantise", &["elements"]),
+    ("requantise", "requantise", &["elements"]),
+    ("softmax", "softmax", &["rounding"]),
+];
+
+pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
+    for &(name, file, parts) in KERNELS {
+        let mut files = vec![format!("int8/{file}"), "parts/group".into(), "int8/parts/bytes".into()];
+        files.extend(parts.iter().map(|part| format!("int8/parts/{part}")));
+        let files: Vec<_> = files.iter().map(String::as_str).collect();
+        let mut options = Options::new().native(Native::Both);
+        if name == "max_pool" {
+            options = options.define("GREATEST", true);
+        }
+        kernels = joined(kernels, &format!("int8_{name}"), &files, options)?;
+    }
+    Ok(kernels)
+}
