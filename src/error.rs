@@ -18,6 +18,10 @@ pub enum Error {
     #[cfg(feature = "compiler")]
     #[error(transparent)]
     Compile(#[from] kernlet_compiler::Error),
+    /// A model could not be imported.
+    #[cfg(feature = "tflite")]
+    #[error(transparent)]
+    Import(#[from] kernlet_tflite::Error),
     /// No backend could be opened, for these reasons.
     #[error("no device could be opened{}", .0.iter().map(|(kind, why)| format!("\n  {kind}: {why}")).collect::<String>())]
     NoDevice(Vec<(BackendKind, DeviceError)>),

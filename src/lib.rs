@@ -38,6 +38,8 @@ pub use kernlet_gles as gles;
 pub use kernlet_ops as ops;
 #[cfg(feature = "soft")]
 pub use kernlet_soft as soft;
+#[cfg(feature = "tflite")]
+pub use kernlet_tflite as tflite;
 #[cfg(feature = "vulkan")]
 pub use kernlet_vk as vulkan;
 pub use open::{adapters, open, open_with};

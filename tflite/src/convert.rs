@@ -1,0 +1,247 @@
+//! Turns a graph whose operators and types are all supported into calls on a builder.
+
+use std::collections::HashMap;
+
+use kernlet_core::{ElementType, Error as Rule};
+use kernlet_ops::int8::{Builder, Filters, Fused, Model, Quantisation, Value, Window};
+
+use crate::graph::{Graph, INT64, Kind, Operator, Tensor};
+use crate::{Error, Options};
+
+/// An error that may not yet know its place in the model.
+enum Fault {
+    Rule(Rule),
+    Placed(Error),
+}
+
+impl From<Rule> for Fault {
+    fn from(rule: Rule) -> Self {
+        Self::Rule(rule)
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Placed(error)
+    }
+}
+
+impl Fault {
+    fn at(self, place: String) -> Error {
+        match self {
+            Self::Rule(cause) => Error::Refused { place, cause },
+            Self::Placed(error) => error,
+        }
+    }
+}
+
+type Result<T> = std::result::Result<T, Fault>;
+
+struct Converter<'a> {
+    graph: &'a Graph<'a>,
+    builder: Builder,
+    /// By the tensor's number.
+    values: HashMap<usize, Value>,
+}
+
+pub(crate) fn model(graph: &Graph<'_>, options: &Options) -> std::result::Result<Model, Error> {
+    let mut converter = Converter { graph, builder: Builder::new(), values: HashMap::new() };
+    converter.builder.reuse_input(options.reuse_input);
+    for (n, &number) in graph.inputs.iter().enumerate() {
+        converter.input(number).map_err(|fault| fault.at(format!("input {n}")))?;
+    }
+    for operator in &graph.operators {
+        let place = || format!("operator {} ({})", operator.number, operator.name);
+        converter.operator(operator).map_err(|fault| fault.at(place()))?;
+    }
+    converter.finish().map_err(|fault| fault.at("the model's outputs".into()))
+}
+
+impl<'a> Converter<'a> {
+    fn input(&mut self, number: usize) -> Result<()> {
+        let tensor = self.graph.tensor(number)?;
+        let value = self.builder.input(element(&tensor)?, &shape(&tensor)?, quantisation(&tensor)?)?;
+        self.define(number, value)
+    }
+
+    fn finish(mut self) -> Result<Model> {
+        let outputs =
+            self.graph.outputs.iter().map(|&number| self.value(number)).collect::<Result<Vec<_>>>()?;
+        Ok(self.builder.finish(&outputs)?)
+    }
+
+    fn define(&mut self, number: usize, value: Value) -> Result<()> {
+        match self.values.insert(number, value) {
+            Some(_) => Err(Error::Damaged(format!("tensor {number} is written twice")).into()),
+            None => Ok(()),
+        }
+    }
+
+    fn value(&mut self, number: usize) -> Result<Value> {
+        if let Some(&value) = self.values.get(&number) {
+            return Ok(value);
+        }
+        let tensor = self.graph.tensor(number)?;
+        if tensor.data.is_empty() {
+            return Err(Error::Damaged(format!("tensor {number} is read before it is written")).into());
+        }
+        require(element(&tensor)? == ElementType::I8, "a constant that an op computes with must be of i8")?;
+        let bytes = bytemuck::cast_slice(tensor.data);
+        let value = self.builder.constant(&shape(&tensor)?, bytes, quantisation(&tensor)?)?;
+        self.define(number, value).map(|()| value)
+    }
+
+    fn operator(&mut self, operator: &Operator<'_>) -> Result<()> {
+        let graph = self.graph;
+        let number = |n: usize| operator.input(n).ok_or(Rule::Operand("an input is missing"));
+        let tensor = |n: usize| Ok::<_, Fault>(graph.tensor(number(n)?)?);
+        let result = graph.tensor(operator.outputs[0])?;
+        let (x, declared, to) = (self.value(number(0)?)?, shape(&result)?, quantisation(&result)?);
+        let fused = match operator.activation()? {
+            1 => Fused::Relu,
+            2 => Fused::Unit,
+            3 => Fused::Relu6,
+            _ => Fused::None,
+        };
+        let kind = operator.kind.ok_or(Rule::Operand("the operator is unknown"))?;
+        let y = match kind {
+            Kind::Conv | Kind::Depthwise | Kind::FullyConnected => {
+                let bias = operator.input(2).map(|_| tensor(2)).transpose()?;
+                self.filtered(operator, (x, &tensor(1)?, bias.as_ref()), fused, to)?
+            }
+            Kind::AveragePool | Kind::MaxPool => {
+                // As in TFLite Micro, the bytes are not rescaled, and the activation is in the result's terms.
+                let x = self.builder.reshape(x, x.port().shape(), to)?;
+                let pool = if kind == Kind::MaxPool { Builder::max_pool } else { Builder::average_pool };
+                pool(&mut self.builder, x, pair(operator, 3, 0)?, window(operator, None)?, fused)?
+            }
+            Kind::Add => {
+                let other = self.value(number(1)?)?;
+                self.builder.add(x, other, fused, to)?
+            }
+            Kind::Mean => {
+                let rank = x.port().shape().len() as i64;
+                let from_first = |axis: i64| count(if axis < 0 { axis + rank } else { axis });
+                let axes = integers(&tensor(1)?)?.into_iter().map(from_first).collect::<Result<Vec<_>>>()?;
+                self.builder.mean(x, &axes, to)?
+            }
+            Kind::Pad => {
+                let sides = integers(&tensor(1)?)?.into_iter().map(count).collect::<Result<Vec<_>>>()?;
+                let (padding, odd) = sides.as_chunks();
+                require(odd.is_empty(), "padding must come in pairs")?;
+                let value = match operator.input(2).map(|_| tensor(2)).transpose()?.map(|value| value.data) {
+                    None => to.zero_point as i8,
+                    Some(&[byte]) => byte as i8,
+                    Some(_) => return Err(Rule::Operand("the value to pad with must be one number").into()),
+                };
+                self.builder.pad(x, padding, value)?
+            }
+            Kind::Softmax => {
+                let in_256ths = to.zero_point == -128 && (to.scale * 256.0 - 1.0).abs() < 0.001;
+                require(in_256ths, "a softmax's result must have the scale 1/256 and the zero point -128")?;
+                self.builder.softmax(x, operator.option(0)?.unwrap_or(0.0))?
+            }
+            Kind::Quantise => self.builder.quantise(x, element(&result)?, to)?,
+            Kind::Dequantise => self.builder.dequantise(x)?,
+            Kind::Reshape => x,
+        };
+        require(y.port().element() == element(&result)?, "a reshape cannot change the type")?;
+        // A file may keep or drop axes of 1, and may unfold the rows of a fully connected layer.
+        let wide = |shape: &[usize]| shape.iter().copied().filter(|&extent| extent != 1).collect::<Vec<_>>();
+        if !matches!(kind, Kind::Reshape | Kind::FullyConnected) && wide(y.port().shape()) != wide(&declared)
+        {
+            let (number, name, made) = (operator.number, &operator.name, y.port().shape());
+            let text =
+                format!("operator {number} ({name}) makes the shape {made:?}, but declares {declared:?}");
+            return Err(Error::Damaged(text).into());
+        }
+        let y = self.builder.reshape(y, &declared, to)?;
+        self.define(result.number, y)
+    }
+
+    fn filtered(
+        &mut self,
+        operator: &Operator<'_>,
+        (x, weights, bias): (Value, &Tensor<'_>, Option<&Tensor<'_>>),
+        fused: Fused,
+        to: Quantisation,
+    ) -> Result<Value> {
+        let (shape, scales) = (shape(weights)?, weights.scales.iter().collect::<Vec<_>>());
+        let axis = if operator.kind == Some(Kind::Depthwise) { 3 } else { 0 };
+        require(
+            scales.len() == 1 || weights.axis == axis,
+            "the weights' scales must follow the output channels",
+        )?;
+        let bias = bias.map(integers).transpose()?.unwrap_or_default();
+        let bias: Vec<_> = bias.into_iter().map(|bias| bias as i32).collect();
+        let filters = Filters::new(&shape, bytemuck::cast_slice(weights.data), &scales);
+        let filters = if bias.is_empty() { filters } else { filters.bias(&bias) };
+        Ok(match operator.kind {
+            Some(Kind::Conv) => self.builder.conv(x, &filters, window(operator, Some(4))?, fused, to),
+            Some(Kind::Depthwise) => {
+                self.builder.depthwise_conv(x, &filters, window(operator, Some(5))?, fused, to)
+            }
+            _ => self.builder.fully_connected(x, &filters, fused, to),
+        }?)
+    }
+}
+
+/// From options that start with the padding and the strides, and may have dilations at this field.
+fn window(operator: &Operator<'_>, dilation: Option<u16>) -> Result<Window> {
+    let window = match operator.option::<i8>(0)? {
+        None | Some(0) => Window::SAME,
+        Some(1) => Window::VALID,
+        Some(_) => return Err(Rule::Operand("the padding must be SAME or VALID").into()),
+    };
+    let dilation = dilation.map_or(Ok([1; 2]), |field| pair(operator, field, 1))?;
+    Ok(window.stride(pair(operator, 1, 0)?).dilation(dilation))
+}
+
+/// A height and a width, from options that have the width at `field` and the height after it.
+fn pair(operator: &Operator<'_>, field: u16, default: i32) -> Result<[usize; 2]> {
+    let get = |field| count(operator.option(field)?.unwrap_or(default).into());
+    Ok([get(field + 1)?, get(field)?])
+}
+
+fn element(tensor: &Tensor<'_>) -> Result<ElementType> {
+    Ok(tensor.edge_type().ok_or(Rule::Operand("a model's tensor holds i8, u8 or f32"))?)
+}
+
+fn shape(tensor: &Tensor<'_>) -> Result<Vec<usize>> {
+    // The builder refuses this many axes, so the rest need not be read.
+    tensor.shape.iter().take(kernlet_core::MAX_RANK).map(|extent| count(extent.into())).collect()
+}
+
+fn quantisation(tensor: &Tensor<'_>) -> Result<Quantisation> {
+    if element(tensor)? == ElementType::F32 {
+        return Ok(Quantisation::NONE);
+    }
+    let scale = tensor.scales.iter().next().ok_or(Rule::Operand("a tensor of bytes must have a scale"))?;
+    let zero_point = tensor.zero_points.iter().next().unwrap_or(0);
+    Ok(Quantisation::new(scale, zero_point.try_into().unwrap_or(i32::MAX)))
+}
+
+/// The numbers in a constant of `INT32` or `INT64`.
+fn integers(tensor: &Tensor<'_>) -> Result<Vec<i64>> {
+    let size = if tensor.element == INT64 { 8 } else { 4 };
+    let expected = shape(tensor)?.iter().fold(size, |bytes: usize, &extent| bytes.saturating_mul(extent));
+    if tensor.data.len() != expected {
+        let (number, given) = (tensor.number, tensor.data.len());
+        return Err(Error::Damaged(format!(
+            "tensor {number} has {given} bytes, and its shape needs {expected}"
+        ))
+        .into());
+    }
+    Ok(match size {
+        8 => tensor.data.as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes)).collect(),
+        _ => tensor.data.as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes).into()).collect(),
+    })
+}
+
+fn count(value: i64) -> Result<usize> {
+    Ok(usize::try_from(value).map_err(|_| Rule::Operand("a size, a stride or an axis is negative"))?)
+}
+
+fn require(holds: bool, rule: &'static str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Rule::Operand(rule).into()) }
+}
