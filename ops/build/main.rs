@@ -16,6 +16,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=kernels");
+    // No stable `cfg` says whether the target has Arm's DSP instructions.
+    println!("cargo::rustc-check-cfg=cfg(arm_dsp)");
+    if std::env::var("TARGET")?.starts_with("thumbv7em") {
+        println!("cargo::rustc-cfg=arm_dsp");
+    }
     let kernels = int8::add(tensors::add(Kernels::new())?)?;
     Ok(kernels.compile()?)
 }

@@ -24,14 +24,15 @@ impl Model {
 
     fn rust(&self, name: &str) -> String {
         format!(
-            "model(\n    const {{ [&[{}], &[{}]] }},\n    const {{ &[{}] }},\n    &{:?},\n    (&{:?}, {:?}),\n    \
-             &Aligned(*include_bytes!(\"{name}.weights\")),\n    {},\n)\n",
+            "model(\n    const {{ [&[{}], &[{}]] }},\n    const {{ &[{}] }},\n    &{:?},\n    (&{:?}, {:?}, {}),\n    \
+             const {{ &Aligned(*include_bytes!(\"{name}.weights\")) }},\n    {},\n)\n",
             list(&self.inputs, port),
             list(&self.outputs, port),
             list(&self.layers, layer),
             &*self.params,
             &*self.slots,
             self.arena,
+            self.scratch,
             self.reuses_input,
         )
     }

@@ -67,6 +67,7 @@ pub struct Model {
     pub(super) weights: List<u8>,
     /// The size of the arena in each plan.
     pub(super) arena: [u32; PLANS],
+    pub(super) scratch: u32,
     pub(super) reuses_input: bool,
 }
 
@@ -96,6 +97,11 @@ impl Model {
     /// That is the whole pool of firmware that runs an [included](crate::include_model) model.
     pub const fn activation_bytes(&self) -> usize {
         self.arena[0] as usize
+    }
+
+    /// The scratch memory with which it is fastest on a Cortex-M4 or M7. It gives the same bytes with less, or none.
+    pub const fn scratch_bytes(&self) -> usize {
+        self.scratch as usize
     }
 
     /// The bytes of its weights, biases, multipliers and tables.

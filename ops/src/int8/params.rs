@@ -37,6 +37,37 @@ pub(super) struct WindowParams {
     pub(super) weights_at: u32,
 }
 
+/// What the bodies for Arm's DSP extension need. The builder asks too, for `Model::scratch_bytes`.
+#[cfg(any(arm_dsp, feature = "std"))]
+impl WindowParams {
+    /// Whether each window of a convolution is one pixel of the input, which can be read as whole words.
+    pub(super) fn windows_in_place(&self) -> bool {
+        (self.rows, self.columns, self.top, self.left) == (1, 1, 0, 0)
+            && (self.out_height - 1) * self.stride_y < self.height
+            && (self.out_width - 1) * self.stride_x < self.width
+            && (self.channels.is_multiple_of(4) || self.pixels == 1)
+    }
+
+    /// A copy of one window, unless those are in place, and three windows of halfwords.
+    #[cfg(feature = "std")]
+    pub(super) fn conv_scratch_words(&self) -> usize {
+        let words = (self.rows as usize * self.columns as usize * self.channels as usize).div_ceil(4);
+        words * (usize::from(!self.windows_in_place()) + if self.pixels >= 3 { 6 } else { 0 })
+    }
+
+    /// Whether each quad of a depthwise convolution reads a word of the input.
+    pub(super) fn quads_in_place(&self) -> bool {
+        self.out_channels == self.channels && self.channels.is_multiple_of(4)
+    }
+
+    /// A word for each tap, and then a pixel of padding if the quads are in place, or else a pixel for each tap.
+    pub(super) fn depthwise_scratch_words(&self) -> usize {
+        let (taps, quads) =
+            (self.rows as usize * self.columns as usize, self.out_channels.div_ceil(4) as usize);
+        taps + if self.quads_in_place() { quads } else { taps * quads }
+    }
+}
+
 /// A zero point, and the factor `multiplier × 2^(shift − 31)`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]

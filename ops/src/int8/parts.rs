@@ -97,7 +97,7 @@ pub const fn model(
     [inputs, outputs]: [&'static [Port]; 2],
     layers: &'static [Layer],
     params: &'static [u32],
-    (slots, arena): (&'static [Slot], [u32; PLANS]),
+    (slots, arena, scratch): (&'static [Slot], [u32; PLANS], u32),
     weights: &'static Aligned<[u8]>,
     reuses_input: bool,
 ) -> Model {
@@ -109,6 +109,7 @@ pub const fn model(
         slots: List::Static(slots),
         weights: List::Static(&weights.0),
         arena,
+        scratch,
         reuses_input,
     }
 }

@@ -110,7 +110,9 @@ impl Builder {
         require(count.is_multiple_of(x.extents[3]), "depthwise filters must be a multiple of the channels")?;
         let weight = |channel: usize, tap: usize| filters.weights[tap * count + channel];
         let (step, len) = (|channel| filters.step(&x, channel), rows * columns);
-        let (name, op, bias) = ("depthwise conv", &DEPTHWISE, filters.bias);
+        // Over one channel it is a convolution, whose bodies are faster than those for a depth multiplier.
+        let op = if x.extents[3] == 1 { &CONV } else { &DEPTHWISE };
+        let (name, bias) = ("depthwise conv", filters.bias);
         self.filter(Filtered { name, op, x, params, result, bias, step: &step, len, weight: &weight })
     }
 
@@ -147,6 +149,9 @@ impl Builder {
         let Filtered { name, op, x, mut params, result, len, .. } = layer;
         let words = layer.quads()?;
         params.weights_at = self.store(words.len(), words)?;
+        let depthwise = core::ptr::eq(op, &DEPTHWISE);
+        let scratch = if depthwise { params.depthwise_scratch_words() } else { params.conv_scratch_words() };
+        self.scratch_words = self.scratch_words.max(scratch);
         let macs = result.elements() as u64 * len as u64;
         self.push(Step { macs, ..Step::new(name, op, [x.slot, WEIGHTS], &params) }, result)
     }

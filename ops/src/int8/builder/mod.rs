@@ -68,6 +68,7 @@ pub struct Builder {
     layers: Vec<Layer>,
     params: Vec<u32>,
     weights: Vec<i32>,
+    scratch_words: usize,
     /// Each slot's bytes, and the first and last layer at which it is alive.
     slots: Vec<(usize, u32, u32)>,
 }
@@ -107,6 +108,7 @@ impl Builder {
             layers: Vec::new(),
             params: Vec::new(),
             weights: Vec::new(),
+            scratch_words: 0,
             slots: Vec::new(),
         }
     }
@@ -173,6 +175,7 @@ impl Builder {
             slots: List::Shared(slots.into()),
             weights: List::Shared(bytemuck::cast_slice(&self.weights).into()),
             arena,
+            scratch: u32::try_from(self.scratch_words * 4).unwrap_or(!3),
             reuses_input: self.reuses_input,
         })
     }

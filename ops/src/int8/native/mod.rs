@@ -1,12 +1,26 @@
 //! The bodies that a processor tries for each kernel: any that are written by hand, then the compiler's.
 
 mod dispatch;
+#[cfg(arm_dsp)]
+mod dsp;
 
 use kernlet_soft::native::Native;
 
 use crate::kernels;
 
-pub(super) static ADD: Native = Native::new(&[kernels::int8_add::FLOAT]);
+pub(super) static ADD: Native = Native::new(&[
+    #[cfg(arm_dsp)]
+    dsp::ADD,
+    kernels::int8_add::FLOAT,
+]);
 pub(super) static AVERAGE_POOL: Native = Native::new(&[kernels::int8_average_pool::FLOAT]);
-pub(super) static CONV: Native = Native::new(&[kernels::int8_conv::FLOAT]);
-pub(super) static DEPTHWISE: Native = Native::new(&[kernels::int8_depthwise::FLOAT]);
+pub(super) static CONV: Native = Native::new(&[
+    #[cfg(arm_dsp)]
+    dsp::CONV,
+    kernels::int8_conv::FLOAT,
+]);
+pub(super) static DEPTHWISE: Native = Native::new(&[
+    #[cfg(arm_dsp)]
+    dsp::DEPTHWISE,
+    kernels::int8_depthwise::FLOAT,
+]);
