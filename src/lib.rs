@@ -79,4 +79,5 @@ macro_rules! include_kernels {
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/running.md")]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
+#[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 struct Manual;

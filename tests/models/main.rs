@@ -3,5 +3,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod cases;
+mod exact;
+mod import;
+mod memory;
 mod public;
 mod rig;
+mod writer;

@@ -143,7 +143,8 @@ impl Writer {
             let zero_points = to(out.create_vector(&vec![tensor.zero_point; tensor.scales.len()]));
             let quantisation = to(table(out, vec![(2, scales), (3, zero_points), (6, Word(tensor.axis))]));
             let shape = to(out.create_vector_from_iter(tensor.shape.iter().map(|&extent| extent as i32)));
-            let fields = vec![(0, shape), (1, Word(tensor.element.into())), (2, Word(buffer)), (4, quantisation)];
+            let fields =
+                vec![(0, shape), (1, Word(tensor.element.into())), (2, Word(buffer)), (4, quantisation)];
             tensors.push(table(out, fields));
         }
         let (mut codes, mut operators) = (vec![], vec![]);
@@ -151,7 +152,8 @@ impl Writer {
             codes.push(table(out, vec![(0, Word(code.0.min(127))), (2, Word(1)), (3, Word(code.0))]));
             let options = to(table(out, (0..).zip(options.iter().map(|&word| Word(word))).collect()));
             let (inputs, outputs) = (to(out.create_vector(inputs)), to(out.create_vector(&[*output])));
-            let fields = vec![(0, Word(n as i32)), (1, inputs), (2, outputs), (3, Word(code.1.into())), (4, options)];
+            let fields =
+                vec![(0, Word(n as i32)), (1, inputs), (2, outputs), (3, Word(code.1.into())), (4, options)];
             operators.push(table(out, fields));
         }
         let last: Vec<_> = self.operators.last().map(|operator| operator.output).into_iter().collect();

@@ -110,7 +110,7 @@ impl Builder {
         require(count.is_multiple_of(x.extents[3]), "depthwise filters must be a multiple of the channels")?;
         let weight = |channel: usize, tap: usize| filters.weights[tap * count + channel];
         let (step, len) = (|channel| filters.step(&x, channel), rows * columns);
-        // Over one channel it is a convolution, whose bodies are faster than those for a depth multiplier.
+        // On one channel it is a plain convolution, which sums four taps at a time.
         let op = if x.extents[3] == 1 { &CONV } else { &DEPTHWISE };
         let (name, bias) = ("depthwise conv", filters.bias);
         self.filter(Filtered { name, op, x, params, result, bias, step: &step, len, weight: &weight })
@@ -135,11 +135,7 @@ impl Builder {
         let picture = describe(ElementType::I8, &[1, 1, rows, len], x.quantisation)?;
         let (params, _) = Window::VALID.over(&picture, [1, 1], (count, fused, quantisation))?;
         let result = describe(ElementType::I8, &[rows, count], quantisation)?;
-        let step = |channel| match filters.scales {
-            // Here alone, TFLite Micro multiplies the scales in `f32`.
-            [scale] => f64::from(x.quantisation.scale * scale),
-            _ => filters.step(&x, channel),
-        };
+        let step = |channel| filters.step(&x, channel);
         let weight = |filter: usize, k: usize| filters.weights[filter * len + k];
         let (name, op, bias) = ("fully connected", &CONV, filters.bias);
         self.filter(Filtered { name, op, x, params, result, bias, step: &step, len, weight: &weight })

@@ -1,0 +1,139 @@
+//! What the importer takes beyond plain files, and how it refuses the rest.
+
+use kernlet::ops::int8::Network;
+use kernlet::tflite::{Error, Options, import, read};
+
+use crate::common::Target;
+use crate::exact::recorded;
+use crate::rig::infer;
+use crate::writer::*;
+
+fn run(model: &[u8], input: &[u8]) -> Vec<u8> {
+    let device = Target::named("soft").open();
+    infer(&device, &Network::load(&device, &import(model, &Options::new()).unwrap()).unwrap(), input)
+}
+
+fn refusal(writer: &Writer) -> String {
+    import(&writer.bytes(), &Options::new()).unwrap_err().to_string()
+}
+
+fn bytes(shape: &[usize]) -> Tensor {
+    Tensor::int8(shape, 1.0, 0)
+}
+
+/// A 2×2 filter of ones over a 3×3 picture. Its tensors are the input, the weights and the result.
+fn sums() -> Writer {
+    let mut writer = Writer::default();
+    let x = writer.input(bytes(&[1, 3, 3, 1]));
+    let weights = writer.tensor(Tensor::weights(&[1, 2, 2, 1], &[1.0], &[1; 4]));
+    writer.operator(CONV, &[x, weights], &[1, 1, 1, 0], bytes(&[1, 2, 2, 1]));
+    writer
+}
+
+#[test]
+fn one_error_lists_all_that_is_lacking() {
+    let mut writer = Writer::default();
+    let mut x = writer.input(bytes(&[1, 2, 2, 1]));
+    let weights = writer.tensor(Tensor { zero_point: 3, ..Tensor::weights(&[1, 1, 1, 1], &[1.0], &[1]) });
+    x = writer.operator(CONV, &[x, weights], &[1, 1, 1, 4], bytes(&[1, 2, 2, 1]));
+    for code in [14, 18, 14, 9999] {
+        x = writer.operator((code, 0), &[x], &[], bytes(&[1, 2, 2, 1]));
+    }
+    x = writer.operator(QUANTISE, &[x], &[], bytes(&[4]).of(INT16));
+    writer.operator(ADD, &[x, x], &[0], Tensor::floats(&[4]));
+    let Err(Error::Unsupported(lacks)) = import(&writer.bytes(), &Options::new()) else { panic!() };
+    let expected = [
+        "ADD on FLOAT32",
+        "ADD on INT16",
+        "CONV_2D with the activation TANH",
+        "CONV_2D with weights whose zero point is not 0",
+        "QUANTIZE on INT16",
+        "the operator LOGISTIC",
+        "the operator MUL",
+        "the operator number 9999",
+    ];
+    assert_eq!(lacks, expected);
+}
+
+#[test]
+fn a_file_that_contradicts_itself_says_where() {
+    type Edit = fn(&mut Writer);
+    let edits: [(Edit, &str); 10] = [
+        (|w| w.tensors[2].shape[1] = 3, "(CONV_2D) makes the shape [1, 2, 2, 1], but declares [1, 3, 2, 1]"),
+        (
+            |w| w.tensors[1].data.truncate(3),
+            "operator 0 (CONV_2D): the number of weights is 3, but must be 4",
+        ),
+        (|w| w.tensors[0].scales[0] = f32::NAN, "input 0: a scale must be positive"),
+        (|w| w.tensors[2].zero_point = 1 << 40, "a zero point must fit"),
+        (|w| w.tensors[2].scales[0] = 1e-12, "scales must differ by less than 2^30"),
+        (|w| w.tensors[0].shape = vec![1, 1 << 20, 1 << 20, 1], "from 1 byte to 1 GiB"),
+        (|w| w.operators[0].options[1] = 0, "stride"),
+        (|w| w.operators[0].inputs[1] = 7, "name tensor 7, but it has 3"),
+        (|w| w.operators[0].inputs[0] = 2, "tensor 2 is read before it is written"),
+        (|w| w.operators[0].code.1 = 9, "has another's options"),
+    ];
+    assert_eq!(run(&sums().bytes(), &[1, 2, 3, 4, 5, 6, 7, 8, 9]), [12, 16, 24, 28]);
+    for (edit, expected) in edits {
+        let mut writer = sums();
+        edit(&mut writer);
+        assert!(refusal(&writer).contains(expected), "{}", refusal(&writer));
+    }
+    assert!(matches!(import(b"\x93NUMPY\x01\x00", &Options::new()), Err(Error::NotAModel)));
+    assert!(read("missing.tflite", &Options::new()).unwrap_err().to_string().contains("read missing.tflite"));
+}
+
+#[test]
+fn a_model_that_is_too_long_is_refused() {
+    let mut writer = Writer::default();
+    let x = writer.input(bytes(&[1]));
+    (0..2048).fold(x, |x, _| writer.operator(ADD, &[x, x], &[0], bytes(&[1])));
+    assert!(refusal(&writer).contains("operator 2047 (ADD): a model has at most 2,048"));
+}
+
+#[test]
+fn a_file_is_read_at_any_address() {
+    let (case, expected) = recorded("network").swap_remove(0);
+    for offset in 0..8 {
+        assert_eq!(run(&[&[0; 8][..offset], &case.model].concat()[offset..], &case.input), expected);
+    }
+}
+
+/// Keras exports `Flatten` this way when the batch is not fixed.
+#[test]
+fn arithmetic_on_a_reshapes_shape_is_left_out() {
+    const SHAPE: Code = (77, 0);
+    const PACK: Code = (83, 0);
+    let mut writer = sums();
+    let shape = writer.operator(SHAPE, &[2], &[], Tensor::integers(&[4], &[]));
+    let shape = writer.operator(PACK, &[shape], &[], Tensor::integers(&[2], &[]));
+    writer.operator(RESHAPE, &[2, shape], &[], bytes(&[1, 4]));
+    assert_eq!(run(&writer.bytes(), &[1; 9]), [4; 4]);
+    assert_eq!(import(&writer.bytes(), &Options::new()).unwrap().outputs()[0].shape(), [1, 4]);
+}
+
+#[test]
+fn padding_may_be_given_in_64_bits() {
+    let mut writer = Writer::default();
+    let x = writer.input(Tensor::int8(&[2], 1.0, 9));
+    let sides = writer.tensor(Tensor { shape: vec![1, 2], ..Tensor::integers(&[], &[1, 0, 2, 0]).of(INT64) });
+    writer.operator(PAD, &[x, sides], &[], Tensor::int8(&[5], 1.0, 9));
+    assert_eq!(run(&writer.bytes(), &[1, 2]), [9, 1, 2, 9, 9]);
+}
+
+/// TFLite Micro leaves these undefined.
+#[test]
+fn wild_floats_saturate_and_a_swamped_softmax_rounds_to_nothing() {
+    let mut writer = Writer::default();
+    let x = writer.input(Tensor::floats(&[6]));
+    writer.operator(QUANTISE, &[x], &[], Tensor::int8(&[6], 0.5, 7));
+    let floats = [f32::INFINITY, f32::NEG_INFINITY, f32::NAN, -f32::NAN, 1e30, -1e30];
+    assert_eq!(run(&writer.bytes(), bytemuck::cast_slice(&floats)), [127, 128, 7, 7, 127, 128]);
+
+    for (len, share) in [(256, 129), (511, 129), (513, 128), (9000, 128)] {
+        let mut writer = Writer::default();
+        let x = writer.input(bytes(&[len]));
+        writer.operator(SOFTMAX, &[x], &[1f32.to_bits() as i32], Tensor::int8(&[len], 1.0 / 256.0, -128));
+        assert_eq!(run(&writer.bytes(), &vec![5; len]), vec![share; len], "{len}");
+    }
+}
