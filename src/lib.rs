@@ -76,6 +76,8 @@ macro_rules! include_kernels {
 
 /// Runs the examples in the manual as tests.
 #[cfg(all(doctest, feature = "compiler", feature = "soft"))]
+#[doc = include_str!("../docs/getting-started.md")]
+#[doc = include_str!("../docs/coming-from.md")]
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/running.md")]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
