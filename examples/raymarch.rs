@@ -1,7 +1,5 @@
 //! Marches a ray for each pixel through a scene of distances, and saves the picture: `raymarch [FILE.png]`.
 
-use std::fs::File;
-
 use kernlet::{Grid, Params};
 
 const WIDTH: usize = 640;
@@ -15,11 +13,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let picture = device.tensor::<u8>([HEIGHT, WIDTH, 4])?;
     device.run(render, (picture, Params([WIDTH as u32, HEIGHT as u32])), Grid::cover([WIDTH, HEIGHT]))?;
 
-    let mut encoder = png::Encoder::new(File::create(&path)?, WIDTH as u32, HEIGHT as u32);
-    encoder.set_color(png::ColorType::Rgba);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&device.to_vec(picture)?)?;
-    writer.finish()?;
+    image::save_buffer(
+        &path,
+        &device.to_vec(picture)?,
+        WIDTH as u32,
+        HEIGHT as u32,
+        image::ColorType::Rgba8,
+    )?;
     println!("{} drew {path}", device.name());
     Ok(())
 }

@@ -1,38 +1,16 @@
 //! After set-up, a frame makes no heap allocation of ours, and the pool and the heap stay flat.
 //!
 //! The counter sees every thread, so this program has one test, and tries the targets in turn.
-#![allow(unsafe_code, reason = "a counting allocator")]
 
 mod common;
+#[path = "common/counting.rs"]
+mod counting;
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::pin::Pin;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Waker};
 
 use common::Target;
 use kernlet::{Change, DeviceError, Features, Grid, Params};
-
-struct Counting;
-
-static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 const ADD: &str = "
 @group(0) @binding(0) var<storage, read_write> x: array<u32>;
@@ -69,15 +47,10 @@ fn frames_allocate_nothing(target: &Target) {
         assert_eq!(data[LEN - 1], round + 111);
         device.free(y)
     };
-    let (before, used) = (ALLOCATIONS.load(Relaxed), device.pool_stats().used);
+    let (before, used) = (counting::allocations(), device.pool_stats().used);
     assert!(before > 0);
     (0..50).try_for_each(&mut frame).unwrap();
-    assert_eq!(
-        (ALLOCATIONS.load(Relaxed) - before, device.pool_stats().used),
-        (0, used),
-        "on {}",
-        target.name
-    );
+    assert_eq!((counting::allocations() - before, device.pool_stats().used), (0, used), "on {}", target.name);
 }
 
 #[test]

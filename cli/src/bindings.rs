@@ -81,13 +81,7 @@ impl DataArgs {
             let name = label(&declared[place]);
             bail!("binding `{name}` has no data: give `--in {name}=FILE.npy` or `--new {name}=DTYPE:SHAPE`");
         }
-        for (n, (_, path)) in outputs.iter().enumerate() {
-            ensure!(
-                outputs[..n].iter().all(|other| other.1 != *path),
-                "two outputs go to {}",
-                path.display()
-            );
-        }
+        output::distinct(outputs.iter().map(|(_, path)| &**path))?;
         Ok(Data { slots, used, outputs })
     }
 }

@@ -9,6 +9,9 @@ use kernlet::{BackendKind, Options};
 
 use crate::parse;
 
+/// No device aligns its tensors to more bytes.
+pub(crate) const MAX_ALIGNMENT: usize = 256;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device")]
 pub(crate) struct DeviceArgs {

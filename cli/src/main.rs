@@ -33,6 +33,8 @@ enum Command {
     Debug(Box<commands::run::Args>),
     /// Compile a kernel to a package, or to one of its forms
     Compile(Box<commands::compile::Args>),
+    /// Run an int8 .tflite model on a .npy file or a picture, and print the best classes
+    Infer(Box<commands::infer::Args>),
     /// Check a device for known driver faults, and print a report
     Selftest(commands::selftest::Args),
     /// Time a few ops on each backend, and say whether the GPU or the CPU is faster
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::execute(&args),
         Command::Debug(args) => commands::debug::execute(&args),
         Command::Compile(args) => commands::compile::execute(&args),
+        Command::Infer(args) => commands::infer::execute(&args),
         Command::Selftest(args) => commands::selftest::execute(&args),
         Command::Bench(args) => commands::bench::execute(&args),
         Command::Completions(args) => commands::completions::execute(&args),

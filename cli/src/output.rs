@@ -1,13 +1,23 @@
 //! Writes results so that a failure leaves no file, and never half of one.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 /// Writes a file's contents.
 pub(crate) type Contents<'a> = Box<dyn Fn(&mut dyn Write) -> io::Result<()> + 'a>;
+
+/// Refuses outputs of which one would replace another.
+pub(crate) fn distinct<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let mut seen = HashSet::new();
+    for path in paths {
+        ensure!(seen.insert(path), "two outputs go to {}", path.display());
+    }
+    Ok(())
+}
 
 /// Writes each file beside its place, and moves them all in once every one is whole.
 pub(crate) fn save(files: &[(&Path, Contents<'_>)]) -> Result<()> {

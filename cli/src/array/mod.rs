@@ -30,6 +30,10 @@ impl Array {
         Ok(Self { dtype: dtype_of(element), shape: shape.to_vec(), bytes: vec![0; len] })
     }
 
+    pub(crate) fn shape(&self) -> &[u64] {
+        &self.shape
+    }
+
     /// How many elements it has.
     pub(crate) fn len(&self) -> usize {
         byte_len(&self.shape, 1).unwrap_or(usize::MAX)

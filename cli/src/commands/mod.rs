@@ -6,5 +6,6 @@ pub(crate) mod compile;
 pub(crate) mod completions;
 pub(crate) mod debug;
 pub(crate) mod devices;
+pub(crate) mod infer;
 pub(crate) mod run;
 pub(crate) mod selftest;

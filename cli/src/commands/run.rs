@@ -8,13 +8,10 @@ use kernlet::package::FormKind;
 use kernlet::{Arg, Board, Device, DeviceError, Grid, Options, Package};
 
 use crate::bindings::{Data, DataArgs, Tensors};
-use crate::device::DeviceArgs;
+use crate::device::{DeviceArgs, MAX_ALIGNMENT};
 use crate::kernel::{Built, Kernel, KernelArgs};
 use crate::parse;
 use crate::trace::{self, TraceArgs};
-
-/// No device aligns its tensors to more bytes.
-const MAX_ALIGNMENT: usize = 256;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -8,6 +8,7 @@ mod completions;
 mod guards;
 mod guide;
 mod harness;
+mod infer;
 mod selftest;
 #[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]
 #[path = "../../../compiler/tests/compiler/tools.rs"]

@@ -1,0 +1,132 @@
+//! `kernlet infer`, on small models whose results can be worked out by hand.
+
+mod arrays;
+mod memory;
+mod pictures;
+mod public;
+#[path = "../../../../tests/models/writer.rs"]
+mod writer;
+
+use writer::{ADD, DEQUANTISE, FULLY_CONNECTED, MAX_POOL, QUANTISE, Tensor, Writer};
+
+use crate::harness::{BACKENDS, Folder, npy, npy_as};
+
+/// Gives its input back, so that a test sees what a file became. A step is 0.5, and zero is at -8.
+fn mirror(shape: &[usize]) -> Vec<u8> {
+    let mut model = Writer::default();
+    let x = model.input(Tensor::int8(shape, 0.5, -8));
+    model.operator(MAX_POOL, &[x], &[1, 1, 1, 1, 1, 0], Tensor::int8(shape, 0.5, -8));
+    model.bytes()
+}
+
+/// Takes and gives floats or `u8`, by way of the same quantisation as the mirror's.
+fn edged(edge: Tensor) -> Vec<u8> {
+    let mut model = Writer::default();
+    let x = model.input(edge.clone());
+    let x = model.operator(QUANTISE, &[x], &[], Tensor::int8(&edge.shape, 0.5, -8));
+    model.operator(if edge.scales.is_empty() { DEQUANTISE } else { QUANTISE }, &[x], &[], edge);
+    model.bytes()
+}
+
+/// Scores three classes from `[a, b]`: `a`, `b` and `a + b`, in halves.
+fn classifier() -> Vec<u8> {
+    let mut model = Writer::default();
+    let x = model.input(Tensor::int8(&[1, 2], 0.5, 0));
+    let weights = model.tensor(Tensor::weights(&[3, 2], &[1.0], &[1, 0, 0, 1, 1, 1]));
+    model.operator(FULLY_CONNECTED, &[x, weights, -1], &[0], Tensor::int8(&[1, 3], 0.5, 0));
+    model.bytes()
+}
+
+fn int8(shape: &str, values: &[i8]) -> Vec<u8> {
+    npy_as("'|i1'", "False", shape, bytemuck::cast_slice(values))
+}
+
+fn classifying() -> Folder {
+    Folder::new().with("m.tflite", classifier()).with("x.npy", int8("(2, 2)", &[3, 4, 10, -2]))
+}
+
+fn printed(folder: &Folder, line: &str) -> String {
+    String::from_utf8(folder.succeeds(line).stdout).unwrap()
+}
+
+#[test]
+fn each_stacked_input_gets_a_row_and_a_line_on_every_backend() {
+    for backend in BACKENDS.iter().chain(&["fixed"]) {
+        let folder = classifying();
+        let text = printed(&folder, &format!("infer m.tflite --in x.npy --out y.npy --backend {backend}"));
+        let lines = "input 0: class 2 3.5000, class 1 2.0000, class 0 1.5000\n\
+                     input 1: class 0 5.0000, class 2 4.0000, class 1 -1.0000\nmemory: ";
+        assert!(text.starts_with(lines), "{text}");
+        let (header, scores) = folder.array::<i8>("y.npy");
+        assert!(header.contains("'|i1'") && header.contains("(2,3"), "{header}");
+        assert_eq!(scores, [3, 4, 7, 10, -2, 8], "on {backend}");
+    }
+}
+
+#[test]
+fn without_out_it_only_prints() {
+    let folder = classifying();
+    assert!(printed(&folder, "infer m.tflite --in x.npy --top 1").contains("input 0: class 2 3.5000\n"));
+    assert_eq!(folder.files("."), ["m.tflite", "x.npy"]);
+}
+
+#[test]
+fn labels_name_the_classes_and_must_be_as_many() {
+    let folder =
+        classifying().with("l.txt", "\u{feff}cat\r\ndog\r\nsea lion\r\n\r\n").with("two.txt", "a\nb");
+    let text = printed(&folder, "infer m.tflite --in x.npy --labels l.txt --top 2");
+    assert!(text.contains("input 1: class 0 (cat) 5.0000, class 2 (sea lion) 4.0000\n"), "{text}");
+    folder.fails(
+        "infer m.tflite --in x.npy --labels two.txt --out y.npy",
+        1,
+        &["two.txt", "2 classes", "has 3"],
+    );
+}
+
+#[test]
+fn layers_are_timed_with_timestamps_and_without() {
+    for device in BACKENDS.iter().chain(&["soft --board portable"]) {
+        let text = printed(&classifying(), &format!("infer m.tflite --in x.npy --layers --backend {device}"));
+        let row = text.lines().find(|line| line.contains("fully connected")).unwrap();
+        let [.., macs, micros] = row.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{row}") };
+        assert_eq!(macs, "6");
+        assert!((0.0..1e7).contains(&micros.parse::<f64>().unwrap()), "{text}");
+    }
+}
+
+#[test]
+fn several_inputs_and_outputs_take_a_file_each() {
+    let mut model = Writer::default();
+    let port = || Tensor::int8(&[1, 2], 1.0, 0);
+    let (a, b) = (model.input(port()), model.input(port()));
+    let sum = model.operator(ADD, &[a, b], &[0], port());
+    model.outputs = vec![model.operator(ADD, &[sum, b], &[0], port()), sum];
+    let folder = Folder::new().with("m.tflite", model.bytes()).with("one.npy", npy("|i1", &[1i8, 2]));
+    let folder = folder.with("a.npy", int8("(2, 2)", &[1, 2, 3, 4])).with("b.npy", int8("(2, 2)", &[10; 4]));
+    for (files, words) in [
+        ("--in a.npy", &["`--in`", "2, not 1"][..]),
+        ("--in a.npy --in b.npy --out y.npy", &["`--out`", "2, not 1"]),
+        ("--in a.npy --in b.npy --out y.npy --out y.npy", &["two outputs go to y.npy"]),
+        ("--in a.npy --in one.npy", &["one.npy stacks 1", "a.npy stacks 2"]),
+    ] {
+        folder.fails(&format!("infer m.tflite {files}"), 1, words);
+    }
+    let text = printed(&folder, "infer m.tflite --in a.npy --in b.npy --out y.npy --out sum.npy");
+    assert!(text.contains("input 1, output 1: class 1 14.0000"), "{text}");
+    assert_eq!(folder.array::<i8>("y.npy").1, [21, 22, 23, 24]);
+    assert_eq!(folder.array::<i8>("sum.npy").1, [11, 12, 13, 14]);
+}
+
+#[test]
+fn a_model_that_cannot_be_used_is_named() {
+    let mut unsupported = Writer::default();
+    let x = unsupported.input(Tensor::int8(&[1, 2], 1.0, 0));
+    unsupported.operator((16, 0), &[x], &[], Tensor::int8(&[1, 2], 1.0, 0));
+    let folder =
+        classifying().with("cut.tflite", &classifier()[..100]).with("lstm.tflite", unsupported.bytes());
+    for (model, why) in [("none.tflite", "No such file"), ("cut.tflite", "damaged"), ("lstm.tflite", "LSTM")]
+    {
+        folder.fails(&format!("infer {model} --in x.npy --out y.npy"), 1, &[model, why]);
+    }
+    folder.fails("infer m.tflite", 2, &["--in"]);
+}
