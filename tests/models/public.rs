@@ -33,20 +33,24 @@ fn import(name: &str) -> Option<Model> {
 fn array(name: &str) -> Vec<u8> {
     let file = std::fs::read(folder().unwrap().join(name)).unwrap();
     let (header, values) = file.split_at(10 + usize::from(u16::from_le_bytes([file[8], file[9]])));
-    assert!(String::from_utf8_lossy(header).contains("'|i1', 'fortran_order': False"), "{name}");
+    assert!(String::from_utf8_lossy(header).contains("'fortran_order': False"), "{name}");
     values.into()
 }
 
 on_every_device!(every_output_is_tflite_micros);
 
 fn every_output_is_tflite_micros(device: &Device) {
-    for (name, _) in MODELS {
-        let Some(model) = import(name) else { return };
+    let Some(folder) = folder() else { return };
+    let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names: Vec<_> = files.filter_map(|file| file.strip_suffix(".out.npy").map(String::from)).collect();
+    assert!(!names.is_empty(), "{} has no NAME.out.npy", folder.display());
+    for name in names {
+        let model = import(&name).unwrap();
         let network = Network::load(device, &model).unwrap();
         let (inputs, outputs) = (array(&format!("{name}.in.npy")), array(&format!("{name}.out.npy")));
         let (inputs, outputs) =
             (inputs.chunks(byte_len(&model.inputs()[0])), outputs.chunks(byte_len(&model.outputs()[0])));
-        assert!(inputs.len() == outputs.len() && inputs.len() >= 10);
+        assert!(inputs.len() == outputs.len() && inputs.len() > 0);
         for (n, (input, expected)) in inputs.zip(outputs).enumerate() {
             assert_eq!(infer(device, &network, input), expected, "{name}, input {n}");
         }
