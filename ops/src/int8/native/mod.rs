@@ -17,10 +17,16 @@ pub(super) static AVERAGE_POOL: Native = Native::new(&[kernels::int8_average_poo
 pub(super) static CONV: Native = Native::new(&[
     #[cfg(arm_dsp)]
     dsp::CONV,
+    #[cfg(arm_dsp)]
+    dsp::PLAIN_CONV,
+    #[cfg(not(arm_dsp))]
     kernels::int8_conv::FLOAT,
 ]);
 pub(super) static DEPTHWISE: Native = Native::new(&[
     #[cfg(arm_dsp)]
     dsp::DEPTHWISE,
+    #[cfg(arm_dsp)]
+    dsp::PLAIN_DEPTHWISE,
+    #[cfg(not(arm_dsp))]
     kernels::int8_depthwise::FLOAT,
 ]);

@@ -65,7 +65,7 @@ pub(super) unsafe extern "C" fn finish_slowly<const PIXELS: usize>(
 }
 
 /// `rescale` of `parts/rounding.wgsl`, with the zero point, held to a byte.
-fn requantise(sum: i32, &Scaling { zero, multiplier, shift }: &Scaling) -> i8 {
+pub(super) fn requantise(sum: i32, &Scaling { zero, multiplier, shift }: &Scaling) -> i8 {
     let product = i64::from(sum.wrapping_shl(shift.max(0) as u32)) * i64::from(multiplier);
     let mut value = ((product + (1 << 30)) >> 31) as i32;
     if shift < 0 {
