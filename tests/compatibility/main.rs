@@ -1,0 +1,6 @@
+//! Holds every release to what the first one offered: its stored packages, and its public API.
+//!
+//! A failure here is a broken promise. Add to these files, and change nothing that is in them.
+
+mod packages;
+mod program;
