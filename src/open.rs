@@ -51,42 +51,25 @@ fn open_kind(kind: BackendKind, options: &Options, allow_software: bool) -> Resu
         #[cfg(feature = "vulkan")]
         BackendKind::Vulkan => {
             let mut vulkan = kernlet_vk::Options::default();
-            vulkan.gpu = gpu_options(options, allow_software);
+            vulkan.gpu = options.for_gpu(allow_software);
             Device::new(kernlet_vk::Vulkan::open(&vulkan)?, options)
         }
         #[cfg(feature = "gles")]
         BackendKind::Gles => {
             let mut gles = kernlet_gles::Options::default();
-            gles.gpu = gpu_options(options, allow_software);
+            gles.gpu = options.for_gpu(allow_software);
             Device::new(kernlet_gles::Gles::open(&gles)?, options)
         }
         #[cfg(feature = "soft")]
         BackendKind::Soft | BackendKind::Fixed => {
-            use kernlet_soft::{FixedPoint, Float, Software, fixed::Format};
-            let mut soft = kernlet_soft::Options::new();
-            soft.threads = options.threads.unwrap_or(soft.threads);
-            soft.max_steps = options.max_steps.unwrap_or(soft.max_steps);
-            if kind == BackendKind::Soft {
-                return Device::new(Software::new(Float, options.pool, soft)?, options);
+            use kernlet_soft::{FixedPoint, Float, Software};
+            let (pool, soft) = (options.pool, options.for_software());
+            match options.split(kind)? {
+                Some(format) => Device::new(Software::new(FixedPoint(format), pool, soft)?, options),
+                None => Device::new(Software::new(Float, pool, soft)?, options),
             }
-            let format = Format::new(options.fraction_bits.into())
-                .ok_or(DeviceError::Unavailable("the `fraction_bits` setting must be from 8 to 24"))?;
-            Device::new(Software::new(FixedPoint(format), options.pool, soft)?, options)
         }
         _ => Err(NOT_BUILT),
     };
     device
-}
-
-#[cfg(any(feature = "vulkan", feature = "gles"))]
-fn gpu_options(options: &Options, allow_software: bool) -> kernlet_core::backend::GpuOptions {
-    let mut gpu = kernlet_core::backend::GpuOptions::default();
-    gpu.pool = options.pool;
-    gpu.staging = options.staging.unwrap_or(gpu.staging);
-    gpu.in_flight = options.in_flight.unwrap_or(gpu.in_flight);
-    gpu.spin = options.spin;
-    gpu.adapter.clone_from(&options.adapter);
-    gpu.cache.clone_from(&options.cache);
-    gpu.allow_software = allow_software;
-    gpu
 }

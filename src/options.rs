@@ -114,3 +114,38 @@ impl Default for Options {
         }
     }
 }
+
+/// The parts that each backend takes.
+impl Options {
+    #[cfg(any(feature = "vulkan", feature = "gles"))]
+    pub(crate) fn for_gpu(&self, allow_software: bool) -> kernlet_core::backend::GpuOptions {
+        let mut gpu = kernlet_core::backend::GpuOptions::default();
+        gpu.pool = self.pool;
+        gpu.staging = self.staging.unwrap_or(gpu.staging);
+        gpu.in_flight = self.in_flight.unwrap_or(gpu.in_flight);
+        gpu.spin = self.spin;
+        gpu.adapter.clone_from(&self.adapter);
+        gpu.cache.clone_from(&self.cache);
+        gpu.allow_software = allow_software;
+        gpu
+    }
+
+    #[cfg(feature = "soft")]
+    pub(crate) fn for_software(&self) -> kernlet_soft::Options {
+        let mut soft = kernlet_soft::Options::new();
+        soft.threads = self.threads.unwrap_or(soft.threads);
+        soft.max_steps = self.max_steps.unwrap_or(soft.max_steps);
+        soft
+    }
+
+    /// The split of a backend of this kind, if it computes in fixed point.
+    #[cfg(feature = "soft")]
+    pub(crate) fn split(
+        &self,
+        kind: BackendKind,
+    ) -> Result<Option<kernlet_soft::fixed::Format>, crate::DeviceError> {
+        let refusal = crate::DeviceError::Unavailable("the `fraction_bits` setting must be from 8 to 24");
+        let format = kernlet_soft::fixed::Format::new(self.fraction_bits.into());
+        (kind == BackendKind::Fixed).then_some(format.ok_or(refusal)).transpose()
+    }
+}

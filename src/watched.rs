@@ -1,6 +1,5 @@
 //! Opens the backend under the checker, the debugger and traces.
 
-use kernlet_soft::fixed::Format;
 use kernlet_soft::watch::{Watched, Watcher};
 
 use crate::{BackendKind, Device, DeviceError, Options, Result};
@@ -16,15 +15,9 @@ pub(crate) fn open(options: &Options, watcher: Box<dyn Watcher>) -> Result<Devic
         )
         .into());
     }
-    let format = match options.backend.map_or_else(BackendKind::from_env, Ok)? {
-        BackendKind::Fixed => Some(
-            Format::new(options.fraction_bits.into())
-                .ok_or(DeviceError::Unavailable("the `fraction_bits` setting must be from 8 to 24"))?,
-        ),
-        _ => None,
-    };
-    let mut soft = kernlet_soft::Options::new();
-    (soft.scratch, soft.max_steps) = (SCRATCH, options.max_steps.unwrap_or(soft.max_steps));
+    let format = options.split(options.backend.map_or_else(BackendKind::from_env, Ok)?)?;
+    let mut soft = options.for_software();
+    soft.scratch = SCRATCH;
     let backend = Watched::new(format, options.pool, soft)?;
     backend.watchers(|all| all.push(watcher));
     Ok(Device::new(backend, options)?)
