@@ -80,6 +80,9 @@ macro_rules! include_kernels {
 #[doc = include_str!("../docs/coming-from.md")]
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/running.md")]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/software.md")]
+#[doc = include_str!("../docs/native.md")]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 struct Manual;
