@@ -7,15 +7,16 @@ pub const MAX_RANK: usize = 8;
 
 /// Extents whose size in bytes, with padding, is known to fit an `isize`.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
 pub(crate) struct Shape {
     extents: [usize; MAX_RANK],
-    rank: u8,
+    rank: usize,
 }
 
 impl Shape {
     /// The shape, and its size in bytes.
     pub(crate) fn new(extents: &[usize], element_size: usize) -> Result<(Self, usize)> {
-        let mut shape = Self { extents: [0; MAX_RANK], rank: extents.len() as u8 };
+        let mut shape = Self { extents: [0; MAX_RANK], rank: extents.len() };
         if extents.len() > MAX_RANK {
             return Err(Error::RankTooHigh { rank: extents.len() });
         }
@@ -30,7 +31,7 @@ impl Shape {
     }
 
     pub(crate) fn extents(&self) -> &[usize] {
-        self.extents.get(..usize::from(self.rank)).unwrap_or_default()
+        self.extents.get(..self.rank).unwrap_or_default()
     }
 
     /// The first extent, and the elements in one step along it. A scalar counts as one row.

@@ -94,9 +94,12 @@ pub(crate) struct View {
 ///
 /// Views share the bytes of the tensor that they came from, and go stale when it is freed.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Tensor<T> {
-    pub(crate) view: View,
+    // First, so that in a `Result` an error shares its place with words alone. Over the view's bytes, a small
+    // processor would take each error apart to pass it on.
     pub(crate) shape: Shape,
+    pub(crate) view: View,
     element: PhantomData<fn() -> T>,
 }
 

@@ -23,6 +23,7 @@ pub struct Network {
 
 impl Network {
     /// Takes [`Model::pool_bytes`] of the device's pool. If it fails, it has taken nothing.
+    #[inline(never)]
     pub fn load(device: &Device<impl Backend>, model: &Model) -> Result<Self> {
         let (plan, bytes) = model.plan_for(device)?;
         let (asked, stats) = (model.pool_bytes(device)?, device.pool_stats());
@@ -89,6 +90,7 @@ impl Network {
     }
 
     /// Adds one of [`Model::layers`], to time it. It is right only when the layer before it was the last to run.
+    #[inline(never)]
     pub fn run_layer(&self, encoder: &Encoder<'_, impl Backend>, index: usize) -> Result<()> {
         let Layer { op, result, dispatch, .. } = item(self.model.layers(), index)?;
         let kernel = self.kernels.get(usize::from(op.number)).copied().flatten().ok_or(DAMAGED)?;
