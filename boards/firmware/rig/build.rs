@@ -1,4 +1,4 @@
-//! Writes `rig.x`, the one linker script that an image names: its board's memory, and defmt's if it reports.
+//! Writes `rig.x`, the one linker script that an image names: its board's memory, and defmt's if it prints.
 
 use std::{env, fs};
 
@@ -9,7 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     } else {
         include_str!("../mps2-an386/memory.x")
     };
-    let logs = if env::var_os("CARGO_FEATURE_REPORT").is_some() { "INCLUDE defmt.x\n" } else { "" };
+    let logs = if env::var_os("CARGO_FEATURE_FIGURES").is_some() { "INCLUDE defmt.x\n" } else { "" };
     fs::write(format!("{out}/memory.x"), memory)?;
     fs::write(format!("{out}/rig.x"), format!("INCLUDE link.x\n{logs}"))?;
     println!("cargo::rustc-link-search={out}");

@@ -3,13 +3,13 @@
 //! An image's `build.rs` prints `cargo::rustc-link-arg=-Trig.x`.
 #![no_std]
 
-#[cfg(feature = "report")]
+#[cfg(feature = "figures")]
 mod measure;
 
 use cortex_m as _;
-#[cfg(feature = "report")]
+#[cfg(feature = "figures")]
 use defmt_semihosting as _;
-#[cfg(feature = "report")]
+#[cfg(feature = "figures")]
 pub use measure::{figure, instructions, stack_depth};
 #[doc(hidden)]
 pub use {cortex_m_rt, kernlet_core, kernlet_soft, static_cell};
@@ -67,14 +67,16 @@ pub fn exit(outcome: kernlet_core::Result<bool>) -> ! {
     semihosting::process::exit(i32::from(!passed))
 }
 
-#[cfg(feature = "report")]
+#[cfg(feature = "figures")]
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
-    defmt::error!("{}", defmt::Display2Format(info));
+    if cfg!(feature = "report") {
+        defmt::error!("{}", defmt::Display2Format(info));
+    }
     semihosting::process::exit(101)
 }
 
-#[cfg(not(feature = "report"))]
+#[cfg(not(feature = "figures"))]
 #[allow(unsafe_code, reason = "declares a function that nothing defines")]
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo<'_>) -> ! {

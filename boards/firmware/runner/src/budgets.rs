@@ -47,20 +47,33 @@ const BUDGETS: &[Budget] = &[
         per: 4 * 2 * 1024,
         ..budget("Native packed dot products, Cortex-M4 (instructions/MAC)", "native-matmul", "dot", 3)
     },
+    // A body that declined would still be exact, so only a count shows that the hand-written ones run.
+    budget("A small int8 classifier, Cortex-M4 (instructions)", "own-models", "instructions", 430_000),
+    // About a tenth above what has been reached, and well under CMSIS-NN: see docs/microcontrollers.md.
+    budget("Keyword spotting, Cortex-M4 (instructions)", "keywords-size", "instructions", 5_250_000),
+    budget("Its flash without weights (bytes)", "keywords-size", "code", 40 << 10),
+    budget("Person detection, Cortex-M4 (instructions)", "public-models", "person_detect", 15_000_000),
+    budget("ResNet-8, Cortex-M4 (instructions)", "public-models", "pretrainedResnet_quant", 17_000_000),
+    budget("The longest slice of a public model (instructions)", "public-models", "slice", 400_000),
 ];
 
 /// Prints every budget, and fails if one is passed. It runs the images that are not in `known`.
 pub(crate) fn check(mut known: HashMap<&'static str, Figures>) -> Result<()> {
     for name in BUDGETS.iter().map(|budget| budget.image).chain(["no-panic"]) {
-        if let Entry::Vacant(entry) = known.entry(name) {
-            entry.insert(crate::run(images::named(name)?)?);
+        let image = images::named(name)?;
+        if let (Entry::Vacant(entry), true) = (known.entry(name), image.is_available()) {
+            entry.insert(crate::run(image)?);
         }
     }
     planted_panic_fails_the_link()?;
     let mut over = 0;
     println!("\n{:60}{:>10}{:>10}", "Budget, under QEMU", "Measured", "At most");
     for Budget { what, image, figure, per, most } in BUDGETS {
-        let total = known[image].get(*figure).with_context(|| format!("`{image}` reported no `{figure}`"))?;
+        let Some(figures) = known.get(image) else {
+            println!("{what:60}  skipped: KERNLET_MODELS is not set");
+            continue;
+        };
+        let total = figures.get(*figure).with_context(|| format!("`{image}` reported no `{figure}`"))?;
         let value = *total as f64 / *per as f64;
         let digits = if *per == 1 { 0 } else { 2 };
         println!("{what:60}{value:>10.digits$}{most:>10}{}", if value > *most { "  OVER" } else { "" });

@@ -46,5 +46,6 @@ pub(crate) fn lint() -> Result<()> {
     )?;
     let for_hardware = |name| named(name).map(|image| Image { features: "hardware", ..*image });
     let unemulated = [for_hardware("microbit")?, for_hardware("filter")?];
-    IMAGES.iter().chain(&unemulated).try_for_each(|image| succeed(cargo("clippy", image).args(DENY)))
+    let available = IMAGES.iter().filter(|image| image.is_available());
+    available.chain(&unemulated).try_for_each(|image| succeed(cargo("clippy", image).args(DENY)))
 }

@@ -51,6 +51,14 @@ impl Elf {
             .map(Into::into)
             .collect())
     }
+
+    /// Whether it links code for this int8 kernel, from a module such as `kernels::int8_conv` or `dsp::conv`.
+    pub(crate) fn links_op(&self, op: &str) -> Result<bool> {
+        let modules = [format!("7kernels{}int8_{op}", op.len() + 5), format!("3dsp{}{op}", op.len())];
+        let file = self.file()?;
+        let mut names = file.symbols().filter_map(|symbol| symbol.name().ok());
+        Ok(names.any(|name| modules.iter().any(|module| name.contains(module))))
+    }
 }
 
 /// Arm's names are like `__aeabi_fadd` and `__aeabi_ui2d`, and the generic ones like `__addsf3` and `__fixdfsi`.

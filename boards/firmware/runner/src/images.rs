@@ -34,6 +34,17 @@ pub(crate) struct Image {
     pub(crate) updates: bool,
     /// Text that its log must contain.
     pub(crate) expect: &'static [&'static str],
+    /// It is built from the public models, in the folder that `KERNLET_MODELS` names.
+    pub(crate) public: bool,
+    /// The int8 kernels that it must link. It may link no other.
+    pub(crate) ops: &'static [&'static str],
+}
+
+impl Image {
+    /// Whether this machine has what it is built from.
+    pub(crate) fn is_available(&self) -> bool {
+        !self.public || std::env::var_os("KERNLET_MODELS").is_some_and(|folder| !folder.is_empty())
+    }
 }
 
 /// A board's own firmware.
@@ -49,6 +60,8 @@ const fn board(name: &'static str, machine: Machine, about: &'static str) -> Ima
         floats: false,
         updates: false,
         expect: &["gain: [-63179, 0, 30285, 65535]", "self-test: 0 of 5"],
+        public: false,
+        ops: &[],
     }
 }
 
@@ -78,6 +91,32 @@ const fn example(name: &'static str, about: &'static str, expect: &'static [&'st
     Image { folder: "examples", expect, ..board(name, M0, about) }
 }
 
+/// A binary of the `models` package for the Cortex-M4. Its loops are assembly, so the rest is optimised for size.
+const fn model(name: &'static str, ops: &'static [&'static str], about: &'static str) -> Image {
+    Image { folder: "models", optimise: Some("z"), ops, ..fast(name, about) }
+}
+
+const KEYWORD_OPS: &[&str] = &["average_pool", "conv", "depthwise", "softmax"];
+const PUBLIC_OPS: &[&str] = &["add", "average_pool", "conv", "depthwise", "softmax"];
+pub(crate) const ALL_OPS: &[&str] = &[
+    "add",
+    "average_pool",
+    "conv",
+    "depthwise",
+    "dequantise",
+    "max_pool",
+    "mean",
+    "pad",
+    "quantise",
+    "requantise",
+    "softmax",
+];
+
+const OWN_MODELS: Image = Image {
+    expect: &["298 models, and 0 runs were wrong"],
+    ..model("own-models", ALL_OPS, "every int8 op on a Cortex-M4, against TFLite Micro and the WGSL")
+};
+
 pub(crate) const IMAGES: &[Image] = &[
     board("microbit", M0, "the self-test on a Cortex-M0, in fixed point"),
     MPS2,
@@ -100,6 +139,34 @@ pub(crate) const IMAGES: &[Image] = &[
     small("native", "the least firmware with a native kernel, and no interpreter"),
     fast("native-matmul", "the instructions of native matrix and dot products"),
     fast("native-tiled", "the instructions of a native matrix product with barriers"),
+    OWN_MODELS,
+    Image {
+        name: "own-models-m0",
+        about: "some of those on a Cortex-M0, with the compiler's bodies",
+        machine: M0,
+        expect: &["130 models, and 0 runs were wrong"],
+        ..OWN_MODELS
+    },
+    Image {
+        name: "own-models-quiet",
+        about: "all of them on a Cortex-M4, linked so that a panic cannot be",
+        features: "",
+        expect: &[],
+        ..OWN_MODELS
+    },
+    Image {
+        public: true,
+        ops: KEYWORD_OPS,
+        // What TFLite Micro gives for its ramp.
+        expect: &["scores: [-124, -11, -127, -127, -126, -128, -113, -125, -52, -128, -128, -91]"],
+        ..board("keywords", M4, "keyword spotting from a .tflite file, to copy")
+    },
+    Image {
+        public: true,
+        features: "figures",
+        ..model("keywords-size", KEYWORD_OPS, "the flash and instructions of that model")
+    },
+    Image { public: true, ..model("public-models", PUBLIC_OPS, "five public models against TFLite Micro") },
 ];
 
 pub(crate) fn named(name: &str) -> Result<&'static Image> {

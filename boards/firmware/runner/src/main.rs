@@ -16,11 +16,17 @@ use crate::elf::Elf;
 use crate::images::{IMAGES, Image};
 
 /// What was measured of one image, by name: `flash`, `ram`, `floats`, and whatever it printed as `name = 123`.
+/// If it printed `data`, the rest of its flash is `code`.
 type Figures = HashMap<String, u64>;
 
 /// Builds and runs an image, and checks what it must always meet.
 fn run(image: &Image) -> Result<Figures> {
     eprintln!("== {}: {}", image.name, image.about);
+    ensure!(
+        image.is_available(),
+        "`{}` needs the public models: set KERNLET_MODELS to their folder",
+        image.name
+    );
     let path = build::build(image)?;
     let elf = Elf::read(&path)?;
     let log = emulator::run(image, &elf)?;
@@ -31,6 +37,11 @@ fn run(image: &Image) -> Result<Figures> {
     ensure!(image.floats || floats.is_empty(), "`{}` is fixed point, but links {floats:?}", image.name);
     // An image with floats shows that they are still found by their names.
     ensure!(!image.floats || !floats.is_empty(), "no float routine was found in `{}`", image.name);
+    for op in images::ALL_OPS {
+        let used = image.ops.contains(op);
+        let fault = if used { "has no symbol of" } else { "links, but does not use," };
+        ensure!(elf.links_op(op)? == used, "`{}` {fault} the int8 op `{op}`", image.name);
+    }
     let printed = log.iter().filter_map(|line| {
         let (name, value) = line.split_once(" = ")?;
         Some((name, value.parse().ok()?))
@@ -38,13 +49,22 @@ fn run(image: &Image) -> Result<Figures> {
     let (flash, ram) = (elf.flash()?, elf.ram()?);
     eprintln!("{flash} bytes of flash, and {ram} of RAM beside pool, scratch and stack: {}", path.display());
     let measured = [("flash", flash), ("ram", ram), ("floats", floats.len() as u64)];
-    Ok(printed.chain(measured).map(|(name, value)| (name.to_owned(), value)).collect())
+    let mut figures: Figures =
+        printed.chain(measured).map(|(name, value)| (name.to_owned(), value)).collect();
+    if let Some(data) = figures.get("data") {
+        figures.insert("code".into(), flash.checked_sub(*data).context("more data than flash")?);
+    }
+    Ok(figures)
 }
 
 fn command(word: &str) -> Result<()> {
     match word {
         "all" => {
-            let figures = IMAGES.iter().map(|image| Ok((image.name, run(image)?))).collect::<Result<_>>()?;
+            let (images, skipped): (Vec<_>, Vec<_>) = IMAGES.iter().partition(|image| image.is_available());
+            for Image { name, .. } in skipped {
+                eprintln!("SKIPPED: `{name}`, since KERNLET_MODELS is not set");
+            }
+            let figures = images.iter().map(|image| Ok((image.name, run(image)?))).collect::<Result<_>>()?;
             budgets::check(figures)
         }
         "budgets" => budgets::check(HashMap::new()),
