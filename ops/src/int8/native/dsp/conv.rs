@@ -16,16 +16,17 @@ pub(super) fn run(work: &mut Work<'_>) -> Result<(), Stop> {
     let (copy, wide) = work.take_scratch().split_at_mut_checked(copied).ok_or(Stop::Decline)?;
     let mut windows = Windows::new(&job, words, copy)?;
     // With too little scratch memory for three, pixels go one by one.
-    let together = if wide.len() / 6 >= words { 3 } else { 1 };
+    let threes = wide.len() / 6 >= words;
     let per_result = 4 * words + 12;
     while let Some(pixels) = job.next_pixels(work, groups_at_once(per_result)) {
         // Threes go to the workgroup that they start in, so only the layer's last pixels are left over.
-        let whole = |pixel: usize| ((pixel + together - 1) / together * together).min(p.pixels as usize);
+        let whole =
+            |pixel: usize| if threes { pixel.next_multiple_of(3).min(p.pixels as usize) } else { pixel };
         let (mut pixel, end) = (whole(pixels.start), whole(pixels.end));
         // SAFETY: no other call gives these pixels.
         let y = unsafe { job.y.range(pixel * layer.channels..end * layer.channels) };
         let mut to = y.as_mut_ptr();
-        while together == 3 && end - pixel >= 3 {
+        while threes && end - pixel >= 3 {
             // SAFETY: `wide` has six words for each of a window's, and `y` has these pixels.
             unsafe {
                 for n in 0..3 {
