@@ -7,7 +7,7 @@ mod own;
 #[path = "../../../../tests/models/writer.rs"]
 mod writer;
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -90,10 +90,14 @@ fn save_public(out: &Path, folder: &Path) -> Result<()> {
     let mut cases = String::new();
     for name in PUBLIC {
         let options = kernlet_tflite::Options::new().reuse_input(true);
-        kernlet_tflite::build(folder.join(format!("{name}.tflite")), name, &options)?;
-        let (count, inputs) = stacked(&folder.join(format!("{name}.in.npy")))?;
-        let (results, outputs) = stacked(&folder.join(format!("{name}.out.npy")))?;
-        ensure!(count == results && count > 0, "{name} has {count} inputs and {results} outputs");
+        let path = folder.join(format!("{name}.tflite"));
+        println!("cargo::rerun-if-changed={}", path.display());
+        let model = kernlet_tflite::read(path, &options)?;
+        model.save(name)?;
+        let inputs = array(&folder.join(format!("{name}.in.npy")))?;
+        let outputs = array(&folder.join(format!("{name}.out.npy")))?;
+        let count = inputs.len() / model.inputs()[0].elements();
+        ensure!(count > 0, "{name} has no inputs");
         let case = save_case(out, name, (&inputs, &outputs), count)?;
         fs::write(out.join(format!("{name}.rs")), case.trim_end_matches([',', '\n']))?;
         cases += &case;
@@ -101,13 +105,17 @@ fn save_public(out: &Path, folder: &Path) -> Result<()> {
     Ok(fs::write(out.join("public.rs"), format!("&[\n{cases}]"))?)
 }
 
-/// How many arrays a file stacks, and their bytes.
-fn stacked(path: &Path) -> Result<(usize, Vec<u8>)> {
+/// The data of a `.npy` file.
+///
+/// A crate for this would change the features of the compiler's dependencies, and so build it a second time.
+fn array(path: &Path) -> Result<Vec<u8>> {
     println!("cargo::rerun-if-changed={}", path.display());
-    let file =
-        npyz::NpyFile::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?)?;
-    let count = file.shape().first().copied().unwrap_or(0) as usize;
-    Ok((count, bytemuck::cast_slice(&file.into_vec::<i8>()?).to_vec()))
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let data = match bytes.strip_prefix(b"\x93NUMPY\x01\x00") {
+        Some([low, high, rest @ ..]) => rest.get(u16::from_le_bytes([*low, *high]).into()..),
+        _ => None,
+    };
+    Ok(data.with_context(|| format!("{} is not a .npy file of version 1", path.display()))?.to_vec())
 }
 
 /// Gives the `Case` of a model that has been saved, as a line of a Rust array.

@@ -18,6 +18,8 @@ pub(crate) fn cargo(verb: &str, image: &Image) -> Command {
     let mut command = Command::new(workspace().join("../cross"));
     command.current_dir(workspace().join(image.folder)).env("DEFMT_LOG", "info");
     command.args([target, "--", "cargo", verb, "--quiet", "--release", "--target", target]);
+    // With `selftest` named too, every image has the same build dependencies, so the compiler is built once.
+    command.args(["--package", image.folder, "--package", "selftest"]);
     command.args(["--bin", image.binary, "--features", image.features]);
     command.arg("--target-dir").arg(workspace().join("target"));
     command.envs(image.optimise.map(|level| ("CARGO_PROFILE_RELEASE_OPT_LEVEL", level)));

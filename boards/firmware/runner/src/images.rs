@@ -22,7 +22,7 @@ pub(crate) struct Image {
     pub(crate) name: &'static str,
     pub(crate) about: &'static str,
     pub(crate) machine: Machine,
-    /// Its package's folder. Cargo runs there, so the folder's `.cargo/config.toml` applies.
+    /// Its package's name and folder. Cargo runs there, so the folder's `.cargo/config.toml` applies.
     pub(crate) folder: &'static str,
     pub(crate) binary: &'static str,
     pub(crate) features: &'static str,
