@@ -6,12 +6,19 @@ use kernlet_core::package::PackageError;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the message of each variant is its documentation")]
 pub enum Error<E> {
+    /// The bus or the flash failed.
     #[error("the peripheral failed: {0:?}")]
     Peripheral(E),
+    /// The package does not fit the buffer that was lent for it.
     #[error("reading the package takes {needed} bytes, but the buffer has {len}")]
-    BufferTooSmall { needed: usize, len: usize },
+    BufferTooSmall {
+        /// The bytes that this read takes. If the buffer cannot even hold a header, the package takes more.
+        needed: usize,
+        /// The bytes of the buffer.
+        len: usize,
+    },
+    /// The device refused the call, or the package is damaged.
     #[error(transparent)]
     Device(#[from] kernlet_core::Error),
 }

@@ -56,13 +56,15 @@ impl<S: SpiDevice> SpiFlash<S> {
 }
 
 /// Why a [`SpiFlash`] could not be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum SpiFlashError<E> {
     /// The bus failed.
+    #[error("the SPI bus failed: {0:?}")]
     Bus(E),
     /// The range passes the end of the chip, where a read would wrap to its start.
+    #[error("the read passes the end of the flash")]
     OutOfBounds,
 }
 
