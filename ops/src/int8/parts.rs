@@ -38,7 +38,7 @@ ops! {
     2 CONV = kernels::int8_conv()?.with_native(&native::CONV);
     3 DEPTHWISE = kernels::int8_depthwise()?.with_native(&native::DEPTHWISE);
     4 DEQUANTISE = kernels::int8_dequantise()?;
-    5 MAX_POOL = kernels::int8_max_pool()?;
+    5 MAX_POOL = kernels::int8_max_pool()?.with_native(&native::MAX_POOL);
     6 MEAN = kernels::int8_mean()?;
     7 PAD = kernels::int8_pad()?;
     8 QUANTISE = kernels::int8_quantise()?;

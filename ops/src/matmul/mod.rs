@@ -1,6 +1,6 @@
 //! The matrix product, and which of its kernels a device and a shape get.
 
-#[cfg(all(feature = "std", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(vectors)]
 mod native;
 mod shapes;
 
@@ -118,7 +118,7 @@ impl<T: Element> MatMul<T> {
 
 fn tiled_f32() -> Result<Package<'static>> {
     let package = kernels::matmul_tiled()?;
-    #[cfg(all(feature = "std", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    #[cfg(vectors)]
     let package = package.with_native(&native::TILED);
     Ok(package)
 }

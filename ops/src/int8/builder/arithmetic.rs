@@ -53,7 +53,7 @@ impl Scaling {
     }
 
     /// `rescale` of `parts/rounding.wgsl`.
-    pub(super) fn rescale(self, value: i32) -> i32 {
+    pub(in crate::int8) fn rescale(self, value: i32) -> i32 {
         shift_down(high_product(value << self.shift.max(0), self.multiplier), (-self.shift).max(0))
     }
 }

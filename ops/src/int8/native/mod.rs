@@ -3,6 +3,8 @@
 mod dispatch;
 #[cfg(arm_dsp)]
 mod dsp;
+#[cfg(vectors)]
+mod vector;
 
 use kernlet_soft::native::Native;
 
@@ -11,14 +13,22 @@ use crate::kernels;
 pub(super) static ADD: Native = Native::new(&[
     #[cfg(arm_dsp)]
     dsp::ADD,
+    #[cfg(vectors)]
+    vector::ADD,
     kernels::int8_add::FLOAT,
 ]);
-pub(super) static AVERAGE_POOL: Native = Native::new(&[kernels::int8_average_pool::FLOAT]);
+pub(super) static AVERAGE_POOL: Native = Native::new(&[
+    #[cfg(vectors)]
+    vector::AVERAGE_POOL,
+    kernels::int8_average_pool::FLOAT,
+]);
 pub(super) static CONV: Native = Native::new(&[
     #[cfg(arm_dsp)]
     dsp::CONV,
     #[cfg(arm_dsp)]
     dsp::PLAIN_CONV,
+    #[cfg(vectors)]
+    vector::CONV,
     #[cfg(not(arm_dsp))]
     kernels::int8_conv::FLOAT,
 ]);
@@ -27,6 +37,13 @@ pub(super) static DEPTHWISE: Native = Native::new(&[
     dsp::DEPTHWISE,
     #[cfg(arm_dsp)]
     dsp::PLAIN_DEPTHWISE,
+    #[cfg(vectors)]
+    vector::DEPTHWISE,
     #[cfg(not(arm_dsp))]
     kernels::int8_depthwise::FLOAT,
+]);
+pub(super) static MAX_POOL: Native = Native::new(&[
+    #[cfg(vectors)]
+    vector::MAX_POOL,
+    kernels::int8_max_pool::FLOAT,
 ]);
