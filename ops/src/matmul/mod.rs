@@ -3,6 +3,8 @@
 #[cfg(vectors)]
 mod native;
 mod shapes;
+#[cfg(all(test, vectors))]
+mod tests;
 
 use core::marker::PhantomData;
 

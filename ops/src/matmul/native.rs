@@ -60,9 +60,16 @@ struct Block {
     columns: usize,
 }
 
-fn run(work: &mut Work<'_>) -> Result<(), Stop> {
+/// Whether this CPU has what [`make`] needs.
+pub(super) fn is_able() -> bool {
     #[cfg(target_arch = "x86_64")]
-    if !(std::is_x86_feature_detected!("avx2") && std::is_x86_feature_detected!("fma")) {
+    return std::is_x86_feature_detected!("avx2") && std::is_x86_feature_detected!("fma");
+    #[cfg(target_arch = "aarch64")]
+    true
+}
+
+fn run(work: &mut Work<'_>) -> Result<(), Stop> {
+    if !is_able() {
         return Err(Stop::Decline);
     }
     let [matrices, m, n, k, strides @ .., activation, has_bias, _] =
