@@ -1,9 +1,9 @@
 //! A model's memory is known ahead and exact, its input survives a run, and its work comes in slices.
 
-use kernlet::ops::int8::{Model, Network};
+use kernlet::ops::int8::{Builder, Filters, Fused, Model, Network, Quantisation, Window};
 use kernlet::soft::{Float, Software};
 use kernlet::tflite::{Options, import};
-use kernlet::{Device, DeviceError};
+use kernlet::{Device, DeviceError, ElementType};
 
 use crate::cases::Case;
 use crate::common::{Target, on_every_target};
@@ -100,14 +100,31 @@ fn a_reused_input_is_fed_for_every_run(device: &Device) {
     }
 }
 
-#[test]
-fn work_comes_in_slices_and_a_cancelled_network_can_be_reset() {
+/// With no waiter thread, its work advances only inside polls, a short slice at a time.
+fn polled_device() -> kernlet_core::Device<Software<Float>> {
     let mut options = kernlet::soft::Options::new();
     (options.slice, options.threads) = (100, 1);
     let backend = Software::new(Float, 1 << 20, options).unwrap();
-    // With no waiter thread, work advances only inside polls.
-    let device =
-        kernlet_core::Device::with_capacities(backend, &Default::default(), &Default::default()).unwrap();
+    kernlet_core::Device::with_capacities(backend, &Default::default(), &Default::default()).unwrap()
+}
+
+#[test]
+fn a_large_layer_takes_many_slices() {
+    let (mut builder, unit) = (Builder::new(), Quantisation::new(1.0, 0));
+    let x = builder.input(ElementType::I8, &[1, 128, 128, 16], unit).unwrap();
+    let filters = Filters::new(&[16, 5, 5, 16], &[1; 6400], &[0.001]);
+    let y = builder.conv(x, &filters, Window::SAME, Fused::None, unit).unwrap();
+    let (device, model) = (polled_device(), builder.finish(&[y]).unwrap());
+    let network = Network::load(&device, &model).unwrap();
+    device.finish().and_then(|()| network.run(&device.encoder())).unwrap();
+    let fence = device.submit();
+    let polls = (1..).find(|_| fence.poll().unwrap()).unwrap();
+    assert!(polls > 4, "{polls} polls");
+}
+
+#[test]
+fn work_comes_in_slices_and_a_cancelled_network_can_be_reset() {
+    let device = polled_device();
     let (model, case, expected) = sample(false);
     let network = Network::load(&device, &model).unwrap();
     let (input, output) = (network.input::<f32>(0).unwrap(), network.output::<f32>(0).unwrap());
@@ -125,7 +142,8 @@ fn work_comes_in_slices_and_a_cancelled_network_can_be_reset() {
     network.reset(&device.encoder()).unwrap();
     let fence = start();
     let polls = (1..).find(|_| fence.poll().unwrap()).unwrap();
-    assert!(polls > model.layers().len(), "{polls} polls");
+    // Vector bodies make a layer this small in one piece.
+    assert!(polls >= model.layers().len(), "{polls} polls");
     assert_eq!(device.to_vec(output).unwrap(), floats(&expected[..20]));
 }
 
