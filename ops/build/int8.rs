@@ -3,7 +3,7 @@
 use kernlet_compiler::build::Kernels;
 use kernlet_compiler::{Native, Options};
 
-use crate::{Result, joined};
+use crate::{Result, source, with_source};
 
 /// Each kernel's name, its file, and what it needs of `int8/parts/`.
 const KERNELS: &[(&str, &str, &[&str])] = &[
@@ -29,7 +29,10 @@ pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
         if name == "max_pool" {
             options = options.define("GREATEST", true);
         }
-        kernels = joined(kernels, &format!("int8_{name}"), &files, options)?;
+        // Kernels share their `invocation`, but errors and traces call each by the name of its entry point.
+        let entry =
+            format!("@compute @workgroup_size(64) fn int8_{name}(place: Place) {{ invocation(place); }}\n");
+        kernels = with_source(kernels, &format!("int8_{name}"), &(source(&files)? + &entry), options)?;
     }
     Ok(kernels)
 }

@@ -30,13 +30,20 @@ fn main() -> Result<()> {
     Ok(kernels.compile()?)
 }
 
-/// Adds the kernel that `files`, named from `kernels/` without `.wgsl`, make together. WGSL has no imports.
+/// Adds the kernel that `files` make together.
 fn joined(kernels: Kernels, name: &str, files: &[&str], options: Options) -> Result<Kernels> {
+    with_source(kernels, name, &source(files)?, options)
+}
+
+/// The text of `files`, named from `kernels/` without `.wgsl`. WGSL has no imports.
+fn source(files: &[&str]) -> Result<String> {
+    files.iter().map(|file| Ok(fs::read_to_string(format!("kernels/{file}.wgsl"))?)).collect()
+}
+
+fn with_source(kernels: Kernels, name: &str, source: &str, options: Options) -> Result<Kernels> {
     let path = PathBuf::from(std::env::var("OUT_DIR")?).join(format!("{name}.wgsl"));
     let mut whole = File::create(&path)?;
-    for file in files {
-        whole.write_all(&fs::read(format!("kernels/{file}.wgsl"))?)?;
-    }
+    whole.write_all(source.as_bytes())?;
     // Cargo watches this file too, and would run the script again for one that is newer than its start.
     whole.set_modified(SystemTime::UNIX_EPOCH)?;
     Ok(kernels.variant(name, path, options))

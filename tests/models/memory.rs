@@ -154,3 +154,15 @@ fn the_wrong_input_is_named() {
     assert_eq!(network.input::<i8>(0).unwrap_err().to_string(), "the elements are i8, but must be f32");
     assert!(matches!(network.output::<i8>(2), Err(DeviceError::OutOfBounds { start: 2, len: 2, .. })));
 }
+
+#[test]
+fn a_layer_that_runs_past_its_budget_is_named() {
+    let mut options = kernlet::soft::Options::new();
+    (options.interpret, options.max_steps) = (true, 1);
+    let backend = Software::new(Float, 1 << 20, options).unwrap();
+    let device = Device::new(backend, &kernlet::Options::default()).unwrap();
+    let model = import(&recorded("conv")[0].0.model, &Options::new()).unwrap();
+    let network = Network::load(&device, &model).unwrap();
+    let error = network.run(&device.encoder()).and_then(|()| device.finish()).unwrap_err();
+    assert!(error.to_string().contains("`int8_conv`"), "{error}");
+}

@@ -6,8 +6,7 @@ struct Params { len: u32, table_at: u32 }
 @group(0) @binding(2) var<storage, read_write> y: array<u32>;
 var<immediate> p: Params;
 
-@compute @workgroup_size(64)
-fn main(place: Place) {
+fn invocation(place: Place) {
     let index = group_of(place) * 64u + place.me;
     if index < p.len {
         y[index] = weights[p.table_at + u32(byte_of(x[index / 4u], index) & 255)];

@@ -24,8 +24,7 @@ fn reciprocal(half: i32) -> i32 {
     return select(guess << 1u, 0x7fffffff, guess >= 0x40000000);
 }
 
-@compute @workgroup_size(64)
-fn main(place: Place) {
+fn invocation(place: Place) {
     let span = (p.row + 3u) & ~3u;
     let number = group_of(place) * 64u + place.me;
     if number > (p.len - 1u) / span {

@@ -1,7 +1,6 @@
 
 // An invocation makes one word of `y`, from four calls of `element`.
-@compute @workgroup_size(64)
-fn main(place: Place) {
+fn invocation(place: Place) {
     let word = group_of(place) * 64u + place.me;
     if word * 4u >= p.len {
         return;

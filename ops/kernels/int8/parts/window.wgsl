@@ -35,8 +35,7 @@ fn word_at(byte: u32) -> u32 {
 }
 
 // An invocation makes one word of `y`. That is one quad, unless the channels are not a multiple of four.
-@compute @workgroup_size(64)
-fn main(place: Place) {
+fn invocation(place: Place) {
     let word = group_of(place) * 64u + place.me;
     let end = min(word * 4u + 4u, p.pixels * p.out_channels);
     var index = word * 4u;
