@@ -1,15 +1,15 @@
 //! 2D convolution of pictures whose channels are their last axis.
 
 use kernlet_core::backend::Backend;
-use kernlet_core::{Device, Encoder, Error, Kernel, Result, Tensor};
+use kernlet_core::{Device, Encoder, Kernel, Result, Tensor};
 
-use crate::launch::{extent, frees, groups, require, words};
+use crate::launch::{axes, extent, frees, groups, require, words};
 use crate::{Activation, Real, kernels};
 
 /// How a [`Conv2d`] moves its window. Each pair is along the height, then along the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct ConvOptions {
+pub struct Conv2dOptions {
     /// Pixels from one window to the next; 1 by default.
     pub stride: [usize; 2],
     /// Pixels from one tap of a filter to the next; 1 by default.
@@ -20,13 +20,13 @@ pub struct ConvOptions {
     pub activation: Activation,
 }
 
-impl Default for ConvOptions {
+impl Default for Conv2dOptions {
     fn default() -> Self {
         Self { stride: [1; 2], dilation: [1; 2], padding: [0; 2], activation: Activation::Identity }
     }
 }
 
-impl ConvOptions {
+impl Conv2dOptions {
     /// How many windows of `taps` fit along `axis` of a picture.
     fn windows(&self, axis: usize, pixels: usize, taps: usize) -> Result<usize> {
         let padded = pixels.saturating_add(self.padding[axis].saturating_mul(2));
@@ -41,12 +41,17 @@ impl ConvOptions {
 #[derive(Debug)]
 pub struct Conv2d {
     kernel: Kernel,
-    options: ConvOptions,
+    options: Conv2dOptions,
 }
 
 impl Conv2d {
-    /// Loads it.
-    pub fn load(device: &Device<impl Backend>, options: &ConvOptions) -> Result<Self> {
+    /// Loads it with a stride of 1, and no padding or activation.
+    pub fn load(device: &Device<impl Backend>) -> Result<Self> {
+        Self::load_with(device, &Conv2dOptions::default())
+    }
+
+    /// Loads it with strides, dilation, padding or an activation.
+    pub fn load_with(device: &Device<impl Backend>, options: &Conv2dOptions) -> Result<Self> {
         let moves = !options.stride.contains(&0) && !options.dilation.contains(&0);
         require(moves, "strides and dilations must be at least 1")?;
         Ok(Self { kernel: device.load(&kernels::conv2d()?)?, options: *options })
@@ -75,7 +80,7 @@ impl Conv2d {
         if y.is_empty() {
             return Ok(());
         }
-        let ConvOptions { stride, dilation, padding, activation } = self.options;
+        let Conv2dOptions { stride, dilation, padding, activation } = self.options;
         let pixels = y.len() / count;
         #[rustfmt::skip]
         let params = words([
@@ -91,6 +96,5 @@ impl Conv2d {
 frees!(Conv2d: kernel);
 
 fn four<T: Real>(tensor: &Tensor<T>) -> Result<[usize; 4]> {
-    let (what, given) = ("the number of axes of a convolution's tensor", tensor.shape().len());
-    tensor.shape().try_into().map_err(|_| Error::OperandExtent { what, given, expected: 4 })
+    axes("the number of axes of a convolution's tensor", tensor.shape())
 }

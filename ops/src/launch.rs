@@ -21,6 +21,11 @@ pub(crate) fn extent(what: &'static str, given: usize, expected: usize) -> Resul
     if given == expected { Ok(()) } else { Err(Error::OperandExtent { what, given, expected }) }
 }
 
+/// Refuses a shape that does not have `N` axes. `what` reads as it does for [`extent`].
+pub(crate) fn axes<const N: usize>(what: &'static str, shape: &[usize]) -> Result<[usize; N]> {
+    shape.try_into().map_err(|_| Error::OperandExtent { what, given: shape.len(), expected: N })
+}
+
 /// Refuses a result, or a part of its shape, that is not as expected.
 pub(crate) fn shape(given: &[usize], expected: &[usize]) -> Result<()> {
     extent("the result's number of axes", given.len(), expected.len())?;

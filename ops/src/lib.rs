@@ -38,7 +38,7 @@ mod kernels {
 }
 
 pub use camera::{Grey, Pixels, Resize, Sampling};
-pub use conv::{Conv2d, ConvOptions};
+pub use conv::{Conv2d, Conv2dOptions};
 pub use elementwise::{Activate, Activation, Arithmetic, Cast, Operator};
 pub use matmul::{MatMul, MatMulOptions};
 pub use normalise::{LayerNorm, Softmax};

@@ -1,6 +1,6 @@
 //! Matrix products and convolutions.
 
-use kernlet::ops::{Activation, Conv2d, ConvOptions, MatMul, MatMulOptions};
+use kernlet::ops::{Activation, Conv2d, Conv2dOptions, MatMul, MatMulOptions};
 use kernlet::{Element, f16};
 
 use crate::rig::{Rig, activated, assert_within, on_every_rig};
@@ -94,14 +94,14 @@ fn convolutions_stride_dilate_and_pad(rig: &Rig) {
         cases.into_iter().enumerate()
     {
         let [batch, height, width, channels] = picture;
-        let mut options = ConvOptions::default();
+        let mut options = Conv2dOptions::default();
         (options.stride, options.dilation, options.padding) = (stride, dilation, padding);
         options.activation = [Activation::Identity, Activation::Sigmoid, Activation::Relu][case];
         let ((x, xs), (filters, weights)) =
             (rig.input(&picture, 1), rig.input(&[count, rows, columns, channels], 1));
         let ((bias, biases), y) = (rig.input(&[count], 1), rig.output(&[batch, size[0], size[1], count]));
         let bias = Some(bias).filter(|_| case > 0);
-        Conv2d::load(rig, &options).unwrap().run(&rig.queue(), x, filters, bias, y).unwrap();
+        Conv2d::load_with(rig, &options).unwrap().run(&rig.queue(), x, filters, bias, y).unwrap();
         let each = |at: usize| {
             let (filter, pixel) = (at % count, at / count);
             let mut sum = bias.map_or(0.0, |_| biases[filter]);

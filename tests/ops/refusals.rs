@@ -37,7 +37,7 @@ fn shapes_that_do_not_fit_are_refused_with_the_reason() -> Result<(), DeviceErro
     refused(product.run(e, t(&[2, 3]), t(&[4, 5]), None, t(&[2, 5])), "shared axis is 4, but must be 3");
     refused(product.run(e, t(&[2, 2, 3]), t(&[3, 3, 5]), None, t(&[2, 2, 5])), "different batches");
     refused(product.run(e, t(&[2, 3]), t(&[3, 5]), Some(t(&[2])), t(&[2, 5])), "bias is 2, but must be 5");
-    let conv = Conv2d::load(rig, &ConvOptions::default())?;
+    let conv = Conv2d::load(rig)?;
     refused(conv.run(e, t(&[1, 2, 2, 1]), t(&[1, 3, 3, 1]), None, t(&[1, 1, 1, 1])), "must fit");
     refused(Fir::load(rig)?.run(e, t(&[3]), t(&[2]), t(&[4])), "more samples");
     refused(Fft::load(rig, Direction::Forward)?.run(e, t(&[8]), t(&[8]), t(&[8])), "length, 2]");

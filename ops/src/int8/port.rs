@@ -7,6 +7,7 @@ pub(super) const MAX_RANK: usize = 6;
 
 /// What a tensor's bytes stand for: `scale × (byte − zero_point)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Quantisation {
     /// The real value of one step.
     pub scale: f32,

@@ -2,14 +2,13 @@
 
 use std::vec::Vec;
 
-use kernlet_core::{ElementType, Error, Result};
+use kernlet_core::{ElementType, Result};
 
-use super::window::four;
-use super::{Builder, Fused, MAX_WEIGHT_WORDS, Step, Value, Window, describe, word};
+use super::{Builder, Fused, MAX_WEIGHT_WORDS, Step, TOO_HEAVY, Value, Window, describe, word};
 use crate::int8::params::{HEAD_WORDS, Scaling, WindowParams};
 use crate::int8::parts::{CONV, DEPTHWISE, Op, WEIGHTS};
 use crate::int8::{Port, Quantisation};
-use crate::launch::{extent, product, require};
+use crate::launch::{axes, extent, product, require};
 
 /// The weights of a layer, whose zero point is 0.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +29,10 @@ impl<'a> Filters<'a> {
     /// Adds a bias for each output channel, in units of the input's scale times the channel's.
     pub const fn bias(self, bias: &'a [i32]) -> Self {
         Self { bias: Some(bias), ..self }
+    }
+
+    fn axes<const N: usize>(&self) -> Result<[usize; N]> {
+        axes("the number of the filters' axes", self.shape)
     }
 
     fn check(&self, count: usize) -> Result<()> {
@@ -76,7 +79,7 @@ impl Builder {
         quantisation: Quantisation,
     ) -> Result<Value> {
         let x = self.operand(&x)?;
-        let [count, rows, columns, depth] = four("the number of the filters' axes", filters.shape)?;
+        let [count, rows, columns, depth] = filters.axes()?;
         filters.check(count)?;
         let (params, result) = window.over(&x, [rows, columns], (count, fused, quantisation))?;
         let (channels, taps) = (x.extents[3], rows * columns);
@@ -103,7 +106,7 @@ impl Builder {
         quantisation: Quantisation,
     ) -> Result<Value> {
         let x = self.operand(&x)?;
-        let [one, rows, columns, count] = four("the number of the filters' axes", filters.shape)?;
+        let [one, rows, columns, count] = filters.axes()?;
         extent("the first extent of depthwise filters", one, 1)?;
         filters.check(count)?;
         let (params, result) = window.over(&x, [rows, columns], (count, fused, quantisation))?;
@@ -125,10 +128,7 @@ impl Builder {
         quantisation: Quantisation,
     ) -> Result<Value> {
         let x = self.operand(&x)?;
-        let &[count, len] = filters.shape else {
-            let what = "the number of the filters' axes";
-            return Err(Error::OperandExtent { what, given: filters.shape.len(), expected: 2 });
-        };
+        let [count, len] = filters.axes()?;
         filters.check(count)?;
         require(x.elements().is_multiple_of(len), "a fully connected layer's input must be whole rows")?;
         let rows = x.elements() / len;
@@ -159,7 +159,7 @@ impl Filtered<'_> {
         let count = self.params.out_channels as usize;
         let depthwise = core::ptr::eq(self.op, &DEPTHWISE);
         let fits = self.len.saturating_add(HEAD_WORDS).saturating_mul(count.div_ceil(4)) <= MAX_WEIGHT_WORDS;
-        require(fits, "a model's weights must take at most 256 MiB")?;
+        require(fits, TOO_HEAVY)?;
         let mut words = Vec::new();
         for first in (0..count).step_by(4) {
             let mut head = [[0; 4]; 3];

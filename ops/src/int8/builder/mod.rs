@@ -26,6 +26,7 @@ use crate::launch::{extent, product, require};
 const MAX_SLOTS: usize = 2048;
 const MAX_TENSOR_BYTES: usize = 1 << 30;
 const MAX_WEIGHT_WORDS: usize = 1 << 26;
+const TOO_HEAVY: &str = "a model's weights must take at most 256 MiB";
 
 /// A tensor of the model that a [`Builder`] is making.
 #[derive(Clone, Copy, Debug)]
@@ -204,7 +205,7 @@ impl Builder {
     /// Adds `len` words to the weights, and gives the position of the first, which a `vec4` may start at.
     fn store(&mut self, len: usize, words: impl IntoIterator<Item = i32>) -> Result<u32> {
         let at = self.weights.len().next_multiple_of(4);
-        require(at.saturating_add(len) <= MAX_WEIGHT_WORDS, "a model's weights must take at most 256 MiB")?;
+        require(at.saturating_add(len) <= MAX_WEIGHT_WORDS, TOO_HEAVY)?;
         self.weights.resize(at, 0);
         self.weights.extend(words);
         Ok(at as u32)

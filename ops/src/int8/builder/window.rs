@@ -1,12 +1,12 @@
 //! How a window moves over a picture, and the ops that need nothing more: pooling.
 
-use kernlet_core::{ElementType, Error, Result};
+use kernlet_core::{ElementType, Result};
 
 use super::{Builder, Fused, Step, Value, describe};
 use crate::int8::params::WindowParams;
 use crate::int8::parts::{AVERAGE_POOL, MAX_POOL, NOTHING, Op};
 use crate::int8::{Port, Quantisation};
-use crate::launch::require;
+use crate::launch::{axes, require};
 
 /// The most pixels in a window's stride or reach along one axis.
 const MAX_STEP: usize = 1 << 24;
@@ -54,7 +54,7 @@ impl Window {
         taps: [usize; 2],
         (out_channels, fused, quantisation): (usize, Fused, Quantisation),
     ) -> Result<(WindowParams, Port)> {
-        let [batch, height, width, channels] = four("the number of a picture's axes", x.shape())?;
+        let [batch, height, width, channels] = axes("the number of a picture's axes", x.shape())?;
         let ((out_height, top), (out_width, left)) =
             (self.along(0, height, taps[0])?, self.along(1, width, taps[1])?);
         let result = describe(ElementType::I8, &[batch, out_height, out_width, out_channels], quantisation)?;
@@ -83,10 +83,6 @@ impl Window {
         };
         Ok((params, result))
     }
-}
-
-pub(super) fn four(what: &'static str, shape: &[usize]) -> Result<[usize; 4]> {
-    shape.try_into().map_err(|_| Error::OperandExtent { what, given: shape.len(), expected: 4 })
 }
 
 impl Builder {
