@@ -1,5 +1,6 @@
 //! What the benchmarks share: timing, the workloads of the GPU comparison, and wgpu as a peer.
 
+#[cfg(feature = "kernels")]
 pub mod peer;
 pub mod timing;
 pub mod workloads;
