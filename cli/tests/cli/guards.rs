@@ -249,3 +249,17 @@ fn a_struct_moves_whole_between_a_buffer_and_workgroup_memory() {
         assert_eq!(folder.array::<u32>("out.npy").1, [4, 5, 16, 0, 1, 12, 3, 0], "{backend}");
     }
 }
+
+#[test]
+fn tanh_of_a_large_number_is_one() {
+    let kernel = "@group(0) @binding(0) var<storage, read_write> x: vec4f;
+        @compute @workgroup_size(1) fn main() { x = tanh(x); }";
+    let folder = Folder::new().with("k.wgsl", kernel).with("in.npy", npy("<f4", &[45f32, -100.0, 3e38, 0.0]));
+    for backend in BACKENDS.iter() {
+        folder.succeeds(&format!("run k.wgsl --backend {backend} --groups 1 --in x=in.npy --out x=out.npy"));
+        let found = folder.array::<f32>("out.npy").1;
+        let near =
+            found.iter().zip([1.0, -1.0, 1.0, 0.0]).all(|(found, wanted)| (found - wanted).abs() < 1e-6);
+        assert!(near, "{found:?} on {backend}");
+    }
+}

@@ -1,4 +1,4 @@
-//! Gives WGSL's results to the integer operations that SPIR-V leaves undefined.
+//! Gives WGSL's results to the operations that SPIR-V leaves undefined, or that drivers get wrong.
 
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op, Word};
@@ -16,6 +16,15 @@ pub(super) fn guard(
     mut instruction: Instruction,
 ) -> Result<Option<Instruction>> {
     let (op, ty) = (instruction.op(), instruction.ty());
+    if let (Some(Glsl::Tanh), Some((Scalar::Float { bits }, _))) =
+        (instruction.glsl(), editor.index.shape(ty))
+    {
+        // Drivers divide exponentials, which overflow long after the result has reached 1.
+        let flat = if bits == 16 { 5.0 } else { 10.0 };
+        let [low, high] = [-flat, flat].map(|bound| editor.splat(ty, float_bits(bound, bits)));
+        instruction.operands[2] =
+            Operand::IdRef(editor.glsl(Glsl::FClamp, ty, &[instruction.arg(2), low, high]));
+    }
     let Some((Scalar::Int { bits, .. }, _)) = editor.index.shape(ty) else {
         let needs_guard = matches!(op, Op::UDiv | Op::SDiv | Op::ConvertFToS | Op::ConvertFToU);
         if needs_guard && matches!(editor.index.ty(ty), Type::Cooperative { .. }) {

@@ -213,3 +213,11 @@ fn cooperative_matrices_are_confined_and_their_barriers_publish() {
     // AcquireRelease, WorkgroupMemory, MakeAvailable and MakeVisible.
     assert!(listing.contains(&format!(" {}\n", 0x8 | 0x100 | 0x2000 | 0x4000)), "{listing}");
 }
+
+#[test]
+fn tanh_is_clamped_before_a_driver_can_overflow() {
+    let text = listing(&compiled(&wgsl("", "data[t] = bitcast<u32>(tanh(f32(t)));")));
+    let clamped =
+        text.lines().find(|line| line.contains("FClamp")).unwrap().split_whitespace().next().unwrap();
+    assert!(text.lines().any(|line| line.ends_with(&format!("Tanh {clamped}"))), "{text}");
+}
