@@ -61,7 +61,7 @@ impl DiskCache {
             tempfile::Builder::new().suffix(DRAFT).make_in(&self.folder, |path| File::create_new(path))?;
         // Without the lock, the worst is that another process's start deletes the draft and this save fails.
         _ = file.as_file().try_lock();
-        file.write_all(&[&prefix[..], &seal(data), data].concat())?;
+        file.write_all(&[&prefix[..], &seal(&prefix, data), data].concat())?;
         file.persist(path)?;
         Ok(())
     }
@@ -75,14 +75,14 @@ impl DiskCache {
     }
 }
 
-/// The length and checksum that stand before the data.
-fn seal(data: &[u8]) -> [u8; 8] {
-    ((data.len() as u64) << 32 | u64::from(checksum(data))).to_le_bytes()
+/// The length and checksum that stand before the data. They fit no other key, should two files be spliced.
+fn seal(prefix: &[u8], data: &[u8]) -> [u8; 8] {
+    ((data.len() as u64) << 32 | u64::from(checksum(prefix) ^ checksum(data))).to_le_bytes()
 }
 
 fn unwrap<'a>(file: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
     let (stored, data) = file.strip_prefix(prefix)?.split_first_chunk()?;
-    (*stored == seal(data)).then_some(data)
+    (*stored == seal(prefix, data)).then_some(data)
 }
 
 #[cfg(test)]
