@@ -46,7 +46,8 @@ impl Array {
             other => element_of(other, size),
         };
         let from = from.with_context(|| {
-            format!("its type {name} is not a boolean, an integer or a float of up to 64 bits")
+            // The file does not say which processor's `longdouble` it holds.
+            format!("its type {name} is not a boolean, an integer or a float of up to 64 bits; save it `.astype(float)`")
         })?;
         if from != to {
             let mut converted = Self::zeros(to, &self.shape)?;

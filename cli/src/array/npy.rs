@@ -20,9 +20,12 @@ impl Array {
     fn parse(mut bytes: Vec<u8>) -> Result<Self> {
         ensure!(!bytes.starts_with(b"PK"), "it is a `.npz` archive; save one array with `numpy.save`");
         ensure!(bytes.starts_with(b"\x93NUMPY"), "it is not a NumPy `.npy` file");
-        ensure!(nesting(&bytes) <= MAX_NESTING, "its header nests more than {MAX_NESTING} brackets deep");
-        let mut data = &bytes[..];
-        let header = NpyHeader::from_reader(&mut data).context("its header is damaged")?;
+        let (text, data) = split(&bytes).context("its header is damaged, or longer than 64 KiB")?;
+        ensure!(nesting(&text) <= MAX_NESTING, "its header nests more than {MAX_NESTING} brackets deep");
+        // The parser takes every version for UTF-8, which only the third is.
+        let third = [b"\x93NUMPY\x03\x00", &(text.len() as u32).to_le_bytes()[..], text.as_bytes()].concat();
+        let header =
+            NpyHeader::from_reader(&third[..]).context("its header is damaged, or gives fields titles")?;
         ensure!(!header.uses_pickled_array(), "it holds Python objects, not numbers");
         let (mut dtype, shape) = (header.dtype(), header.shape().to_vec());
         let item = dtype.num_bytes().filter(|&item| item > 0).context("its elements have no size")?;
@@ -53,19 +56,33 @@ impl Array {
     }
 }
 
-fn nesting(file: &[u8]) -> i32 {
-    // The header's length takes two bytes in version 1, and four after it.
-    let (start, len) = match *file {
-        [_, _, _, _, _, _, 1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
-        [_, _, _, _, _, _, _, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
-        _ => return 0,
+/// The header's text, and the data.
+fn split(file: &[u8]) -> Option<(String, &[u8])> {
+    let (version, len, rest) = match *file.get(6..)? {
+        [1, 0, a, b, ref rest @ ..] => (1, [a, b], rest),
+        [version @ (2 | 3), 0, a, b, 0, 0, ref rest @ ..] => (version, [a, b], rest),
+        _ => return None,
     };
-    let step = |byte: &u8| i32::from(b"([{".contains(byte)) - i32::from(b")]}".contains(byte));
-    let depths = file[start..].iter().take(len as usize).scan(0, |depth, byte| {
-        *depth = (*depth + step(byte)).max(0);
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
+    let (header, data) = rest.split_at_checked(u16::from_le_bytes(len).into())?;
+    let latin_1 = || header.iter().copied().map(char::from).collect();
+    Some((if version == 3 { str::from_utf8(header).ok()?.into() } else { latin_1() }, data))
+}
+
+/// The deepest nesting of brackets outside the quoted names.
+fn nesting(header: &str) -> i32 {
+    let (mut chars, mut quote, mut depth, mut deepest) = (header.chars(), None, 0, 0);
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (Some(_), '\\') => _ = chars.next(),
+            (Some(_), _) => quote = quote.filter(|&open| open != c),
+            (None, '\'' | '"') => quote = Some(c),
+            (None, '(' | '[' | '{') => depth += 1,
+            (None, ')' | ']' | '}') => depth = (depth - 1).max(0),
+            (None, _) => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
 }
 
 fn to_c_order(fortran: &[u8], shape: &[u64], item: usize) -> Vec<u8> {

@@ -65,6 +65,7 @@ fn a_value_that_does_not_fit_is_named_with_its_place() {
         (npy("<f4", &[65520f32]), "f16", "65520"),
         (npy("<c8", &[[0f32; 2]]), "f32", "complex"),
         (npy("<U1", &[65u32]), "u32", "'<U1'"),
+        (npy("<f16", &[[0u64; 2]]), "f32", ".astype(float)"),
     ] {
         folder(&input).fails(&format!("{RUN} --define-type T={ty}"), 1, &["in.npy", "`data`", words]);
     }
@@ -78,6 +79,35 @@ fn complex_numbers_fill_pairs() {
 }
 
 #[test]
+fn every_version_of_the_header_may_have_any_field_name() {
+    let kernel = "struct Item { a: u32, b: u32 } @group(0) @binding(0) var<storage, read_write> data: Item;
+        @compute @workgroup_size(1) fn main() { data.b += data.a; }";
+    let text =
+        "{'descr': [('größe', '<u4'), ('\\'[[[[[[[[[[[[', '<u4')], 'fortran_order': False, 'shape': (), }\n";
+    let latin_1: Vec<_> = text.chars().map(|c| c as u8).collect();
+    for (version, width, header) in [(1, 2, &latin_1[..]), (2, 4, &latin_1), (3, 4, text.as_bytes())] {
+        let len = &header.len().to_le_bytes()[..width];
+        let input = [b"\x93NUMPY", &[version, 0][..], len, header, &[3, 0, 0, 0, 4, 0, 0, 0]].concat();
+        let folder = folder(&input).with("k.wgsl", kernel);
+        folder.succeeds(RUN);
+        let output = folder.read("out.npy");
+        assert!(output.ends_with(&[3, 0, 0, 0, 7, 0, 0, 0]), "version {version}");
+    }
+}
+
+#[test]
+fn files_from_windows_give_the_plain_result() {
+    let text = format!("\u{feff}{}", INCREMENT.replace('\n', "\r\n"));
+    let folder = Folder::new().with("K.WGSL", text).with("IN.NPY", npy("<f8", &[1f64, 2.0]));
+    folder.succeeds("compile K.WGSL -o K.KNL");
+    folder.succeeds("compile K.WGSL --emit spirv -o K.SPV");
+    for kernel in ["K.WGSL", "K.KNL", "K.SPV"] {
+        folder.succeeds(&format!("run {kernel} --backend soft --in 0=IN.NPY --out 0=OUT.NPY"));
+        assert_eq!(folder.array::<f32>("OUT.NPY").1, [2.0, 3.0], "{kernel}");
+    }
+}
+
+#[test]
 fn damaged_files_are_errors() {
     let sound = npy("<f4", &[1f32, 2.0]);
     for (input, words) in [
@@ -88,6 +118,7 @@ fn damaged_files_are_errors() {
         (npy_as("'|O'", "False", "(1,)", b"pickle"), "Python objects"),
         (npy_as("'<f4'", "False", "(4294967296, 4294967296)", &[]), "too large"),
         (npy_as(&"[".repeat(5000), "False", "()", &[]), "nests"),
+        (npy_as(&"[')',".repeat(5000), "False", "()", &[]), "nests"),
         (npy::<f32>("<f4", &[]), "`data`"),
     ] {
         folder(&input).fails(RUN, 1, &[words]);
