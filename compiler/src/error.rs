@@ -45,9 +45,8 @@ impl Location {
     }
 }
 
-/// Keeps a kernel's text from steering the terminal.
 fn printable(text: impl Iterator<Item = char>) -> String {
-    text.map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.map(kernlet_core::inert).collect()
 }
 
 #[derive(Clone, PartialEq, Eq)]

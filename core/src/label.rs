@@ -42,9 +42,20 @@ impl Label {
     }
 }
 
+/// A space in place of any character that would steer a terminal, or break or reorder the line that shows it.
+pub fn inert(c: char) -> char {
+    let directs =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if c.is_control() || directs { ' ' } else { c }
+}
+
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
+        let name = self.as_str();
+        if name.chars().all(|c| inert(c) == c) {
+            return f.pad(name);
+        }
+        name.chars().try_for_each(|c| fmt::Write::write_char(f, inert(c)))
     }
 }
 

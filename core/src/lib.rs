@@ -72,6 +72,8 @@ pub use half::f16;
 pub use handle::{Bundle, Handle, Kernel, QuerySet};
 pub use include::{BindsTo, put_param};
 pub use label::Label;
+#[doc(hidden)]
+pub use label::inert;
 pub use limits::{Limit, Limits, MAX_BINDINGS, MAX_PARAMS_BYTES};
 pub use package::Package;
 pub use planner::{Planned, plan};

@@ -5,14 +5,15 @@
 
 #[path = "../random/generator.rs"]
 mod generator;
+mod hostile;
 
 use std::collections::BTreeSet;
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use kernlet_compiler::build::{Kernels, Native};
-use kernlet_compiler::{Options, compile};
+use kernlet_compiler::{FormKind, Options, compile};
 
 /// The ways in which the suite changes a kernel's text while it runs: the entry point, the old text and the new.
 const EDITS: [(&str, &[(&str, &str)]); 3] = [
@@ -49,6 +50,15 @@ fn suite() -> Result<BTreeSet<String>, Box<dyn Error>> {
     Ok(kernels)
 }
 
+/// Cargo watches the file, so it keeps its time unless it changes.
+fn write_if_changed(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    fs::write(path, bytes)?;
+    fs::File::options().write(true).open(path)?.set_modified(std::time::UNIX_EPOCH)
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let first = setting("KERNLET_NATIVE_SEED", 0)?;
@@ -69,18 +79,24 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (mut kernels, mut table) = (Kernels::new().native(Native::Both), String::new());
     for (name, text, options) in all {
         let path = out.join(format!("{name}.wgsl"));
-        // Cargo watches the file, so it keeps its time unless it changes.
-        if fs::read_to_string(&path).ok().as_ref() != Some(&text) {
-            fs::write(&path, text)?;
-            fs::File::options().write(true).open(&path)?.set_modified(std::time::UNIX_EPOCH)?;
-        }
+        write_if_changed(&path, text.as_bytes())?;
         table += &format!(
             "Built {{ name: {name:?}, source: include_str!({path:?}), package: native::{name} }},\n"
         );
         kernels = kernels.variant(name, path, options);
     }
-    let table =
-        format!("const BUILT: &[Built] = &[\n{table}];\nconst SEEDS: std::ops::Range<u64> = {seeds:?};\n");
+    let unnamed = compile(hostile::WGSL, &Options::new())?;
+    let mut named = String::new();
+    // Neighbouring things have neighbouring names, so a few turns put every name on a field and on a local.
+    for turn in hostile::TURNS.step_by(4) {
+        let path = out.join(format!("named_{turn}.spv"));
+        write_if_changed(&path, &hostile::named(unnamed.form(FormKind::Spirv)?.bytes, turn))?;
+        kernels = kernels.variant(format!("named_{turn}"), path, plain.clone());
+        named += &format!("native::named_{turn}, ");
+    }
+    let table = format!(
+        "const BUILT: &[Built] = &[\n{table}];\nconst SEEDS: std::ops::Range<u64> = {seeds:?};\nconst NAMED: &[Make] = &[{named}];\n"
+    );
     fs::write(out.join("table.rs"), table)?;
     Ok(kernels.compile()?)
 }

@@ -74,6 +74,6 @@ impl fmt::Display for Site {
 
 /// Keeps a kernel's text from steering the terminal, or flooding it.
 pub fn printable(text: &str) -> String {
-    let shown = text.chars().take(SHOWN).map(|c| if c.is_control() { ' ' } else { c });
+    let shown = text.chars().take(SHOWN).map(kernlet_core::inert);
     shown.chain(text.chars().nth(SHOWN).map(|_| '…')).collect()
 }

@@ -8,7 +8,10 @@ mod completions;
 mod guards;
 mod guide;
 mod harness;
+#[path = "../../../tests/native/hostile.rs"]
+mod hostile;
 mod infer;
+mod names;
 mod selftest;
 #[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]
 #[path = "../../../compiler/tests/compiler/tools.rs"]

@@ -44,11 +44,13 @@ mod native {
     kernlet::include_kernels!();
 }
 
+type Make = fn() -> Result<Package<'static>, PackageError>;
+
 /// A kernel that has native code and no bytecode.
 struct Built {
     name: &'static str,
     source: &'static str,
-    package: fn() -> Result<Package<'static>, PackageError>,
+    package: Make,
 }
 
 include!(concat!(env!("OUT_DIR"), "/table.rs"));

@@ -6,7 +6,7 @@ use kernlet::{BackendKind, Grid};
 
 use crate::compare::{BOTH, compare, ways};
 use crate::native::padded::{Bindings, Light, Scene};
-use crate::{built, native};
+use crate::{NAMED, built, native};
 
 #[test]
 fn each_field_reaches_the_member_of_its_name() {
@@ -26,6 +26,18 @@ fn each_field_reaches_the_member_of_its_name() {
             device.to_vec(out.cast()?)
         });
         assert_eq!(found, (1..=11).map(|n| (n as f32).to_bits()).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn code_with_hostile_names_compiles_and_gives_the_plain_result() {
+    let mut options = kernlet::Options::default();
+    options.backend = Some(BackendKind::Soft);
+    let device = kernlet::open_with(&options).unwrap();
+    for package in NAMED {
+        let (kernel, data) = (device.load(&package().unwrap()).unwrap(), device.tensor::<u32>([4]).unwrap());
+        device.run(kernel, (data, kernlet::Params([0u32; 20])), Grid::groups(1)).unwrap();
+        assert_eq!(device.to_vec(data).unwrap(), [1, 2, 3, 4]);
     }
 }
 
