@@ -2,8 +2,6 @@
 
 #[doc(hidden)]
 pub mod bytecode;
-#[doc(hidden)]
-pub mod ir;
 
 pub mod build;
 mod compile;
@@ -11,6 +9,7 @@ mod compiled;
 mod error;
 mod glsl;
 mod harden;
+mod ir;
 mod limits;
 mod lower;
 mod options;

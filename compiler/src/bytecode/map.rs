@@ -124,7 +124,8 @@ impl Mapper<'_> {
             }
         });
         let mut notes: Vec<Note> = Vec::new();
-        let mut picked = FxHashSet::default();
+        let (mut picked, mut texts) = (FxHashSet::default(), FxHashMap::<u32, String>::default());
+        let files: FxHashMap<_, _> = self.shader.sources.files.iter().map(|file| file.id).zip(0..).collect();
         let code = Program::parse(&self.bytecode.bytes).map_or(&[][..], |program| program.code);
         for (from, instruction) in self.bytecode.notes.iter().zip(code.iter().filter_map(Instruction::decode))
         {
@@ -133,12 +134,11 @@ impl Mapper<'_> {
                 Note { line: from.origin.line, origin: number, initialises: true, ..Note::default() };
             let source = (number as usize).checked_sub(1).and_then(|n| self.code.get(n));
             if let Some(&(source, at, function)) = source {
-                let mut files = self.shader.sources.files.iter();
-                note.file = at.and_then(|at| files.position(|file| file.id == at.file)).unwrap_or(0) as u32;
+                note.file = at.and_then(|at| files.get(&at.file)).copied().unwrap_or(0);
                 (note.function, note.initialises) = (Some(function), source.op() == Op::Variable);
                 if self.shader.language != Language::Wgsl {
-                    let text = source.disassemble().replace("  ", " ");
-                    note.spirv = Some(text.chars().take(TEXT).collect());
+                    let text = || source.disassemble().replace("  ", " ").chars().take(TEXT).collect();
+                    note.spirv = Some(texts.entry(number).or_insert_with(text).clone());
                 }
                 // Of the instructions that pick a component, the first reads the index as it was written.
                 let picks = match source.op() {

@@ -1,4 +1,4 @@
-//! Emits bytecode for the interpreter from the IR. Not part of the stable API.
+//! Emits bytecode for the interpreter from the IR. Only [`listing`] is public, and it is no part of the stable API.
 //!
 //! `select` flattens the IR to steps on unlimited registers, `fuse` merges steps, `registers` assigns real ones,
 //! and `assemble` writes the bytes that `docs/bytecode.md` specifies.
@@ -22,7 +22,7 @@ use crate::ir::{Kernel, MemoryId, Origin, Value};
 
 /// How to emit a kernel.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub(crate) struct Settings {
     /// The split of a kernel that was lowered for fixed point.
     pub fraction_bits: u8,
     /// Whether to fuse instructions and reuse every register.
@@ -34,7 +34,7 @@ pub struct Settings {
 
 /// A program, and how it relates to the IR that it came from.
 #[derive(Clone, Debug)]
-pub struct Bytecode {
+pub(crate) struct Bytecode {
     /// The stored form.
     pub bytes: Vec<u8>,
     /// The least scratch memory that runs it, in bytes.
@@ -51,7 +51,7 @@ pub struct Bytecode {
 
 /// What an instruction came from.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Note {
+pub(crate) struct Note {
     /// Its statement's place in the source.
     pub origin: Origin,
     /// The memory that its statement accesses.
@@ -62,7 +62,7 @@ pub struct Note {
 
 /// A constant that saturates, or that is not zero and becomes zero.
 #[derive(Clone, Copy, Debug)]
-pub struct Misfit {
+pub(crate) struct Misfit {
     /// The statement that uses it.
     pub origin: Origin,
     /// The instruction that uses it, if nothing was fused.
@@ -74,7 +74,7 @@ pub struct Misfit {
 }
 
 /// Emits a kernel. It fails only if the kernel is too large for the format.
-pub fn emit(kernel: &Kernel, settings: Settings) -> Result<Bytecode, Error> {
+pub(crate) fn emit(kernel: &Kernel, settings: Settings) -> Result<Bytecode, Error> {
     let mut code = select::select(kernel, settings)?;
     if settings.optimise {
         fuse::fuse(&mut code);

@@ -77,8 +77,10 @@ fn waits(code: &Code) -> Vec<Range<usize>> {
     for (at, target) in forward {
         // A jump that all active lanes take makes them wait only if it passes other lanes.
         if code.steps[at].sources.iter().any(|&source| code.is_vector(source)) || earliest[at] < target {
-            let left = loops.iter().filter(|span| span.contains(&at) && span.end <= target);
-            let from = left.map(|span| span.start).min().unwrap_or(at + 1);
+            // The loops are in the order of their ends. The jump leaves those of these that started before it.
+            let ending = |by| loops.partition_point(|span| span.end <= by);
+            let from =
+                loops[ending(at)..ending(target)].iter().fold(at + 1, |from, span| from.min(span.start));
             for step in earliest.iter_mut().take(waits[target].start).skip(from) {
                 *step = target.min(*step);
             }

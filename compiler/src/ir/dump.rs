@@ -39,7 +39,7 @@ impl Kernel {
     }
 
     /// One line for a statement, without what is nested in it.
-    pub fn describe(&self, kind: &StmtKind) -> String {
+    pub(crate) fn describe(&self, kind: &StmtKind) -> String {
         match kind {
             StmtKind::Let(to, op) => format!("{} = {}", self.dump_value(*to), self.dump_op(op)),
             StmtKind::Set(to, from) => format!("{} <- {}", self.dump_value(*to), self.dump_value(*from)),

@@ -22,12 +22,12 @@ mod verify;
 mod walk;
 
 pub(crate) use build::Builder;
-pub use op::{Atomic, Binary, Builtin, Encoding, Op, Unary};
-pub use walk::walk;
+pub(crate) use op::{Atomic, Binary, Builtin, Encoding, Op, Unary};
+pub(crate) use walk::walk;
 
 /// How a kernel's `f32` values are computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Arithmetic {
+pub(crate) enum Arithmetic {
     /// IEEE single precision. A [`Type::Float`] has the same bits in a register as in memory.
     #[default]
     Float,
@@ -38,7 +38,7 @@ pub enum Arithmetic {
 
 /// A lowered entry point.
 #[derive(Clone, Debug, Default)]
-pub struct Kernel {
+pub(crate) struct Kernel {
     /// Invocations in a workgroup, along each axis.
     pub workgroup_size: [u32; 3],
     /// The arithmetic it was lowered for.
@@ -55,19 +55,19 @@ pub struct Kernel {
 
 /// A 32-bit scalar: an index into [`Kernel::values`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Value(pub u32);
+pub(crate) struct Value(pub u32);
 
 /// An index into [`Kernel::memories`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MemoryId(pub u32);
+pub(crate) struct MemoryId(pub u32);
 
 /// Names one block or loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Label(pub u32);
+pub(crate) struct Label(pub u32);
 
 /// The type of a [`Value`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Type {
+pub(crate) enum Type {
     /// A truth value. As bits, true is all ones, so that the bitwise operations serve it too.
     Bool,
     /// 32 bits; signedness belongs to operations. Narrower integers and `f16` are zero-extended words.
@@ -78,7 +78,7 @@ pub enum Type {
 
 /// What is known of a [`Value`].
 #[derive(Clone, Debug)]
-pub struct ValueInfo {
+pub(crate) struct ValueInfo {
     /// Its type.
     pub ty: Type,
     /// Where it comes from.
@@ -99,7 +99,7 @@ pub struct ValueInfo {
 
 /// The three kinds of [`Value`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Def {
+pub(crate) enum Def {
     /// These bits. A float constant is given in IEEE form, in either arithmetic.
     Const(u32),
     /// Written by [`StmtKind::Set`].
@@ -110,7 +110,7 @@ pub enum Def {
 
 /// A source name, for the debugger.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Symbol {
+pub(crate) struct Symbol {
     /// The path to this scalar, such as `sum`, `p.x` or `m[1].y`.
     pub name: String,
     /// The SPIR-V id of the variable or value.
@@ -121,7 +121,7 @@ pub struct Symbol {
 
 /// A range of bytes that is reached by [`Address`].
 #[derive(Clone, Debug)]
-pub struct Memory {
+pub(crate) struct Memory {
     /// The source variable's name.
     pub name: String,
     /// Its SPIR-V id.
@@ -138,7 +138,7 @@ pub struct Memory {
 
 /// Where a [`Memory`] lives. Outside bindings, every scalar takes four bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Space {
+pub(crate) enum Space {
     /// A storage binding.
     Storage {
         /// Its position in the interface.
@@ -167,7 +167,7 @@ pub enum Space {
 /// It is aligned to the access's width, and inside the memory for all values of the indices that an
 /// active invocation can have. An optimised kernel has at most one term.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Address {
+pub(crate) struct Address {
     /// The memory.
     pub memory: MemoryId,
     /// The constant part.
@@ -180,7 +180,7 @@ pub struct Address {
 
 /// One dynamic index of an [`Address`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Term {
+pub(crate) struct Term {
     /// A word, taken as unsigned: a negative index is clamped to the last element.
     pub index: Value,
     /// Bytes from one element to the next.
@@ -191,7 +191,7 @@ pub struct Term {
 
 /// Where a statement came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Origin {
+pub(crate) struct Origin {
     /// The source line, from 1; 0 if unknown.
     pub line: u32,
     /// The SPIR-V instruction's position among those inside functions, from 1; 0 if there is none.
@@ -200,7 +200,7 @@ pub struct Origin {
 
 /// A statement and its place in the source.
 #[derive(Clone, Debug)]
-pub struct Stmt {
+pub(crate) struct Stmt {
     /// What it does.
     pub kind: StmtKind,
     /// Where it came from.
@@ -209,7 +209,7 @@ pub struct Stmt {
 
 /// What a statement does.
 #[derive(Clone, Debug)]
-pub enum StmtKind {
+pub(crate) enum StmtKind {
     /// Defines a temporary.
     Let(Value, Op),
     /// Writes the second value to the first, a variable of the same type.
@@ -232,7 +232,7 @@ pub enum StmtKind {
 
 /// The memory that the source asks a barrier or fence to order. Ordering more is always right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ordered {
+pub(crate) struct Ordered {
     /// Workgroup memory.
     pub workgroup: bool,
     /// Storage bindings.
@@ -241,7 +241,7 @@ pub struct Ordered {
 
 impl Kernel {
     /// The bits of `value`, if it is a constant.
-    pub fn constant(&self, value: Value) -> Option<u32> {
+    pub(crate) fn constant(&self, value: Value) -> Option<u32> {
         match self[value].def {
             Def::Const(bits) => Some(bits),
             _ => None,

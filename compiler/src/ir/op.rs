@@ -4,7 +4,7 @@ use super::{Address, MemoryId, Type, Value};
 
 /// The right-hand side of a `Let`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
+pub(crate) enum Op {
     /// The operand's present value.
     Copy(Value),
     /// See [`Unary`].
@@ -36,18 +36,18 @@ pub enum Op {
 /// Bit `n` stands for slot `n`. The bits are fixed point if *all* named slots are bound to tensors of the
 /// fixed-point element type. Bit 31 names no slot and so forces IEEE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Encoding(pub u32);
+pub(crate) struct Encoding(pub u32);
 
 impl Encoding {
     /// Always fixed point: what arithmetic takes and gives.
-    pub const NUMBER: Self = Self(0);
+    pub(crate) const NUMBER: Self = Self(0);
     /// Always IEEE.
-    pub const IEEE: Self = Self(1 << 31);
+    pub(crate) const IEEE: Self = Self(1 << 31);
 }
 
 /// An invocation's position. The number is an axis, 0 to 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Builtin {
+pub(crate) enum Builtin {
     /// Its position in the workgroup, flattened with x fastest.
     LocalIndex,
     /// Its position in the workgroup.
@@ -62,7 +62,7 @@ pub enum Builtin {
 
 /// What an atomic access leaves in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Atomic {
+pub(crate) enum Atomic {
     /// The old value: nothing is written.
     Load,
     /// The operand. Atomic stores are this too.
@@ -75,7 +75,7 @@ pub enum Atomic {
 
 /// Operations on one value. Float functions have WGSL's accuracy, and its freedom outside their domain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Unary {
+pub(crate) enum Unary {
     /// Inverts every bit of a word or bool.
     Not,
     /// Zeros above the highest set bit; 32 for 0.
@@ -153,7 +153,7 @@ pub enum Unary {
 
 /// Operations on two values of one type. Integer arithmetic wraps; `U` is unsigned and `S` signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Binary {
+pub(crate) enum Binary {
     /// `a + b`.
     Add,
     /// `a - b`.
@@ -238,7 +238,7 @@ pub enum Binary {
 
 impl Unary {
     /// The result's type, given the operand's.
-    pub fn result(self, operand: Type) -> Type {
+    pub(crate) fn result(self, operand: Type) -> Type {
         use Unary::*;
         match self {
             Not => operand,
@@ -251,7 +251,7 @@ impl Unary {
 
 impl Binary {
     /// The result's type, given the operands'.
-    pub fn result(self, operands: Type) -> Type {
+    pub(crate) fn result(self, operands: Type) -> Type {
         use Binary::*;
         match self {
             Eq | Ne | ULt | ULe | SLt | SLe | FEq | FNe | FLt | FLe => Type::Bool,
@@ -260,7 +260,7 @@ impl Binary {
     }
 
     /// Whether the operands may be swapped.
-    pub fn commutes(self) -> bool {
+    pub(crate) fn commutes(self) -> bool {
         use Binary::*;
         matches!(self, Add | Mul | UMulHigh | And | Or | Xor | UMin | UMax | SMin | SMax | UDot4 | SDot4)
             || matches!(self, Eq | Ne | FAdd | FMul | FEq | FNe)

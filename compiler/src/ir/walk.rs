@@ -3,7 +3,7 @@
 use super::{Address, Atomic, Op, Stmt, StmtKind, Value};
 
 /// Calls `visit` on every statement in order, on an `if`, block or loop before its contents.
-pub fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
+pub(crate) fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
     for stmt in body {
         visit(stmt);
         for list in stmt.kind.lists() {
@@ -17,7 +17,7 @@ macro_rules! visitors {
     ($operands:ident, $address:ident, $lists:ident, $item:ty, [$($deref:tt)?] $(, $mut:tt)?) => {
         impl Address {
             /// Visits each index and length.
-            pub fn $operands(&$($mut)? self, visit: &mut impl FnMut($item)) {
+            pub(crate) fn $operands(&$($mut)? self, visit: &mut impl FnMut($item)) {
                 for term in &$($mut)? self.terms {
                     visit($($deref)? &$($mut)? term.index);
                     if let Some(length) = &$($mut)? term.length {
@@ -29,7 +29,7 @@ macro_rules! visitors {
 
         impl Op {
             /// Visits each value that the operation reads.
-            pub fn $operands(&$($mut)? self, visit: &mut impl FnMut($item)) {
+            pub(crate) fn $operands(&$($mut)? self, visit: &mut impl FnMut($item)) {
                 let mut each = |value: &$($mut)? Value| visit($($deref)? value);
                 match self {
                     Op::Copy(a) | Op::Unary(_, a) | Op::Recode(_, _, a) => each(a),
@@ -51,7 +51,7 @@ macro_rules! visitors {
 
         impl StmtKind {
             /// Visits each value that the statement itself reads, leaving out nested statements.
-            pub fn $operands(&$($mut)? self, visit: &mut impl FnMut($item)) {
+            pub(crate) fn $operands(&$($mut)? self, visit: &mut impl FnMut($item)) {
                 match self {
                     Self::Let(_, op) => op.$operands(visit),
                     Self::Set(_, value) | Self::If(value, ..) => visit($($deref)? value),
@@ -64,7 +64,7 @@ macro_rules! visitors {
             }
 
             /// The address that a load, store or atomic reaches.
-            pub fn $address(&$($mut)? self) -> Option<&$($mut)? Address> {
+            pub(crate) fn $address(&$($mut)? self) -> Option<&$($mut)? Address> {
                 match self {
                     Self::Let(_, Op::Load(address) | Op::Atomic(_, address)) | Self::Store(address, _) => {
                         Some(address)
@@ -74,7 +74,7 @@ macro_rules! visitors {
             }
 
             /// The lists of statements directly inside this one.
-            pub fn $lists(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Vec<Stmt>> {
+            pub(crate) fn $lists(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Vec<Stmt>> {
                 let lists = match self {
                     Self::If(_, then, otherwise) => [Some(then), Some(otherwise)],
                     Self::Block(_, body) | Self::Loop(_, body) => [Some(body), None],

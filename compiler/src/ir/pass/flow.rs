@@ -5,12 +5,12 @@ use std::mem::take;
 use crate::ir::{Binary, Builder, Kernel, Label, Op, Space, Stmt, StmtKind, Unary, walk};
 
 /// Breaks are traded for nested `if`s only while the nesting stays below this.
-const COMFORTABLE_DEPTH: usize = 24;
+pub(super) const COMFORTABLE_DEPTH: usize = 24;
 /// Statements in both arms of an `if` that cost less to run always than to branch around.
 const SELECT_BUDGET: usize = 8;
 
 pub(super) fn simplify(kernel: &mut Kernel) {
-    kernel.body = simplify_list(take(&mut kernel.body), 0);
+    kernel.body = simplify_list(take(&mut kernel.body), 0, &mut vec![0; kernel.labels as usize]);
 }
 
 /// Whether control certainly does not run off the end of a simplified list.
@@ -22,18 +22,20 @@ pub(super) fn leaves(list: &[Stmt]) -> bool {
     }
 }
 
-fn simplify_list(list: Vec<Stmt>, depth: usize) -> Vec<Stmt> {
+/// `breaks` counts, for each label, the breaks to it in what has been simplified so far.
+fn simplify_list(list: Vec<Stmt>, depth: usize, breaks: &mut [usize]) -> Vec<Stmt> {
     let mut out = Vec::with_capacity(list.len());
     for mut stmt in list {
         for inner in stmt.kind.lists_mut() {
-            *inner = simplify_list(take(inner), depth + 1);
+            *inner = simplify_list(take(inner), depth + 1, breaks);
         }
         match &mut stmt.kind {
             StmtKind::If(_, then, otherwise) if then.is_empty() && otherwise.is_empty() => {}
             StmtKind::If(_, then, otherwise)
                 if last_break(then).is_some_and(|l| Some(l) == last_break(otherwise)) =>
             {
-                let shared = then.pop().and(otherwise.pop());
+                discard(then.pop().as_slice(), breaks);
+                let shared = otherwise.pop();
                 out.push(stmt);
                 out.extend(shared);
             }
@@ -49,13 +51,18 @@ fn simplify_list(list: Vec<Stmt>, depth: usize) -> Vec<Stmt> {
                 out.extend(rest);
             }
             StmtKind::Block(label, body) => {
-                let nest = depth + height(body) + breaks(body, *label) < COMFORTABLE_DEPTH;
-                drop_final_breaks(body, *label, nest);
-                if breaks(body, *label) == 0 { out.append(body) } else { out.push(stmt) }
+                let room = COMFORTABLE_DEPTH.saturating_sub(depth + breaks[label.0 as usize]);
+                let nest = room > 0 && height(body) < room;
+                drop_final_breaks(body, *label, nest, breaks);
+                if breaks[label.0 as usize] == 0 { out.append(body) } else { out.push(stmt) }
             }
             // A loop that always leaves runs once.
             StmtKind::Loop(label, body) if leaves(body) => {
                 out.push(Stmt { kind: StmtKind::Block(*label, take(body)), origin: stmt.origin });
+            }
+            StmtKind::Break(label) => {
+                breaks[label.0 as usize] += 1;
+                out.push(stmt);
             }
             _ => out.push(stmt),
         }
@@ -77,44 +84,53 @@ fn height(list: &[Stmt]) -> usize {
     list.iter().flat_map(|stmt| stmt.kind.lists()).map(|inner| height(inner) + 1).max().unwrap_or(0)
 }
 
-fn breaks(list: &[Stmt], label: Label) -> usize {
-    let mut count = 0;
-    walk(list, &mut |stmt| count += usize::from(matches!(stmt.kind, StmtKind::Break(l) if l == label)));
-    count
+fn discard(list: &[Stmt], breaks: &mut [usize]) {
+    walk(list, &mut |stmt| {
+        if let StmtKind::Break(label) = stmt.kind {
+            breaks[label.0 as usize] -= 1;
+        }
+    });
 }
 
 /// Removes breaks to `label`, given that it lies right after `list`. With `nest`, the statements that a
 /// conditional break skips move into the other arm.
-fn drop_final_breaks(list: &mut Vec<Stmt>, label: Label, nest: bool) {
+fn drop_final_breaks(list: &mut Vec<Stmt>, label: Label, nest: bool, breaks: &mut [usize]) {
     let exits = |arm: &[Stmt]| last_break(arm) == Some(label);
     if exits(list) {
-        list.pop();
+        discard(list.pop().as_slice(), breaks);
+    }
+    if breaks[label.0 as usize] == 0 {
+        return;
     }
     let early = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::If(_, a, b) if exits(a) != exits(b));
     if nest && let Some(at) = list.iter().position(early) {
         let rest = list.split_off(at + 1);
         if let StmtKind::If(_, then, otherwise) = &mut list[at].kind {
             let arm = if exits(then) { otherwise } else { then };
-            if !leaves(arm) {
-                arm.extend(rest);
-            }
+            if leaves(arm) { discard(&rest, breaks) } else { arm.extend(rest) }
         }
     }
     match list.last_mut().map(|stmt| &mut stmt.kind) {
         Some(StmtKind::If(_, then, otherwise)) => {
-            drop_final_breaks(then, label, nest);
-            drop_final_breaks(otherwise, label, nest);
+            drop_final_breaks(then, label, nest, breaks);
+            drop_final_breaks(otherwise, label, nest, breaks);
         }
-        Some(StmtKind::Block(inner, body) | StmtKind::Loop(inner, body)) => retarget(body, label, *inner),
+        Some(StmtKind::Block(inner, body) | StmtKind::Loop(inner, body)) => {
+            retarget(body, label, *inner, breaks)
+        }
         _ => {}
     }
 }
 
-fn retarget(list: &mut [Stmt], from: Label, to: Label) {
+fn retarget(list: &mut [Stmt], from: Label, to: Label, breaks: &mut [usize]) {
     for stmt in list {
         match &mut stmt.kind {
-            StmtKind::Break(label) if *label == from => *label = to,
-            kind => kind.lists_mut().for_each(|inner| retarget(inner, from, to)),
+            StmtKind::Break(label) if *label == from => {
+                *label = to;
+                breaks[from.0 as usize] -= 1;
+                breaks[to.0 as usize] += 1;
+            }
+            kind => kind.lists_mut().for_each(|inner| retarget(inner, from, to, breaks)),
         }
     }
 }

@@ -4,13 +4,32 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::{Kernel, Label, Stmt, StmtKind, Value};
 
-/// A set of variables, as bits.
+/// A set of variables: its 64-bit words that are not zero, in order, each after its number.
+///
+/// Each branch copies one, so its size must follow what is live there and not the size of the kernel.
 #[derive(Clone, Default, PartialEq)]
-struct Bits(Vec<u64>);
+struct Bits(Vec<(usize, u64)>);
 
 impl Bits {
+    fn find(&self, word: usize) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&word, |entry| entry.0)
+    }
+
+    fn change(&mut self, word: usize, change: impl Fn(u64) -> u64) {
+        match self.find(word) {
+            Ok(at) if change(self.0[at].1) == 0 => _ = self.0.remove(at),
+            Ok(at) => self.0[at].1 = change(self.0[at].1),
+            Err(at) if change(0) != 0 => self.0.insert(at, (word, change(0))),
+            Err(_) => {}
+        }
+    }
+
     fn union(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(mine, theirs)| *mine |= theirs);
+        for (at, &(word, theirs)) in other.0.iter().enumerate() {
+            if self.0.get(at) != Some(&(word, theirs)) {
+                self.change(word, |mine| mine | theirs);
+            }
+        }
     }
 }
 
@@ -23,7 +42,9 @@ pub(super) struct Live<'a> {
 
 impl Live<'_> {
     pub(super) fn contains(self, variable: Value) -> bool {
-        self.positions.get(&variable).is_some_and(|at| self.bits.0[at / 64] >> (at % 64) & 1 != 0)
+        let is_set =
+            |at: &usize| self.bits.find(at / 64).is_ok_and(|n| self.bits.0[n].1 >> (at % 64) & 1 != 0);
+        self.positions.get(&variable).is_some_and(is_set)
     }
 }
 
@@ -51,14 +72,13 @@ pub(super) fn visit(kernel: &Kernel, visitor: &mut Visitor<'_>) {
             }
         });
     });
-    let none = Bits(vec![0; positions.len().div_ceil(64)]);
     let mut liveness =
         Liveness { positions, exits: FxHashMap::default(), heads: FxHashMap::default(), changed: true };
     // Each pass carries what is known one loop further in.
     while std::mem::take(&mut liveness.changed) {
-        liveness.list(&kernel.body, &mut none.clone(), &mut |_, _, _| {});
+        liveness.list(&kernel.body, &mut Bits::default(), &mut |_, _, _| {});
     }
-    liveness.list(&kernel.body, &mut none.clone(), visitor);
+    liveness.list(&kernel.body, &mut Bits::default(), visitor);
 }
 
 impl Liveness {
@@ -77,8 +97,7 @@ impl Liveness {
                 StmtKind::Block(label, body) | StmtKind::Loop(label, body) => {
                     self.exits.insert(*label, live.clone());
                     if matches!(stmt.kind, StmtKind::Loop(..)) {
-                        let head = self.heads.entry(*label).or_insert_with(|| Bits(vec![0; live.0.len()]));
-                        live.clone_from(head);
+                        live.clone_from(self.heads.entry(*label).or_default());
                         self.list(body, live, visitor);
                         self.changed |= self.heads.insert(*label, live.clone()).as_ref() != Some(live);
                     } else {
@@ -102,8 +121,7 @@ impl Liveness {
 
     fn mark(&self, live: &mut Bits, value: Value, is_live: bool) {
         if let Some(at) = self.positions.get(&value) {
-            let word = &mut live.0[at / 64];
-            *word = *word & !(1 << (at % 64)) | u64::from(is_live) << (at % 64);
+            live.change(at / 64, |word| word & !(1 << (at % 64)) | u64::from(is_live) << (at % 64));
         }
     }
 

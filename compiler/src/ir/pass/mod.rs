@@ -11,11 +11,13 @@ mod flow;
 mod fold;
 mod forward;
 mod hoist;
+mod ladder;
 mod live;
 mod number;
 mod promote;
 mod range;
 mod scope;
+mod sink;
 mod uniform;
 mod unroll;
 
@@ -32,6 +34,7 @@ const ROUNDS: [usize; 3] = [0, unroll::GROWTH, unroll::GROWTH];
 /// Turns what lowering wrote into IR that keeps the rules, without changing what a debugger would see.
 pub(crate) fn normalise(kernel: &mut Kernel) {
     flow::simplify(kernel);
+    ladder::flatten(kernel);
     scope::widen(kernel);
 }
 
@@ -54,6 +57,7 @@ pub(crate) fn finish(kernel: &mut Kernel, symbols: &Symbols, optimise: bool) {
             encode::run(kernel);
         }
         simplify(kernel, &mut natural, 0);
+        sink::run(kernel);
     } else if kernel.arithmetic == Arithmetic::Fixed {
         forward::floats(kernel);
         encode::run(kernel);

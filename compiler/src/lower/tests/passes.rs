@@ -133,3 +133,27 @@ fn computed_floats_are_converted_once_on_each_side() {
         &[("Recode 0x1 to 0x0", 2), ("Recode 0x0 to 0x2", 1), ("Recode", 3)],
     );
 }
+
+#[test]
+fn a_counter_starts_beside_its_loop() {
+    let lines = statements(&"for (var k = 0u; k < n; k++) { b[k] += a[i]; }".repeat(3), FLOAT);
+    let starts: Vec<_> =
+        lines.windows(2).filter(|pair| pair[1].starts_with("loop")).map(|pair| &pair[0]).collect();
+    assert!(starts.len() == 3 && starts.iter().all(|line| line.contains("<- 0")), "{lines:#?}");
+}
+
+#[test]
+fn a_long_else_if_chain_is_flat_and_takes_one_branch() {
+    fn depth(list: &[crate::ir::Stmt]) -> usize {
+        list.iter().flat_map(|stmt| stmt.kind.lists()).map(|inner| depth(inner) + 1).max().unwrap_or(0)
+    }
+    let rung =
+        |n| format!("if d[i] <= {n} {{ d[i] = {n}00; {} }} else ", if n % 7 == 0 { "return;" } else { "" });
+    let shader = testing::wgsl(&format!(
+        "@group(0) @binding(0) var<storage, read_write> d: array<u32>;
+        @compute @workgroup_size(5) fn main(@builtin(local_invocation_index) i: u32) {{ {} {{ d[i] = 5; }} d[i]++; }}",
+        (1..=40).map(rung).collect::<String>()
+    ));
+    assert!(depth(&lower(&shader, FLOAT).unwrap().body) <= 3);
+    assert_eq!(super::run(&shader, &[vec![0, 14, 25, 40, 41]]), [[101, 1400, 2501, 4001, 6]]);
+}

@@ -1,0 +1,49 @@
+//! Prints the processor time of compiling kernels of several shapes to every form, at three sizes.
+#![allow(unsafe_code, reason = "asks the system for the processor time")]
+
+use kernlet_compiler::{Options, compile};
+
+/// The name, then what a line of the kernel adds outside its entry point and inside it. `#` is the line's number.
+const SHAPES: [(&str, &str, &str); 6] = [
+    ("Arithmetic", "", "x = x * #u + d[t + #];"),
+    ("Branches", "", "if d[#] > x { x += d[t]; d[t] = #u; }"),
+    ("One `else if` chain", "", "if d[t] == # { x = d[#]; d[t] = 3; } else"),
+    ("Loops", "", "for (var i = 0u; i < d[#]; i++) { x += d[t + i]; }"),
+    ("Barriers", "", "tile[t] = x; workgroupBarrier(); x += tile[(t + #) % 64];"),
+    ("Functions", "fn f#(x: u32) -> u32 { if x == # { return d[#]; } return x * 3; }", "x = f#(x);"),
+];
+const LINES: [usize; 3] = [10, 100, 1000];
+
+/// The processor time of all threads so far, in milliseconds.
+fn now() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes `time` and nothing else.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
+    time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
+}
+
+fn main() -> Result<(), kernlet_compiler::Error> {
+    println!("The least of five runs, for {LINES:?} lines:");
+    for (name, outside, inside) in SHAPES {
+        print!("| {name} |");
+        for lines in LINES {
+            let [outside, inside] = [outside, inside]
+                .map(|text| (0..lines).map(|n| text.replace('#', &n.to_string()) + "\n").collect::<String>());
+            let source = format!(
+                "@group(0) @binding(0) var<storage, read_write> d: array<u32>;
+                var<workgroup> tile: array<u32, 64>;\n{outside}
+                @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) t: u32) {{
+                var x = t;\n{inside} {{}} d[t] = x; }}"
+            );
+            let mut least = f64::MAX;
+            for _ in 0..5 {
+                let start = now();
+                compile(&source, &Options::new().forms(kernlet_compiler::FormKind::ALL))?;
+                least = least.min(now() - start);
+            }
+            print!(" {least:.1} ms |");
+        }
+        println!();
+    }
+    Ok(())
+}
