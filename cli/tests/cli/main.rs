@@ -11,6 +11,7 @@ mod harness;
 #[path = "../../../tests/native/hostile.rs"]
 mod hostile;
 mod infer;
+mod limits;
 mod names;
 mod selftest;
 #[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]

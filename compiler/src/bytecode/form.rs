@@ -2,6 +2,7 @@
 
 use kernlet_core::bytecode::Lines;
 use kernlet_core::package::FormKind;
+use rustc_hash::FxHashSet;
 
 use super::{Misfit, Settings, emit, map};
 use crate::compile::Made;
@@ -9,7 +10,7 @@ use crate::error::{Result, Warning};
 use crate::ir::Arithmetic;
 use crate::shader::Shader;
 use crate::source::Position;
-use crate::{Options, lower};
+use crate::{Options, limits, lower};
 
 pub(crate) fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
     let arithmetic = if kind == FormKind::FixedBytecode { Arithmetic::Fixed } else { Arithmetic::Float };
@@ -18,7 +19,11 @@ pub(crate) fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result
         .map_err(|error| error.at(shader.sources.locate(shader.position)))?;
     let mut made = Made::new(bytecode.bytes, shader.features());
     made.scratch = bytecode.scratch;
-    made.warnings = bytecode.misfits.iter().map(|misfit| warning(shader, misfit, options.split())).collect();
+    let mut seen = FxHashSet::default();
+    let distinct =
+        bytecode.misfits.iter().filter(|misfit| seen.insert((misfit.origin.line, misfit.written.to_bits())));
+    made.warnings =
+        distinct.take(limits::WARNINGS).map(|misfit| warning(shader, misfit, options.split())).collect();
     made.debug = Lines::chunk(kind, bytecode.notes.iter().map(|note| note.origin.line)).collect();
     if options.debug {
         // A kernel may be too large unoptimised. The checker says so when it meets no map.

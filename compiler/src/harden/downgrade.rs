@@ -5,11 +5,9 @@ use rspirv::spirv::{LoopControl, Op, Word};
 
 use super::editor::Editor;
 use crate::error::{Error, Result};
+use crate::limits::HARDENED_PARTS;
 use crate::spirv::{Constant, InstructionExt, Type, malformed};
 use crate::value::Scalar;
-
-/// The most parts of a composite that one instruction is spelt out for.
-const MAX_PARTS: u32 = 16_384;
 
 /// Emits `instruction`, or code that does the same.
 pub(super) fn rewrite(editor: &mut Editor, mut instruction: Instruction) -> Result<()> {
@@ -21,7 +19,7 @@ pub(super) fn rewrite(editor: &mut Editor, mut instruction: Instruction) -> Resu
             editor.emit(Op::CopyObject, ty, &[copy]);
         }
         Op::Select if editor.index.parts(editor.index.type_of(a)).is_none() => {
-            select(editor, a, [b, c], ty, &mut { MAX_PARTS })?;
+            select(editor, a, [b, c], ty, &mut { HARDENED_PARTS })?;
         }
         Op::SDot | Op::UDot | Op::SUDot => dot(editor, op, ty, [a, b]),
         Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat => {
@@ -64,7 +62,7 @@ fn by_parts(
     let len =
         editor.index.parts(ty).ok_or_else(|| malformed("an OpCopyLogical joins types that do not match"))?;
     *budget = budget.checked_sub(len).ok_or_else(|| {
-        Error::new(format!("a value of more than {MAX_PARTS} parts is copied or selected as a whole"))
+        Error::new(format!("a value of more than {HARDENED_PARTS} parts is copied or selected as a whole"))
     })?;
     let part = |n| each(editor, n, editor.index.part(ty, n).unwrap_or(0), budget);
     let parts = (0..len).map(part).collect::<Result<Vec<_>>>()?;
@@ -79,7 +77,7 @@ fn extract(editor: &mut Editor, whole: Word, n: u32) -> Result<Word> {
 
 /// `value` as a `ty`, which differs from its own type only in layout.
 pub(super) fn copy_logical(editor: &mut Editor, value: Word, ty: Word) -> Result<Word> {
-    copy(editor, value, ty, &mut { MAX_PARTS })
+    copy(editor, value, ty, &mut { HARDENED_PARTS })
 }
 
 fn copy(editor: &mut Editor, value: Word, ty: Word, budget: &mut u32) -> Result<Word> {

@@ -4,6 +4,8 @@ use rspirv::dr::{Function, Instruction, Module, Operand};
 use rspirv::spirv::{Decoration, GlslStd450Op, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
+use crate::error::{Error, Result};
+use crate::limits::HARDENING;
 use crate::shader::Shader;
 use crate::spirv::{Constant, Index, InstructionExt, Type, constant, instruction};
 
@@ -13,6 +15,8 @@ pub(super) struct Editor {
     pub index: Index,
     /// The instructions of the block being rebuilt.
     pub code: Vec<Instruction>,
+    /// Ids that have been handed out.
+    added: u32,
     types: FxHashMap<Type, Word>,
     constants: FxHashMap<(Word, Constant), Word>,
 }
@@ -28,13 +32,24 @@ impl Editor {
                 constants.insert((global.ty(), value.clone()), global.id());
             }
         }
-        Self { module, index, code: Vec::new(), types, constants }
+        Self { module, index, code: Vec::new(), added: 0, types, constants }
     }
 
     pub(super) fn fresh(&mut self) -> Word {
         let header = self.module.header.get_or_insert_with(|| rspirv::dr::ModuleHeader::new(1));
         header.bound += 1;
+        self.added += 1;
         header.bound - 1
+    }
+
+    /// One instruction may be spelt out as thousands.
+    pub(super) fn check_growth(&self) -> Result<()> {
+        if self.added > HARDENING {
+            return Err(Error::new(format!(
+                "guards and copies add more values than the limit of {HARDENING}"
+            )));
+        }
+        Ok(())
     }
 
     pub(super) fn declare(&mut self, global: Instruction) -> Word {

@@ -42,6 +42,7 @@ pub(crate) fn harden(shader: &Shader) -> Result<Made> {
                 twins
                     .retype(&mut editor, instruction)
                     .and_then(|instruction| guard(&mut editor, &ranges, &mut bounds, instruction))
+                    .and_then(|()| editor.check_growth())
                     .map_err(|error| error.at(shader.sources.locate(at)))?;
             }
             block.instructions = std::mem::take(&mut editor.code);

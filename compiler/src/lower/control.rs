@@ -9,9 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::Pointer;
 use super::values::misfit;
-use super::{Lowering, NESTING, Scalars, unsupported};
+use super::{Lowering, Scalars, unsupported};
 use crate::error::{Error, Result};
 use crate::ir::{Binary, Label, Origin, Stmt, StmtKind, Unary, Value};
+use crate::limits::NESTING;
 use crate::source::Position;
 use crate::spirv::{InstructionExt, malformed};
 
@@ -137,7 +138,7 @@ impl<'a> Lowering<'a> {
         if owned {
             self.frame.exits.remove(&end);
         }
-        Ok(Some(end).filter(|end| owned && self.frame.taken[mark..].contains(end)))
+        Ok(Some(end).filter(|end| owned && self.frame.taken[mark..].iter().rev().any(|to| to == end)))
     }
 
     /// Writes a block and all that follows it, up to the breaks that end it.

@@ -7,11 +7,12 @@ use rspirv::spirv::{BuiltIn, MemorySemantics, Op, Scope, StorageClass, Word};
 
 use super::types::{Place, held_as};
 use super::values::{Sign, misfit};
-use super::{Lowering, NAMED_SCALARS, VALUE_SCALARS, VARIABLE_SCALARS, unsupported};
+use super::{Lowering, NAMED_SCALARS, unsupported};
 use crate::error::{Error, Result};
 use crate::ir::{
     self, Address, Atomic, Binary, Builtin, Encoding, Memory, MemoryId, Ordered, Space, StmtKind, Term, Value,
 };
+use crate::limits::{COPIED_NAME, VALUE_SCALARS, VARIABLE_SCALARS};
 use crate::shader::{Language, Shader};
 use crate::spirv::{Constant, InstructionExt, Type, malformed};
 use crate::value::Scalar;
@@ -93,7 +94,8 @@ impl Lowering<'_> {
             self.types.symbols(id, ty, name, &mut symbols);
             self.symbols.extend(symbols.into_iter().zip(0..).map(|(symbol, n)| ((memory, n * 4), symbol)));
         }
-        let (name, encoding) = (name.map_or_else(|| format!("%{id}"), Into::into), Encoding::IEEE);
+        let (name, encoding) =
+            (name.map_or_else(|| format!("%{id}"), |name| format!("{name:.COPIED_NAME$}")), Encoding::IEEE);
         self.b.kernel.memories.push(Memory { name, id, encoding, space, size: count * 4, stride: 0 });
         let pointer = Pointer { memory, place: Place::whole(ty, false), terms: Vec::new() };
         if class == StorageClass::Input {

@@ -25,6 +25,7 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, Result};
 use crate::ir::pass::{self, Symbols};
 use crate::ir::{Arithmetic, Builder, Kernel, Stmt, Value};
+use crate::limits::{FIXED_BINDINGS, WORK};
 use crate::shader::Shader;
 use crate::source::Position;
 use crate::spirv::{InstructionExt, malformed};
@@ -33,18 +34,8 @@ use memory::Pointer;
 pub(crate) use shapes::Shapes;
 use types::Types;
 
-/// Statements and scalars handled while inlining. It bounds the compiler's time and memory.
-const WORK: usize = 1 << 22;
-/// Levels of branches, loops and calls inside one another.
-const NESTING: usize = 1200;
-/// Scalars in one value, as opposed to one variable.
-const VALUE_SCALARS: u32 = 1 << 16;
 /// Scalars in a value that keeps its name when optimised, so that printed code reads well.
 const NAMED_SCALARS: u32 = 16;
-/// Scalars in one local variable.
-const VARIABLE_SCALARS: u32 = 1 << 22;
-/// Bindings that an [`Encoding`](crate::ir::Encoding) can tell apart.
-const FIXED_BINDINGS: usize = 31;
 
 /// What to lower for.
 #[derive(Clone, Copy, Debug)]

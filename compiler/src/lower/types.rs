@@ -3,9 +3,10 @@
 use rspirv::spirv::{Decoration, Word};
 use rustc_hash::FxHashMap;
 
-use super::{VALUE_SCALARS, unsupported};
+use super::unsupported;
 use crate::error::{Error, Result};
 use crate::ir::{self, Symbol};
+use crate::limits::{COPIED_NAME, VALUE_SCALARS};
 use crate::shader::Shader;
 use crate::spirv::{Index, InstructionExt, Type, malformed};
 use crate::value::Scalar;
@@ -179,13 +180,14 @@ impl<'a> Types<'a> {
 
     /// The name of each scalar of the value `id`, which the source calls `name`.
     pub(super) fn symbols(&self, id: Word, ty: Word, name: &str, symbols: &mut Vec<Symbol>) {
+        let name = format!("{name:.COPIED_NAME$}");
         let Some(parts) = self.index.parts(ty) else {
-            return symbols.push(Symbol { name: name.into(), id, part: symbols.len() as u32 });
+            return symbols.push(Symbol { name, id, part: symbols.len() as u32 });
         };
         for n in 0..parts {
             let name = match (self.index.ty(ty), self.index.member_name(ty, n)) {
                 (Type::Vector { .. }, _) => format!("{name}.{}", ["x", "y", "z", "w"][n as usize]),
-                (Type::Struct { .. }, Some(member)) => format!("{name}.{member}"),
+                (Type::Struct { .. }, Some(member)) => format!("{name}.{member:.COPIED_NAME$}"),
                 (Type::Struct { .. }, None) => format!("{name}.{n}"),
                 _ => format!("{name}[{n}]"),
             };

@@ -7,6 +7,7 @@ use rspirv::spirv::{Decoration, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
+use crate::limits::BINDINGS;
 use crate::source::{Position, Sources};
 use crate::spirv::{Index, InstructionExt, Layouts, Tile, Type, malformed, positioned};
 use crate::value::Scalar;
@@ -105,6 +106,10 @@ pub(crate) fn bindings(
         // A pointer that is only formed or measured still makes the driver expect the binding.
         let access = if access.is_empty() { Access::READ } else { access };
         let position = declared.get(&id).copied().or(first);
+        if found.len() == BINDINGS {
+            let message = format!("the kernel uses more bindings than the limit of {BINDINGS}");
+            return Err(Error::new(message).at(sources.locate(position)));
+        }
         let binding = Binding { access, position, variables: vec![id], ..binding };
         let mut binding =
             measure(binding, index, layouts).map_err(|error| error.at(sources.locate(position)))?;

@@ -6,6 +6,7 @@ use rspirv::spirv::{Op, Word};
 
 use super::{Constant, Index, InstructionExt, instruction, malformed};
 use crate::error::{Error, Result};
+use crate::limits::FOLDED_PARTS;
 use crate::value::Scalar;
 
 /// The most parts that one `OpConstantComposite` can list.
@@ -16,6 +17,8 @@ pub(super) struct Folder<'a> {
     pub index: &'a mut Index,
     pub globals: Vec<Instruction>,
     pub bound: Word,
+    /// Constants and parts of constants that have been defined.
+    pub parts: usize,
 }
 
 impl Folder<'_> {
@@ -27,6 +30,12 @@ impl Folder<'_> {
 
     /// Declares the constant `id` as `value`.
     pub(super) fn define(&mut self, ty: Word, id: Word, value: Constant) -> Result<()> {
+        self.parts += if let Constant::Composite(parts) = &value { parts.len() } else { 1 };
+        if self.parts > FOLDED_PARTS {
+            return Err(Error::new(format!(
+                "specialisation constants fold to more than {FOLDED_PARTS} parts"
+            )));
+        }
         self.push(constant(self.index, ty, id, value))
     }
 

@@ -73,8 +73,8 @@ type Target = (Word, Option<u32>);
 #[derive(Clone, Default)]
 pub(crate) struct Index {
     types: FxHashMap<Word, Type>,
-    /// For each type: how deeply it nests, and its scalars outside a run-time array.
-    measures: FxHashMap<Word, (u32, u64)>,
+    /// For each type: how deeply it nests, its scalars outside a run-time array, and its members at any depth.
+    measures: FxHashMap<Word, (u32, u64, u64)>,
     value_types: FxHashMap<Word, Word>,
     constants: FxHashMap<Word, Constant>,
     decorations: FxHashMap<(Target, Decoration), u32>,
@@ -199,17 +199,18 @@ impl Index {
 
     fn add_type(&mut self, id: Word, ty: Type) -> Result<()> {
         let measure = |id: &Word| self.measures.get(id).copied().unwrap_or_default();
-        let (depth, scalars) = match &ty {
+        let (depth, scalars, members) = match &ty {
             Type::Vector { of, len } | Type::Matrix { of, len } | Type::Array { of, len } => {
-                (measure(of).0 + 1, measure(of).1 * u64::from(*len))
+                (measure(of).0 + 1, measure(of).1 * u64::from(*len), measure(of).2)
             }
-            Type::RuntimeArray { of } => (measure(of).0 + 1, 0),
+            Type::RuntimeArray { of } => (measure(of).0 + 1, 0, measure(of).2),
             // An empty struct counts as one scalar, so that the count bounds the work of walking a type.
             Type::Struct { members } => (
                 members.iter().map(|member| measure(member).0).max().unwrap_or(0) + 1,
                 members.iter().map(|member| measure(member).1).sum::<u64>().max(1),
+                members.iter().map(|member| measure(member).2 + 1).sum(),
             ),
-            _ => (0, 1),
+            _ => (0, 1, 0),
         };
         if depth > limits::TYPE_DEPTH {
             return Err(Error::new(format!("types nest deeper than the limit of {}", limits::TYPE_DEPTH)));
@@ -220,7 +221,13 @@ impl Index {
                 limits::TYPE_SCALARS
             )));
         }
-        self.measures.insert(id, (depth, scalars));
+        if members > limits::TYPE_MEMBERS {
+            let limit = limits::TYPE_MEMBERS;
+            return Err(Error::new(format!(
+                "a struct and those inside it have {members} members, but the limit is {limit}"
+            )));
+        }
+        self.measures.insert(id, (depth, scalars, members));
         self.types.insert(id, ty);
         Ok(())
     }

@@ -48,7 +48,7 @@ pub(crate) fn settings<'a>(
 /// Folds the constants, and fills `index` with every type and value on the way.
 pub(crate) fn specialise(module: &mut Module, index: &mut Index, settings: &Settings<'_>) -> Result<()> {
     let header = module.header.as_mut().ok_or_else(|| malformed("there is no header"))?;
-    let mut folder = Folder { index, globals: Vec::new(), bound: header.bound };
+    let mut folder = Folder { index, globals: Vec::new(), bound: header.bound, parts: 0 };
     for global in std::mem::take(&mut module.types_global_values) {
         let (ty, id) = (global.ty(), global.id());
         if let (Some((key, value)), Some(scalar)) = (settings.get(&id), folder.index.scalar(ty)) {

@@ -2,6 +2,7 @@
 
 mod align;
 mod arguments;
+mod expansion;
 mod lines;
 mod overrides;
 mod template;
@@ -34,6 +35,7 @@ pub(crate) fn translate(source: &str, file: &str, options: &Options) -> Result<(
     let mut text = template::expand(&source, file, options)?;
     text.check_declarations()?;
     text.check_chains()?;
+    expansion::check(&text)?;
     let mut module = parse(&text)?;
     check_type_depth(&module, &text)?;
     if let Some(aligned) = align::complete(&text)? {

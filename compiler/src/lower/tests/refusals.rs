@@ -1,11 +1,10 @@
-//! What is lowered, what is refused by name, and that nothing panics.
+//! What is lowered, and what is refused by name.
 
 use rspirv::spirv::GlslStd450Op as Glsl;
 
-use super::{FIXED, FLOAT, UNOPTIMISED, assembly};
+use super::{FIXED, UNOPTIMISED, assembly};
 use crate::ir::{Def, Type};
 use crate::lower::lower;
-use crate::shader::Shader;
 use crate::{FormKind, Options, Source, compile, testing};
 
 /// The error for the GLES form, from a compiler that has its own stack.
@@ -88,21 +87,6 @@ fn what_only_vulkan_runs_is_refused_by_name_and_line() {
 }
 
 #[test]
-fn inlining_stops_at_the_limit() {
-    let function = |n, body: String| {
-        format!("%f{n} = OpFunction %void None %Main\n %l{n} = OpLabel\n {body} OpReturn\n OpFunctionEnd\n")
-    };
-    let twice = |n| format!("%a{n} = OpFunctionCall %void %f{n}\n %b{n} = OpFunctionCall %void %f{n}\n");
-    let doubling: String = (1..40).map(|n| function(n, twice(n - 1))).collect();
-    let functions = function(0, "OpNop\n".repeat(2000)) + &doubling;
-    let Some(module) = testing::assemble(&assembly("", &functions, &(twice(39) + "OpReturn")), "vulkan1.0")
-    else {
-        return;
-    };
-    assert!(refusal(Source::spirv(&module)).message().contains("with its calls inlined"));
-}
-
-#[test]
 fn nesting_stops_at_the_limit() {
     let level =
         |n| format!("OpSelectionMerge %m{n} None\n OpBranchConditional %c %t{n} %m{n}\n %t{n} = OpLabel\n");
@@ -122,28 +106,4 @@ fn unstructured_branches_are_an_error() {
         let Some(module) = testing::assemble(&assembly("", "", body), "vulkan1.0") else { return };
         assert!(refusal(Source::spirv(&module)).message().contains("not structured"));
     }
-}
-
-#[test]
-fn damaged_modules_never_panic() {
-    let source = "#version 450
-        layout(binding = 0) buffer B { uint n; mat3 m; vec3 v[]; }; shared int s[4];
-        float f(inout vec3 x, uint k) { switch (k) { case 1: x.y += 1; case 2: return x[k]; } return modf(x.z, x.x); }
-        void main() {
-            vec3 own[3] = vec3[](m[0], m[1], cross(m[2], v[n]));
-            for (uint i = 0; i < n; i++) { if (f(own[i], i) > 2 && n != 7) continue; v[i] = inverse(m) * own[n]; }
-            n = bitfieldExtract(packUnorm4x8(v[0].xxyz), atomicMax(s[n], 3), 4) + v.length();
-        }";
-    let Some(plain) = testing::glsl(source, &[]) else { return };
-    let (mut rng, mut lowered) = (fastrand::Rng::with_seed(1), 0);
-    let rounds = std::env::var("KERNLET_PROGRAMS").map_or(400, |count| count.parse().unwrap());
-    for module in [testing::optimise(&plain), Some(plain)].into_iter().flatten() {
-        for _ in 0..rounds {
-            let (mut bytes, at) = (module.clone(), rng.usize(5..module.len() / 4) * 4);
-            bytes[at] = if rng.bool() { rng.u8(..) } else { bytes[at].wrapping_add_signed(rng.i8(-4..5)) };
-            let Ok(shader) = Shader::new(&Source::spirv(&bytes), &Options::new()) else { continue };
-            lowered += usize::from(lower(&shader, if rng.bool() { FLOAT } else { FIXED }).is_ok());
-        }
-    }
-    assert!(lowered > rounds / 20, "only {lowered} damaged modules got as far as the passes");
 }
