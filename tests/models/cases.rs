@@ -29,10 +29,16 @@ pub(crate) const FAMILIES: &[Family] = &[
 ];
 
 pub(crate) fn case(family: &str, seed: u64) -> Case {
+    let (writer, input) = draft(family, seed);
+    Case { name: format!("{family}-{seed}"), model: writer.bytes(), input }
+}
+
+/// A case's model before it is written, and its input.
+pub(crate) fn draft(family: &str, seed: u64) -> (Writer, Vec<u8>) {
     let state = family.bytes().fold(seed, |state, byte| state.wrapping_mul(257).wrapping_add(byte.into()));
     let mut maker = Maker { state, seed, writer: Writer::default(), input: Vec::new() };
     FAMILIES.iter().find(|known| known.0 == family).unwrap().1(&mut maker);
-    Case { name: format!("{family}-{seed}"), model: maker.writer.bytes(), input: maker.input }
+    (maker.writer, maker.input)
 }
 
 pub(crate) struct Maker {

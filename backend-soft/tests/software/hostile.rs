@@ -1,4 +1,4 @@
-//! No package can make the interpreter leave its memory.
+//! What the verifier refuses by name. `tests/fuzz` forges packages at random.
 
 use kernlet_core::package::{Form, PackageError, PackageWriter};
 use kernlet_core::{Access, Error, Package};
@@ -57,49 +57,4 @@ fn packages_run_in_place_at_every_alignment() {
     });
     // Invocations 18 and 16 read their own slot once and three times.
     assert_eq!(results.collect::<Vec<_>>(), vec![vec![2, 3 + 2, 2, 36 + 2]; 8]);
-}
-
-#[test]
-#[allow(unsafe_code, reason = "lends the middle of an allocation, and looks at its edges afterwards")]
-fn mutated_bytecode_is_refused_or_stays_inside_its_memory() {
-    const GUARD: u32 = 0x5afe_5afe;
-    let kernel = compile(SOURCE);
-    let good = kernel.form(FormKind::Bytecode).unwrap();
-    let mut options = Options::new();
-    options.max_steps = 500;
-    let mut rng = fastrand::Rng::with_seed(3);
-    for words in [good.scratch as usize / 4 + 8, 700, 4000] {
-        let arena = vec![GUARD; words + 2048].leak().as_mut_ptr();
-        // SAFETY: the allocation is leaked, and only its edges are reached in any other way.
-        let [before, scratch, after] = [(0, 1024), (1024, words), (1024 + words, 1024)]
-            .map(|(start, len)| unsafe { std::slice::from_raw_parts_mut(arena.add(start), len) });
-        let device = open(Software::borrowing(Float, vec![0; 4096].leak(), scratch, options));
-        let [left, input, output, right] =
-            [64, 50, 20, 64].map(|len| device.tensor_from(&vec![GUARD; len]).unwrap());
-        let mut ran = 0;
-        for _ in 0..3000 {
-            let mut bytes = good.bytes.to_vec();
-            for _ in 0..rng.usize(1..4) {
-                let byte = &mut bytes[rng.usize(..good.bytes.len())];
-                *byte = [rng.u8(..), rng.u8(..16), *byte ^ 1 << rng.u8(..8), byte.wrapping_add(1)]
-                    [rng.usize(..4)];
-            }
-            let mut form = Form::new(good.kind, good.features, &bytes);
-            form.scratch = words as u32 * 4;
-            let Ok(loaded) = device.load(&Package::parse(&forge(&kernel, Access::all(), form)).unwrap())
-            else {
-                continue;
-            };
-            device.fill(output, 0).unwrap();
-            device.run(loaded, (input, output), Grid::groups(2)).unwrap();
-            match device.finish() {
-                Ok(()) | Err(Error::StepBudget { .. } | Error::DivergentBarrier { .. }) => ran += 1,
-                Err(error) => panic!("{error}"),
-            }
-            device.free(loaded).unwrap();
-        }
-        let tensors = [left, input, right].map(|tensor| device.to_vec(tensor).unwrap()).concat();
-        assert!(before.iter().chain(&*after).chain(&tensors).all(|&word| word == GUARD));
-        assert!((100..2000).contains(&ran), "{ran} mutants ran");
-    }
 }

@@ -1,6 +1,6 @@
 //! Damaged SPIR-V is an error, never a panic.
 
-use kernlet_compiler::{Options, Source, compile};
+use kernlet_compiler::Source;
 
 use crate::{assert_refused, corpus, for_vulkan, tools};
 
@@ -37,38 +37,5 @@ fn each_kind_of_fault_is_named() {
             return;
         };
         assert_refused(Source::spirv(module), &for_vulkan(), &[cause]);
-    }
-}
-
-/// `KERNLET_MUTANTS` sets how many are tried for each module.
-#[test]
-fn mutants_never_make_the_compiler_fail() {
-    let count = std::env::var("KERNLET_MUTANTS").map_or(300, |count| count.parse().unwrap());
-    let glsl = tools::glsl(corpus::GLSL, &["--target-env", "vulkan1.3", "-g0"]);
-    let optimised = glsl.as_deref().and_then(tools::optimise);
-    let mut random = fastrand::Rng::with_seed(2);
-    for module in [tools::assemble(corpus::ASSEMBLY, "vulkan1.3"), glsl, optimised].into_iter().flatten() {
-        let words: Vec<u32> = module.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-        let mut accepted = 0;
-        for _ in 0..count {
-            let mut mutant = words.clone();
-            for _ in 0..random.usize(1..3) {
-                let at = random.usize(1..words.len());
-                mutant[at] = match random.u8(..5) {
-                    0 => mutant[at] ^ 1 << random.u32(..32),
-                    1 => words[random.usize(..words.len())],
-                    // Another opcode of the same length, or else another id.
-                    _ if mutant[at] >> 16 != 0 => mutant[at] & !0xffff | random.u32(..410),
-                    2 => mutant[at].wrapping_add_signed(random.i32(-3..4)),
-                    _ => random.u32(..words[3]),
-                };
-            }
-            let bytes: Vec<u8> = mutant.iter().flat_map(|word| word.to_le_bytes()).collect();
-            match compile(Source::spirv(bytes), &Options::new()) {
-                Ok(_) => accepted += 1,
-                Err(error) => assert!(!error.message().starts_with("the compiler failed"), "{error}"),
-            }
-        }
-        assert!((1..count / 2).contains(&accepted), "{accepted} of {count} were accepted");
     }
 }

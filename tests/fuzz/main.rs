@@ -1,0 +1,26 @@
+//! Seeded fuzzers for all that Kernlet reads. `docs/limits.md` says how to run them for longer.
+#![cfg(unix)]
+#![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
+
+mod cache;
+mod calls;
+#[allow(dead_code, reason = "only the models are used here")]
+#[path = "../models/cases.rs"]
+mod cases;
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../../compiler/tests/compiler/corpus.rs"]
+mod corpus;
+mod driver;
+mod exercise;
+#[allow(dead_code, reason = "only the source of a program is used here")]
+#[path = "../random/generator.rs"]
+mod generator;
+mod models;
+mod packages;
+mod spirv;
+#[path = "../../compiler/tests/compiler/tools.rs"]
+mod tools;
+mod wgsl;
+#[path = "../models/writer.rs"]
+mod writer;
