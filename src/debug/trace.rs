@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kernlet_core::bytecode::map::Scalar;
 use kernlet_core::bytecode::{Atomic, Instruction, Opcode};
-use kernlet_soft::watch::{Dispatch, Lanes, Tensors, Watcher};
-use serde_json::{Value as Json, json};
+use kernlet_soft::watch::{Dispatch, Lanes, Tensors, Watcher, json};
 
 use super::Value;
 use crate::{Device, DeviceError, Result};
@@ -93,7 +92,7 @@ impl Tracer {
     ) -> io::Result<()> {
         let Some((dispatch, _)) = &self.running else { return Ok(()) };
         let (Instruction { opcode, d, a, b, .. }, note) = (instruction, &dispatch.kernel.map.notes[at]);
-        let (kernel, line) = (json!(dispatch.kernel.name), json!(Some(note.line).filter(|&line| line != 0)));
+        let (kernel, line) = (json(&dispatch.kernel.name), json(&Some(note.line).filter(|&line| line != 0)));
         let atomic = Atomic::new(instruction.variant()).filter(|_| opcode == Opcode::Atomic);
         let operation = atomic.map_or_else(|| format!("{opcode:?}"), |atomic| format!("Atomic{atomic:?}"));
         for (lane, variable) in self.pending.drain(..) {
@@ -112,9 +111,9 @@ impl Tracer {
                     ((lanes.values(a).at(lane) != 0) == (instruction.variant() == 0)).to_string()
                 }
                 _ if opcode.writes() => read(d, &note.result),
-                _ => Json::Null.to_string(),
+                _ => "null".into(),
             };
-            let (ids, variable) = (dispatch.invocation(lanes.number(lane)), json!(variable));
+            let (ids, variable) = (dispatch.invocation(lanes.number(lane)), json(&variable));
             let ([x, y, z], [p, q, r]) = (ids.global, ids.workgroup);
             write!(
                 out,

@@ -94,6 +94,7 @@ fn check(rng: &mut Rng, package: &Package<'_>, options: &Options) -> Result<(), 
     trace.finish().unwrap();
     let report = checker.report().unwrap();
     assert_inert(&report.to_string());
+    assert_inert(&report.to_json());
     serde_json::from_str::<serde_json::Value>(&report.to_json()).unwrap();
     Ok(())
 }

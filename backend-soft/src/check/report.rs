@@ -59,7 +59,7 @@ impl Report {
     /// One line of JSON with the fields of this type. A number that is not finite becomes `null`.
     #[inline]
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("a report has no map, whose keys alone could fail")
+        crate::watch::json(self)
     }
 
     /// Adds a finding, or counts it as a repeat of one from an earlier dispatch.

@@ -6,6 +6,7 @@
 mod backend;
 mod kernel;
 mod place;
+mod text;
 
 use core::any::Any;
 use core::ops::ControlFlow;
@@ -16,7 +17,8 @@ pub use backend::Watched;
 pub use kernel::Mapped;
 use kernlet_core::bytecode::{Instruction, Register};
 use kernlet_core::{Error, Result};
-pub use place::{Invocation, Site, printable};
+pub use place::{Invocation, Site};
+pub use text::{json, printable};
 
 use crate::engine::Job;
 use crate::fixed::Format;

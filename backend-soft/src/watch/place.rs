@@ -5,8 +5,7 @@ use std::string::{String, ToString};
 
 use serde::Serialize;
 
-/// Characters of a line that are shown. Generated kernels have very long ones.
-const SHOWN: usize = 200;
+use super::printable;
 
 /// One invocation of a dispatch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -70,10 +69,4 @@ impl fmt::Display for Site {
             None => Ok(()),
         }
     }
-}
-
-/// Keeps a kernel's text from steering the terminal, or flooding it.
-pub fn printable(text: &str) -> String {
-    let shown = text.chars().take(SHOWN).map(kernlet_core::inert);
-    shown.chain(text.chars().nth(SHOWN).map(|_| '…')).collect()
 }

@@ -39,6 +39,7 @@ fn no_name_escapes_into_glsl_rust_json_or_a_message() {
         assert!(steps.iter().all(|step| step.as_object().unwrap().len() == 8));
 
         let checked = folder.command(&format!("check {DATA} --json")).output().unwrap();
+        [&trace, &checked.stdout].into_iter().for_each(|json| assert_inert(json));
         let report: Value = serde_json::from_slice(&checked.stdout).unwrap();
         assert_eq!(report["findings"][0]["kernel"], steps[0]["kernel"]);
         for line in
