@@ -14,10 +14,11 @@ pub(super) struct Labels(Vec<String>);
 
 impl Labels {
     pub(super) fn read(path: &Path, model: &Model) -> Result<Self> {
-        let text =
-            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let lines = text.trim_start_matches('\u{feff}').trim_end().lines();
-        let names: Vec<_> = lines.map(|line| line.trim().to_owned()).collect();
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        // This follows a byte-order mark, as on the UTF-16 that PowerShell writes.
+        let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!damaged, "{} is not Unicode text; save it as UTF-8", path.display());
+        let names: Vec<_> = text.trim_end().lines().map(|line| line.trim().to_owned()).collect();
         let classes: Vec<_> = model.outputs().iter().map(Port::elements).collect();
         // A list that is one short, as many for ImageNet are, would misname every class.
         ensure!(

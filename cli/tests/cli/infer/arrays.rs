@@ -2,7 +2,7 @@
 
 use super::writer::{Tensor, UINT8};
 use super::{edged, int8, mirror};
-use crate::harness::{Folder, npy};
+use crate::harness::{Folder, npy, npy_as};
 
 const RUN: &str = "infer m.tflite --in x.npy --out y.npy --backend soft";
 
@@ -41,6 +41,19 @@ fn other_types_are_converted_if_every_value_fits() {
     }
     mirroring(npy("|u1", &[0u8, 0, 200, 0, 0, 0])).fails(RUN, 1, &["200", "i8", "--quantise"]);
     mirroring(npy("<f4", &[0.25f32; 6])).fails(RUN, 1, &["0.25", "i8", "--quantise"]);
+}
+
+#[test]
+fn files_from_other_systems_give_the_plain_result() {
+    let columns = [0f64, 3.0, 1.0, 4.0, 2.0, 5.0].map(f64::to_be_bytes).concat();
+    let labels = "\u{feff}a\r\nb\r\nc\r\nd\r\ne\r\nKäse\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    let folder =
+        Folder::new().with("M.TFLITE", mirror(&[1, 2, 3, 1])).with("L.TXT", labels.collect::<Vec<_>>());
+    let folder = folder.with("X.NPY", npy_as("'>f8'", "True", "(2, 3)", &columns));
+    let line = "infer M.TFLITE --in X.NPY --out Y.NPY --labels L.TXT --backend soft";
+    assert!(folder.succeeds(line).stdout.starts_with("input 0: class 5 (Käse)".as_bytes()));
+    assert_eq!(folder.array::<i8>("Y.NPY").1, [0, 1, 2, 3, 4, 5]);
+    folder.with("L.TXT", b"a\nb\nc\nd\ne\nK\xe4se").fails(line, 1, &["L.TXT", "save it as UTF-8"]);
 }
 
 #[test]
