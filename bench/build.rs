@@ -4,7 +4,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(feature = "native")]
     {
-        use kernlet_compiler::build::{Kernels, Native};
+        use kernlet_compiler::{Native, build::Kernels};
 
         let files =
             ["add", "gelu", "reduce", "matmul", "mandelbrot"].map(|name| format!("kernels/{name}.wgsl"));

@@ -16,7 +16,8 @@ pub use crate::region::Region;
 /// How a [`Software`](crate::Software) backend computes: [`Float`] or [`FixedPoint`], perhaps as
 /// [`NativeOnly`](crate::NativeOnly).
 ///
-/// Firmware links only the engine that it names. The members are not part of the stable API.
+/// Firmware links only the engine that it names. The members are not part of the stable API, so the trait is for
+/// bounds, and not to be implemented elsewhere.
 pub trait Engine: Send + Sync + 'static {
     /// The split in which it computes `f32`, if it computes in fixed point.
     #[doc(hidden)]

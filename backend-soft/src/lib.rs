@@ -12,6 +12,8 @@
 //! - [`native`] runs kernels that were compiled to Rust, or written in it.
 //! - `watch` and `check`, with the `check` feature, observe the interpreter for the debugger and the checker.
 //! - [`fixed`] and `math` are the fixed-point and the vectorisable float functions.
+//!
+//! What these pages do not show serves `kernlet` and generated code, and may change in any release.
 #![no_std]
 
 #[cfg(target_endian = "big")]
@@ -34,8 +36,7 @@ mod host;
 #[doc(hidden)]
 pub mod interpreter;
 mod kernel;
-#[doc(hidden)]
-pub mod math;
+mod math;
 pub mod native;
 mod options;
 mod region;
@@ -47,6 +48,7 @@ pub mod watch;
 pub use backend::Software;
 pub use engine::{Engine, FixedPoint, Float};
 #[cfg(feature = "std")]
+#[doc(hidden)]
 pub use host::adapter;
 pub use native::NativeOnly;
 pub use options::Options;

@@ -5,7 +5,7 @@
 use core::f32::consts::{FRAC_1_PI, LN_2, LOG2_E};
 
 /// The greatest magnitude for which [`sin`] and [`cos`] are accurate.
-pub const TRIGONOMETRIC_RANGE: f32 = 8192.0;
+pub(crate) const TRIGONOMETRIC_RANGE: f32 = 8192.0;
 
 /// Adding this to a magnitude below 2^22 rounds it to an integer, and leaves that in the sum's low bits.
 const ROUNDER: f32 = 12_582_912.0;
@@ -16,7 +16,7 @@ const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, (core::f64::consts::LN_2 - 355.0 / 
 
 /// `a × b + c`.
 #[inline(always)]
-pub fn mul_add<const FUSED: bool>(a: f32, b: f32, c: f32) -> f32 {
+pub(crate) fn mul_add<const FUSED: bool>(a: f32, b: f32, c: f32) -> f32 {
     #[cfg(feature = "std")]
     if FUSED {
         return a.mul_add(b, c);
@@ -77,14 +77,14 @@ fn scale(x: f32, n: i32) -> f32 {
 
 /// `e^x`.
 #[inline(always)]
-pub fn exp<const FUSED: bool>(x: f32) -> f32 {
+pub(crate) fn exp<const FUSED: bool>(x: f32) -> f32 {
     let (n, rest) = exp_parts::<FUSED>(within(x, 110.0));
     scale(rest + 1.0, n)
 }
 
 /// `2^x`. Exact for whole `x`.
 #[inline(always)]
-pub fn exp2<const FUSED: bool>(x: f32) -> f32 {
+pub(crate) fn exp2<const FUSED: bool>(x: f32) -> f32 {
     let x = within(x, 160.0);
     let (whole, n) = nearest::<FUSED>(x, 1.0);
     scale(exp_minus_one::<FUSED>((x - whole) * LN_2) + 1.0, n)
@@ -92,7 +92,7 @@ pub fn exp2<const FUSED: bool>(x: f32) -> f32 {
 
 /// The hyperbolic tangent.
 #[inline(always)]
-pub fn tanh<const FUSED: bool>(x: f32) -> f32 {
+pub(crate) fn tanh<const FUSED: bool>(x: f32) -> f32 {
     let magnitude = x.abs();
     let (n, rest) = exp_parts::<FUSED>(2.0 * if magnitude > 10.0 { 10.0 } else { magnitude });
     // e^2x - 1, formed without cancellation near 0.
@@ -123,14 +123,14 @@ fn in_log_domain(x: f32, result: f32) -> f32 {
 
 /// The natural logarithm.
 #[inline(always)]
-pub fn log<const FUSED: bool>(x: f32) -> f32 {
+pub(crate) fn log<const FUSED: bool>(x: f32) -> f32 {
     let (n, rest) = log_parts::<FUSED>(x);
     in_log_domain(x, mul_add::<FUSED>(n, LN_2_PARTS[0], mul_add::<FUSED>(n, LN_2_PARTS[1], rest)))
 }
 
 /// The logarithm to base 2. Exact for powers of two.
 #[inline(always)]
-pub fn log2<const FUSED: bool>(x: f32) -> f32 {
+pub(crate) fn log2<const FUSED: bool>(x: f32) -> f32 {
     let (n, rest) = log_parts::<FUSED>(x);
     in_log_domain(x, mul_add::<FUSED>(rest, LOG2_E, n))
 }
@@ -154,14 +154,14 @@ fn reduced_sine<const FUSED: bool>(x: f32, turns: f32, n: i32) -> f32 {
 
 /// The sine, within [`TRIGONOMETRIC_RANGE`].
 #[inline(always)]
-pub fn sin<const FUSED: bool>(x: f32) -> f32 {
+pub(crate) fn sin<const FUSED: bool>(x: f32) -> f32 {
     let (turns, n) = nearest::<FUSED>(x.abs(), FRAC_1_PI);
     f32::from_bits(reduced_sine::<FUSED>(x.abs(), turns, n).to_bits() ^ (x.to_bits() & SIGN))
 }
 
 /// The cosine, within [`TRIGONOMETRIC_RANGE`].
 #[inline(always)]
-pub fn cos<const FUSED: bool>(x: f32) -> f32 {
+pub(crate) fn cos<const FUSED: bool>(x: f32) -> f32 {
     let (turns, n) = nearest::<FUSED>(mul_add::<FUSED>(x.abs(), FRAC_1_PI, 0.5), 1.0);
     let cosine = reduced_sine::<FUSED>(x.abs(), turns - 0.5, n);
     if x.abs() < 1.0 / 4096.0 { 1.0 } else { cosine }
@@ -176,7 +176,7 @@ fn mask(truth: bool) -> u32 {
 /// `x` rounded towards zero, and clamped to the signed words that a float can hold. NaN gives 0.
 #[inline(always)]
 #[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
-pub fn to_signed(x: f32) -> i32 {
+pub(crate) fn to_signed(x: f32) -> i32 {
     let (sign, magnitude) = (x.to_bits() & SIGN, x.to_bits() & !SIGN);
     let limit = (SIGN as f32).to_bits() - 1 + (sign >> 31);
     let clamped = sign | magnitude.min(limit) & mask(magnitude <= INFINITY);
@@ -187,7 +187,7 @@ pub fn to_signed(x: f32) -> i32 {
 /// `x` rounded towards zero, and clamped to the unsigned words that a float can hold. NaN gives 0.
 #[inline(always)]
 #[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
-pub fn to_unsigned(x: f32) -> u32 {
+pub(crate) fn to_unsigned(x: f32) -> u32 {
     let clamped = x.to_bits().min((u32::MAX as f32).to_bits() - 1) & mask(x.to_bits() <= INFINITY);
     // SAFETY: it is a number from 0 to the last float below 2^32.
     unsafe { f32::from_bits(clamped).to_int_unchecked() }
@@ -198,7 +198,7 @@ pub fn to_unsigned(x: f32) -> u32 {
 /// A quotient of words that is not whole is too far from a whole number for a double to round it to one.
 #[inline(always)]
 #[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
-pub fn quotient(a: u32, b: u32) -> u32 {
+pub(crate) fn quotient(a: u32, b: u32) -> u32 {
     // SAFETY: the quotient lies between 0 and `a`.
     unsafe { (f64::from(a) / f64::from(b.max(1))).to_int_unchecked() }
 }
@@ -206,7 +206,7 @@ pub fn quotient(a: u32, b: u32) -> u32 {
 /// Like [`quotient`], and `a` also if the quotient overflows.
 #[inline(always)]
 #[allow(unsafe_code, reason = "a checked conversion does not vectorise")]
-pub fn signed_quotient(a: i32, b: i32) -> i32 {
+pub(crate) fn signed_quotient(a: i32, b: i32) -> i32 {
     let divisor = if (b == 0) | ((a == i32::MIN) & (b == -1)) { 1 } else { b };
     // SAFETY: without those two cases the quotient fits.
     unsafe { (f64::from(a) / f64::from(divisor)).to_int_unchecked() }
@@ -217,7 +217,7 @@ const REBIAS: u32 = (127 - 15) << 23;
 
 /// [`f16_to_f32_bits`](crate::fixed::f16_to_f32_bits) of the low 16 bits, for a vector unit.
 #[inline(always)]
-pub fn half_to_single(half: u32) -> u32 {
+pub(crate) fn half_to_single(half: u32) -> u32 {
     let magnitude = half & 0x7fff;
     // The last place of 0.5 is that of a subnormal half.
     let subnormal = (f32::from_bits(0.5f32.to_bits() + magnitude) - 0.5).to_bits();
@@ -228,7 +228,7 @@ pub fn half_to_single(half: u32) -> u32 {
 
 /// [`f32_to_f16_bits`](crate::fixed::f32_to_f16_bits), for a vector unit.
 #[inline(always)]
-pub fn single_to_half(single: u32) -> u32 {
+pub(crate) fn single_to_half(single: u32) -> u32 {
     let magnitude = single & !SIGN;
     let subnormal = (f32::from_bits(magnitude) + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
     let rounded = (magnitude + 0xfff + (magnitude >> 13 & 1)).wrapping_sub(REBIAS) >> 13;
@@ -238,7 +238,7 @@ pub fn single_to_half(single: u32) -> u32 {
 }
 
 /// `a % b`, by long division in which every step is exact. `libm`'s has panics that firmware would link.
-pub fn remainder(a: f32, b: f32) -> f32 {
+pub(crate) fn remainder(a: f32, b: f32) -> f32 {
     let (mut rest, divisor) = (a.abs(), b.abs());
     if !(rest.is_finite() && divisor > 0.0) {
         return f32::NAN;

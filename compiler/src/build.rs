@@ -19,9 +19,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-pub use crate::Native;
 use crate::error::{Error, Result};
-use crate::{Compiled, Options, Source, compile};
+use crate::{Compiled, Native, Options, Source, compile};
 
 struct Kernel {
     name: String,

@@ -12,8 +12,8 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use kernlet_compiler::build::{Kernels, Native};
-use kernlet_compiler::{FormKind, Options, compile};
+use kernlet_compiler::build::Kernels;
+use kernlet_compiler::{FormKind, Native, Options, compile};
 
 /// The ways in which the suite changes a kernel's text while it runs: the entry point, the old text and the new.
 const EDITS: [(&str, &[(&str, &str)]); 3] = [

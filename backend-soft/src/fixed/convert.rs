@@ -10,12 +10,12 @@ pub(super) const F32_INFINITY: u32 = 0xff << 23;
 const F32_TOP_EXPONENT: u32 = 127 + 31;
 
 /// Widens an IEEE binary16 encoding to binary32, with no float instruction.
-pub fn f16_to_f32_bits(bits: u16) -> u32 {
+pub(crate) fn f16_to_f32_bits(bits: u16) -> u32 {
     f16::from_bits(bits).to_f32_const().to_bits()
 }
 
 /// Narrows an IEEE binary32 encoding to binary16, with ties to even and no float instruction.
-pub fn f32_to_f16_bits(bits: u32) -> u16 {
+pub(crate) fn f32_to_f16_bits(bits: u32) -> u16 {
     f16::from_f32_const(f32::from_bits(bits)).to_bits()
 }
 

@@ -24,7 +24,7 @@ mod tests;
 mod trigonometric;
 mod wide;
 
-pub use convert::{f16_to_f32_bits, f32_to_f16_bits};
+pub(crate) use convert::{f16_to_f32_bits, f32_to_f16_bits};
 pub use loss::Loss;
 pub use operations::{Binary, Unary};
 

@@ -30,6 +30,7 @@ pub struct Work<'a> {
 
 /// Workgroups that follow one another along x.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Groups {
     /// Their positions along x; never empty.
     pub x: Range<u32>,
