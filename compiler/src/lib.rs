@@ -1,4 +1,7 @@
 //! Compiles WGSL and SPIR-V kernels to Kernlet packages.
+//!
+//! [`compile`] takes a [`Source`] and [`Options`], and gives a [`Compiled`] package. [`build`] does that in a build
+//! script. The wording of messages, and the text of the GLSL and Rust that are printed, may change in any release.
 
 #[doc(hidden)]
 pub mod bytecode;
@@ -20,6 +23,7 @@ mod source;
 mod spirv;
 #[cfg(test)]
 mod testing;
+mod text;
 mod value;
 mod wgsl;
 

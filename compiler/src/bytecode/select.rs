@@ -7,7 +7,7 @@ use super::{Misfit, Note, Settings, fit};
 use crate::error::Result;
 use crate::ir::{
     self, Address, Arithmetic, Atomic, Binary, Builtin, Def, Encoding, Kernel, Op, Space, Stmt, StmtKind,
-    Type, Unary, Value,
+    Type, Unary, Value, leaves,
 };
 
 /// A workgroup smaller than this gains more from sharing batches than from scalar registers.
@@ -298,11 +298,6 @@ impl Selector<'_> {
         }
         (sum, place)
     }
-}
-
-/// Whether control never reaches the end of a list.
-fn leaves(list: &[Stmt]) -> bool {
-    matches!(list.last(), Some(Stmt { kind: StmtKind::Break(_), .. }))
 }
 
 fn unary(op: Unary) -> Opcode {

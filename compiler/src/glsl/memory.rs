@@ -121,7 +121,7 @@ impl Printer<'_> {
         };
         let fills: Vec<_> = zeroed.map(fill).collect();
         if !fills.is_empty() {
-            fills.into_iter().for_each(|fill| self.line(fill));
+            fills.into_iter().for_each(|fill| self.out.line(fill));
             self.barrier(Ordered { workgroup: true, storage: false });
         }
     }
@@ -215,7 +215,7 @@ impl Printer<'_> {
             source = format!("{source} >> {} & {:#x}u", self.shift(address), (1 << (8 * address.width)) - 1);
         }
         if values.len() > 1 {
-            self.line(format!("{} w{} = {source};", vector_type(values.len()), values[0].0));
+            self.out.line(format!("{} w{} = {source};", vector_type(values.len()), values[0].0));
         }
         for (&value, component) in values.iter().zip(COMPONENTS.chars()) {
             let word =
@@ -240,11 +240,11 @@ impl Printer<'_> {
             let (shift, mask) = (self.shift(address), (1 << (8 * address.width)) - 1);
             let clear = array.word(&format!("~({mask:#x}u << {shift})"));
             let set = array.word(&format!("({} & {mask:#x}u) << {shift}", words[0]));
-            self.line(format!("atomicAnd({target}, {clear}); atomicOr({target}, {set});"));
+            self.out.line(format!("atomicAnd({target}, {clear}); atomicOr({target}, {set});"));
         } else if let [only] = &words[..] {
-            self.line(format!("{target} = {};", array.word(only)));
+            self.out.line(format!("{target} = {};", array.word(only)));
         } else {
-            self.line(format!("{target} = {}({});", vector_type(words.len()), words.join(", ")));
+            self.out.line(format!("{target} = {}({});", vector_type(words.len()), words.join(", ")));
         }
         words.len()
     }
@@ -283,12 +283,12 @@ impl Printer<'_> {
         let (old, value) = (self.value(result), self.value(value));
         let function = if op == Binary::UMin { "min" } else { "max" };
         self.define(result, "0u");
-        self.line("for (;;) {");
-        self.line(format!(
+        self.out.line("for (;;) {");
+        self.out.line(format!(
             "  uint seen = uint(atomicCompSwap({target}, int({old}), int({function}({old}, {value}))));"
         ));
-        self.line(format!("  if (seen == {old}) break;"));
-        self.line(format!("  {old} = seen;"));
-        self.line("}");
+        self.out.line(format!("  if (seen == {old}) break;"));
+        self.out.line(format!("  {old} = seen;"));
+        self.out.line("}");
     }
 }

@@ -9,19 +9,18 @@ mod memory;
 mod tests;
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use kernlet_core::Features;
 
 use crate::compile::Made;
 use crate::error::Result;
-use crate::ir::{Arithmetic, Def, Kernel, Label, Op, Ordered, Stmt, StmtKind, Type, Value, walk};
+use crate::ir::{Arithmetic, Def, Kernel, Label, Op, Ordered, Stmt, StmtKind, Type, Value, any};
 use crate::lower::{Options, lower};
 use crate::shader::Shader;
+use crate::text::Text;
 use expression::Helper;
 use memory::Array;
-
-/// Deeper statements are indented no further, which keeps the text linear in the kernel's size.
-const INDENT_LIMIT: usize = 24;
 
 /// The GLES form of a kernel.
 pub(crate) fn make(shader: &Shader) -> Result<Made> {
@@ -36,8 +35,7 @@ struct Printer<'a> {
     arrays: Vec<Array>,
     helpers: BTreeSet<Helper>,
     /// The body of `main`.
-    text: String,
-    indent: usize,
+    out: Text<2>,
     source_line: u32,
     /// The enclosing blocks and loops, innermost last.
     open: Vec<Open>,
@@ -63,8 +61,7 @@ fn print(kernel: &Kernel) -> String {
         kernel,
         arrays: Array::plan(kernel),
         helpers: BTreeSet::new(),
-        text: String::new(),
-        indent: 1,
+        out: Text { text: String::new(), depth: 1 },
         source_line: 0,
         open: Vec::new(),
         last_block,
@@ -74,7 +71,7 @@ fn print(kernel: &Kernel) -> String {
     printer.prepare_memories();
     for variable in (0..kernel.values.len() as u32).map(Value).filter(|&v| kernel[v].def == Def::Variable) {
         let ty = kernel[variable].ty;
-        printer.line(format!(
+        printer.out.line(format!(
             "{} {} = {};",
             type_name(ty),
             printer.value(variable),
@@ -91,7 +88,7 @@ fn print(kernel: &Kernel) -> String {
     );
     text += &printer.declarations();
     text.extend(printer.helpers.iter().flat_map(|helper| ["\n", helper.definition(), "\n"]));
-    format!("{text}\nvoid main() {{\n{}}}\n", printer.text)
+    format!("{text}\nvoid main() {{\n{}}}\n", printer.out.text)
 }
 
 fn find_distant(list: &[Stmt], innermost: Option<Label>, distant: &mut BTreeSet<Label>) {
@@ -116,35 +113,26 @@ fn type_name(ty: Type) -> &'static str {
 
 /// Whether the kernel orders its storage accesses between invocations.
 fn orders_storage(kernel: &Kernel) -> bool {
-    let mut found = false;
-    walk(&kernel.body, &mut |stmt| {
-        found |= matches!(stmt.kind, StmtKind::Barrier(o) | StmtKind::Fence(o) if o.storage);
-    });
-    found
+    any(&kernel.body, &|kind| matches!(kind, StmtKind::Barrier(o) | StmtKind::Fence(o) if o.storage))
 }
 
 impl Printer<'_> {
-    fn line(&mut self, line: impl AsRef<str>) {
-        self.text.extend(std::iter::repeat_n("  ", self.indent.min(INDENT_LIMIT)));
-        self.text.extend([line.as_ref(), "\n"]);
-    }
-
     fn define(&mut self, value: Value, expression: &str) {
-        self.line(format!("{} {} = {expression};", type_name(self.kernel[value].ty), self.value(value)));
+        self.out.line(format!("{} {} = {expression};", type_name(self.kernel[value].ty), self.value(value)));
     }
 
-    fn nested(&mut self, opening: impl AsRef<str>, list: &[Stmt]) {
-        self.line(opening);
-        self.indent += 1;
+    fn nested(&mut self, opening: impl Display, list: &[Stmt]) {
+        self.out.line(opening);
+        self.out.depth += 1;
         self.list(list);
-        self.indent -= 1;
+        self.out.depth -= 1;
     }
 
     fn list(&mut self, mut list: &[Stmt]) {
         while let Some(first) = list.first() {
             if first.origin.line != 0 && first.origin.line != self.source_line {
                 self.source_line = first.origin.line;
-                self.line(format!("// line {}", self.source_line));
+                self.out.line(format!("// line {}", self.source_line));
             }
             list = &list[self.statement(first, list)..];
         }
@@ -160,7 +148,7 @@ impl Printer<'_> {
                 let expression = self.expression(op);
                 self.define(*value, &expression);
             }
-            StmtKind::Set(to, from) => self.line(format!("{} = {};", self.value(*to), self.value(*from))),
+            StmtKind::Set(to, from) => self.out.line(format!("{} = {};", self.value(*to), self.value(*from))),
             StmtKind::If(condition, then, otherwise) => {
                 let condition = self.value(*condition);
                 if then.is_empty() {
@@ -171,47 +159,47 @@ impl Printer<'_> {
                         self.nested("} else {", otherwise);
                     }
                 }
-                self.line("}");
+                self.out.line("}");
             }
             StmtKind::Block(label, body) => self.labelled(*label, ["do {", "} while (false);"], body),
             StmtKind::Loop(label, body) => self.labelled(*label, ["for (;;) {", "}"], body),
             StmtKind::Break(label) => self.leave(*label),
             StmtKind::Barrier(ordered) => self.barrier(*ordered),
-            StmtKind::Fence(Ordered { storage: false, .. }) => self.line("memoryBarrierShared();"),
-            StmtKind::Fence(Ordered { storage: true, .. }) => self.line("memoryBarrier();"),
+            StmtKind::Fence(Ordered { storage: false, .. }) => self.out.line("memoryBarrierShared();"),
+            StmtKind::Fence(Ordered { storage: true, .. }) => self.out.line("memoryBarrier();"),
         }
         1
     }
 
     fn barrier(&mut self, ordered: Ordered) {
         // In ES 3.10 `barrier` only waits; it promises nothing about memory.
-        self.line(if ordered.storage { "groupMemoryBarrier();" } else { "memoryBarrierShared();" });
-        self.line("barrier();");
+        self.out.line(if ordered.storage { "groupMemoryBarrier();" } else { "memoryBarrierShared();" });
+        self.out.line("barrier();");
     }
 
     fn labelled(&mut self, label: Label, [opening, closing]: [&str; 2], body: &[Stmt]) {
         if self.distant.contains(&label) {
-            self.line(format!("bool leave{} = false;", label.0));
+            self.out.line(format!("bool leave{} = false;", label.0));
         }
         self.open.push(Open { label, passing: BTreeSet::new() });
         self.nested(opening, body);
-        self.line(closing);
+        self.out.line(closing);
         let passing = self.open.pop().map(|open| open.passing).unwrap_or_default();
         if let Some(outer) = self.open.last_mut().filter(|_| !passing.is_empty()) {
             outer.passing.extend(passing.iter().filter(|&&target| target != outer.label));
             let flags: Vec<_> = passing.iter().map(|target| format!("leave{}", target.0)).collect();
-            self.line(format!("if ({}) break;", flags.join(" || ")));
+            self.out.line(format!("if ({}) break;", flags.join(" || ")));
         }
     }
 
     fn leave(&mut self, label: Label) {
         if self.last_block == Some(label) {
-            return self.line("return;");
+            return self.out.line("return;");
         }
         if let Some(innermost) = self.open.last_mut().filter(|open| open.label != label) {
             innermost.passing.insert(label);
-            self.line(format!("leave{} = true;", label.0));
+            self.out.line(format!("leave{} = true;", label.0));
         }
-        self.line("break;");
+        self.out.line("break;");
     }
 }

@@ -23,7 +23,7 @@ mod walk;
 
 pub(crate) use build::Builder;
 pub(crate) use op::{Atomic, Binary, Builtin, Encoding, Op, Unary};
-pub(crate) use walk::walk;
+pub(crate) use walk::{any, leaves, walk};
 
 /// How a kernel's `f32` values are computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Visiting statements and their operands.
 
-use super::{Address, Atomic, Op, Stmt, StmtKind, Value};
+use super::{Address, Atomic, Kernel, Op, Stmt, StmtKind, Value};
 
 /// Calls `visit` on every statement in order, on an `if`, block or loop before its contents.
 pub(crate) fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
@@ -9,6 +9,29 @@ pub(crate) fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
         for list in stmt.kind.lists() {
             walk(list, visit);
         }
+    }
+}
+
+/// Whether `test` holds for any statement, at any depth.
+pub(crate) fn any(list: &[Stmt], test: &impl Fn(&StmtKind) -> bool) -> bool {
+    list.iter().any(|stmt| test(&stmt.kind) || stmt.kind.lists().any(|inner| any(inner, test)))
+}
+
+/// Whether control certainly does not run off the end of a simplified list.
+pub(crate) fn leaves(list: &[Stmt]) -> bool {
+    match list.last().map(|stmt| &stmt.kind) {
+        Some(StmtKind::Break(_)) => true,
+        Some(StmtKind::If(_, then, otherwise)) => leaves(then) && leaves(otherwise),
+        _ => false,
+    }
+}
+
+impl Kernel {
+    /// How often each value is read.
+    pub(crate) fn uses(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.values.len()];
+        walk(&self.body, &mut |stmt| stmt.kind.operands(&mut |value| uses[value.index()] += 1));
+        uses
     }
 }
 

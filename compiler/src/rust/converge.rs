@@ -11,13 +11,13 @@ use rustc_hash::FxHashSet;
 use crate::ir::pass::widen;
 use crate::ir::{
     Address, Binary, Builder, Encoding, Kernel, Label, Memory, MemoryId, Op, Ordered, Space, Stmt, StmtKind,
-    Type, Value,
+    Type, Value, any,
 };
 
 const BARRIER: StmtKind = StmtKind::Barrier(Ordered { workgroup: true, storage: false });
 
 pub(super) fn has_barrier(stmt: &Stmt) -> bool {
-    matches!(stmt.kind, StmtKind::Barrier(_)) || stmt.kind.lists().flatten().any(has_barrier)
+    any(std::slice::from_ref(stmt), &|kind| matches!(kind, StmtKind::Barrier(_)))
 }
 
 /// Whether a break in `list` goes on after something around it.

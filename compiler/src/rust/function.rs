@@ -10,7 +10,7 @@ use super::printer::{Printer, Settings};
 use super::shape::{Batching, Order, Shape, Shapes};
 use super::statement::size;
 use super::text::Text;
-use crate::ir::{Encoding, Kernel, MemoryId, Op, Space, Stmt, StmtKind, Value, walk};
+use crate::ir::{Encoding, Kernel, MemoryId, Op, Space, Stmt, StmtKind, Value, any, walk};
 
 /// Invocations that are taken at once where each has little to do.
 const SWEEP: u32 = 1024;
@@ -25,8 +25,7 @@ pub(super) fn print(
     depth: usize,
 ) -> Option<(String, u64)> {
     let plan = Plan::new(&mut kernel, batching.order == Order::Merged);
-    let mut uses = vec![0; kernel.values.len()];
-    walk(&kernel.body, &mut |stmt| stmt.kind.operands(&mut |value| uses[value.index()] += 1));
+    let uses = kernel.uses();
     let mut printer = Printer {
         kernel: &kernel,
         plan: &plan,
@@ -106,8 +105,7 @@ impl Printer<'_> {
     }
 
     fn workgroups(&mut self) {
-        let mut loops = false;
-        walk(&self.kernel.body, &mut |stmt| loops |= matches!(stmt.kind, StmtKind::Loop(..)));
+        let loops = any(&self.kernel.body, &|kind| matches!(kind, StmtKind::Loop(..)));
         let (merged, lanes) = (self.batching.order == Order::Merged, self.batching.lanes);
         let light = if loops || lanes == 1 { 1 } else { SWEEP / self.invocations() };
         let most = if merged { light.max(1).next_multiple_of(lanes) } else { light };

@@ -1,43 +1,8 @@
-//! Lines, names and expressions of Rust. Whatever comes from a kernel's source is made inert here.
+//! Names and expressions of Rust. Whatever comes from a kernel's source is made inert here.
 
 use std::fmt::{self, Display};
 
-/// Indented lines.
-#[derive(Default)]
-pub(super) struct Text {
-    pub text: String,
-    pub depth: usize,
-}
-
-impl Text {
-    /// Indentation stops here, so that the text stays linear in the kernel's size.
-    const DEEPEST: usize = 24;
-
-    pub(super) fn line(&mut self, line: impl Display) {
-        let line = line.to_string();
-        let indent = if line.is_empty() { 0 } else { 4 * self.depth.min(Self::DEEPEST) };
-        self.text += &format!("{:indent$}{line}\n", "");
-    }
-
-    pub(super) fn open(&mut self, head: impl Display) {
-        self.line(format!("{head} {{").trim_start());
-        self.depth += 1;
-    }
-
-    pub(super) fn close(&mut self) {
-        self.close_with("}");
-    }
-
-    pub(super) fn close_with(&mut self, end: &str) {
-        self.depth -= 1;
-        self.line(end);
-    }
-
-    pub(super) fn otherwise(&mut self) {
-        self.close_with("} else {");
-        self.depth += 1;
-    }
-}
+pub(super) type Text = crate::text::Text<4>;
 
 /// An expression, which is displayed so that it can be an operand.
 #[derive(Clone)]

@@ -2,11 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Binary, Kernel, Op, Stmt, StmtKind, Value, walk};
+use crate::ir::{Binary, Kernel, Op, Stmt, StmtKind, Value};
 
 pub(super) fn multiply_adds(kernel: &mut Kernel) {
-    let mut uses = vec![0_u32; kernel.values.len()];
-    walk(&kernel.body, &mut |stmt| stmt.kind.operands(&mut |value| uses[value.index()] += 1));
+    let mut uses = kernel.uses();
     fuse(&mut kernel.body, &mut uses);
 }
 

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use crate::ir::{Binary, Builder, Kernel, Label, Op, Space, Stmt, StmtKind, Unary, walk};
+use crate::ir::{Binary, Builder, Kernel, Label, Op, Space, Stmt, StmtKind, Unary, leaves, walk};
 
 /// Breaks are traded for nested `if`s only while the nesting stays below this.
 pub(super) const COMFORTABLE_DEPTH: usize = 24;
@@ -11,15 +11,6 @@ const SELECT_BUDGET: usize = 8;
 
 pub(super) fn simplify(kernel: &mut Kernel) {
     kernel.body = simplify_list(take(&mut kernel.body), 0, &mut vec![0; kernel.labels as usize]);
-}
-
-/// Whether control certainly does not run off the end of a simplified list.
-pub(super) fn leaves(list: &[Stmt]) -> bool {
-    match list.last().map(|stmt| &stmt.kind) {
-        Some(StmtKind::Break(_)) => true,
-        Some(StmtKind::If(_, then, otherwise)) => leaves(then) && leaves(otherwise),
-        _ => false,
-    }
 }
 
 /// `breaks` counts, for each label, the breaks to it in what has been simplified so far.

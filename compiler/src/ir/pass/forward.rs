@@ -6,8 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::effects::Effects;
-use super::flow::leaves;
-use crate::ir::{Kernel, Op, Stmt, StmtKind, Type, Value};
+use crate::ir::{Kernel, Op, Stmt, StmtKind, Type, Value, leaves};
 
 struct Forwarding<'a> {
     kernel: &'a Kernel,

@@ -4,8 +4,8 @@
 
 use std::mem::{replace, take};
 
-use super::flow::{COMFORTABLE_DEPTH, leaves};
-use crate::ir::{Kernel, Label, Stmt, StmtKind};
+use super::flow::COMFORTABLE_DEPTH;
+use crate::ir::{Kernel, Label, Stmt, StmtKind, leaves};
 
 pub(super) fn flatten(kernel: &mut Kernel) {
     flatten_in(&mut kernel.body, &mut kernel.labels);

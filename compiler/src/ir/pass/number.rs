@@ -8,10 +8,9 @@ use std::mem::{replace, take};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::{Effects, Region, is_shared};
-use super::flow::leaves;
 use super::range::Range;
 use super::unroll;
-use crate::ir::{Address, Binary, Builder, Def, Kernel, Op, Stmt, StmtKind, Type, Unary, Value};
+use crate::ir::{Address, Binary, Builder, Def, Kernel, Op, Stmt, StmtKind, Type, Unary, Value, leaves};
 
 /// How far into a tree of `and`, `or` and `not` a condition is taken apart.
 const CONDITION_DEPTH: u32 = 5;
