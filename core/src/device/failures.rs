@@ -51,7 +51,8 @@ impl Failures {
         let Some(&Failure { through, error, .. }) = hit else {
             return if first != 0 && first <= self.forgotten { Err(Error::FenceExpired) } else { Ok(()) };
         };
-        if self.newest_unreported().is_some_and(|newest| newest.through == through) {
+        // Work in flight may fail after it was given up with an earlier failure. That one speaks for both.
+        if self.newest_unreported().is_some_and(|newest| newest.from <= through) {
             self.unreported = false;
         }
         Err(error)

@@ -77,3 +77,19 @@ fn a_lost_device_stays_lost() {
     assert_eq!(calls, [Err(Error::DeviceLost); 7]);
     assert_eq!(device.free(old), Ok(()));
 }
+
+#[test]
+fn two_failures_of_the_same_work_do_not_fail_every_later_fence() {
+    let (device, gpu) = Gpu::open(|_, _| {});
+    gpu.model().stalled = true;
+    let x = device.tensor::<u32>([1]).unwrap();
+    device.submit();
+    gpu.model().flush_error = Some(NO_MEMORY);
+    device.fill(x, 1).unwrap();
+    device.submit();
+    gpu.model().poll_error = Some(Error::Driver { call: "poll", result: "a fault" });
+    gpu.resume();
+    // It is the write that meets the second failure.
+    device.write(x, &[2]).unwrap();
+    assert_eq!([device.finish(), device.finish()], [Err(NO_MEMORY), Ok(())]);
+}
