@@ -1,5 +1,6 @@
 //! The disk cache never keeps a device from starting.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -8,7 +9,11 @@ use kernlet::Grid;
 use crate::common::{Target, on_every_backend};
 use crate::kernels::{SUCCESSOR, zeros};
 
-on_every_backend!(damaged_caches_start_cold_and_are_mended, an_unusable_folder_is_no_error);
+on_every_backend!(
+    damaged_caches_start_cold_and_are_mended,
+    an_unusable_folder_is_no_error,
+    backends_and_devices_share_a_folder
+);
 
 fn start(target: &Target, folder: &Path) {
     let device = target.open_with(|options| options.cache = Some(folder.to_owned()));
@@ -28,11 +33,14 @@ fn damaged_caches_start_cold_and_are_mended(target: &Target) {
     start(target, folder.path());
     assert_eq!(stamps(), cold, "a warm start wrote to the cache");
 
-    let damages: [fn(&mut Vec<u8>); 4] = [
+    let damages: [fn(&mut Vec<u8>); 6] = [
         Vec::clear,
         |bytes| bytes.truncate(bytes.len() - 1),
         |bytes| *bytes.last_mut().unwrap() ^= 4,
+        // The adapter's identity, then the width of a pointer, and then a file of another program.
         |bytes| bytes[24] ^= 1,
+        |bytes| bytes[8] ^= 32 | 64,
+        |bytes| bytes.fill(0xff),
     ];
     for damage in damages {
         let damaged = files.iter().map(|file| {
@@ -50,4 +58,20 @@ fn damaged_caches_start_cold_and_are_mended(target: &Target) {
 fn an_unusable_folder_is_no_error(target: &Target) {
     let file = tempfile::NamedTempFile::new().unwrap();
     start(target, &file.path().join("cache"));
+}
+
+fn backends_and_devices_share_a_folder(target: &Target) {
+    let folder = tempfile::tempdir().unwrap();
+    let listing = || fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    let stamps = || listing().map(|file| (fs::metadata(&file).unwrap().modified().unwrap(), file));
+    let open = |target: Target| target.open_with(|options| options.cache = Some(folder.path().into()));
+    let gpus =
+        ["vulkan", "gles"].map(Target::named).into_iter().filter(|gpu| target.is_gpu() && gpu.is_present());
+    let devices: Vec<_> = gpus.chain([*target]).map(open).collect();
+    std::thread::scope(|scope| {
+        devices.iter().for_each(|device| _ = scope.spawn(|| device.compile(SUCCESSOR).unwrap()))
+    });
+    let filled: BTreeSet<_> = stamps().collect();
+    start(target, folder.path());
+    assert_eq!(stamps().collect::<BTreeSet<_>>(), filled, "the next start was not warm");
 }

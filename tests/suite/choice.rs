@@ -3,6 +3,7 @@
 use kernlet::{AdapterKind, BackendKind, Grid, Options};
 
 use crate::common::Target;
+use crate::kernels::{SUCCESSOR, zeros};
 
 #[test]
 fn auto_takes_the_first_gpu_and_says_why_it_passed_the_others_over() {
@@ -44,4 +45,29 @@ fn a_gles_device_outlives_a_vulkan_device() {
         @compute @workgroup_size(1) fn main() { x *= 2u; }";
     device.run(device.compile(double).unwrap(), x, Grid::groups(1)).unwrap();
     assert_eq!(device.to_vec(x).unwrap(), [40]);
+}
+
+#[test]
+fn any_two_devices_serve_several_threads_and_drop_in_either_order() {
+    let targets: Vec<_> =
+        ["vulkan", "gles", "soft"].map(Target::named).into_iter().filter(Target::is_present).collect();
+    let work = |device: &kernlet::Device| {
+        let (successor, x) = (device.compile(SUCCESSOR).unwrap(), zeros(device, 1));
+        (0..5)
+            .try_for_each(|_| device.run(successor, (x.in_place(), x), Grid::cover(1)).and(device.finish()))
+            .unwrap();
+        assert_eq!(device.to_vec(x).unwrap(), [5]);
+    };
+    for (first, second) in targets.iter().flat_map(|first| targets.iter().map(move |second| (first, second)))
+    {
+        for dropped in [0, 1] {
+            let mut devices = vec![first.open(), second.open()];
+            std::thread::scope(|scope| {
+                devices.iter().cycle().take(4).for_each(|device| _ = scope.spawn(|| work(device)))
+            });
+            let (dropped, kept) = (devices.remove(dropped), devices.remove(0));
+            std::thread::spawn(move || drop(dropped)).join().unwrap();
+            std::thread::spawn(move || work(&kept)).join().unwrap();
+        }
+    }
 }

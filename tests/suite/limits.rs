@@ -122,3 +122,27 @@ fn a_newer_spirv_than_the_driver_takes_is_refused() {
         assert_eq!(target.open().load(&package), Err(DeviceError::SpirvVersion { minor: 3, max_minor: 0 }));
     });
 }
+
+/// The ops' tests hold their own kernels to the same profile.
+#[test]
+fn every_kernel_of_the_examples_and_the_self_test_fits_the_portable_limits() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let (mut paths, mut kernels) = (vec![root.join("examples"), root.join("cli/src")], 0);
+    let mut board = Board::PORTABLE;
+    // The example of f16 asks for these before it compiles.
+    board.features |= Features::F16 | Features::STORAGE_16BIT;
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else if path.extension().is_some_and(|extension| extension == "wgsl") {
+            let source = std::fs::read_to_string(&path).unwrap();
+            for after in source.split("@compute").skip(1) {
+                let entry = after.split_once("fn ").unwrap().1.split('(').next().unwrap();
+                let options = Options::new().entry(entry).board(board).forms(&[FormKind::Spirv]);
+                compile(Source::wgsl(&source), &options).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+                kernels += 1;
+            }
+        }
+    }
+    assert!(kernels > 20, "{kernels}");
+}
