@@ -174,7 +174,9 @@ unsafe impl Backend for Gles {
             buffer: self.queue.buffer(batch),
         };
         // SAFETY: the caller's promise.
-        unsafe { encoder.encode(&target, batch, command, ticket) }.map_err(fault)
+        let encoded = unsafe { encoder.encode(&target, batch, command, ticket) };
+        // GL does not say which call raised an error, so any command of the batch may have failed.
+        encoded.map_err(|error| Fault { from: batch.first, error })
     }
 
     fn flush(&self, through: Ticket) -> Result<(), Fault> {

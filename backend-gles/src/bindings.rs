@@ -73,6 +73,11 @@ impl Bindings {
         }
     }
 
+    /// A call has failed, so no binding is taken for granted.
+    pub(crate) fn doubt(&mut self) {
+        self.0.iter_mut().for_each(|touched| touched.now = None);
+    }
+
     /// Puts back what was noted, and forgets everything.
     ///
     /// # Safety

@@ -195,8 +195,15 @@ impl Gl<'_> {
                 _ => "an error that OpenGL ES does not define for it",
             };
             first.get_or_insert(Error::Driver { call, result });
+            self.held.bindings.borrow_mut().doubt();
         }
         first.map_or(Ok(()), Err)
+    }
+
+    /// Fails if an earlier call has. It comes before each call that writes to a buffer, since after a failed
+    /// binding that would write to whatever was bound before.
+    pub(crate) fn ready(&self) -> Result<()> {
+        self.check("compute commands")
     }
 
     /// Why `call` gave nothing.

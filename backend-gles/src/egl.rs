@@ -43,8 +43,12 @@ impl Loader {
             return Err(error(call, code));
         }
         let outcome = make();
-        // SAFETY: it has no preconditions.
-        if outcome.failed() { Err(error(call, unsafe { self.egl.eglGetError() })) } else { Ok(outcome) }
+        if outcome.failed() {
+            // SAFETY: it has no preconditions.
+            return Err(error(call, unsafe { self.egl.eglGetError() }));
+        }
+        self.layer.succeeded(call);
+        Ok(outcome)
     }
 
     /// Whether a display has an extension. The null display stands for the client library.
@@ -94,14 +98,25 @@ impl Loader {
         Ok(BoundApi { loader: *self, previous, thread: PhantomData })
     }
 
-    /// Makes a context current on this thread, until the result is dropped. If the thread has it current
-    /// already, it keeps its surfaces.
-    pub(crate) fn switch(&self, to: Current) -> Result<Switch> {
+    /// Leaves this thread with no context.
+    pub(crate) fn release(&self, display: EGLDisplay) {
+        let none = Current { display, context: null_mut(), draw: null_mut(), read: null_mut() };
+        if let Err(error) = self.make_current(none) {
+            log::warn!("the context cannot be released: {error}");
+        }
+    }
+
+    /// Makes a context current on this thread, until the result is dropped.
+    ///
+    /// If the thread has it current already, an `external` one stays so, with its surfaces. One of ours is
+    /// there only because a release failed, so that is tried again.
+    pub(crate) fn switch(&self, to: Current, external: bool) -> Result<Switch> {
         let api = self.bind_es()?;
         let previous = self.current();
+        let already = previous.is_some_and(|previous| previous.context == to.context);
         // Made first, because a failed call may have released the previous context.
-        let switch = Switch { api, display: to.display, previous };
-        if previous.is_none_or(|previous| previous.context != to.context) {
+        let switch = Switch { api, display: to.display, previous: previous.filter(|_| external || !already) };
+        if !already {
             self.make_current(to)?;
         }
         Ok(switch)
@@ -144,10 +159,7 @@ impl Drop for Switch {
                 Err(error) => log::warn!("the thread's own context cannot be put back: {error}"),
             }
         }
-        let none = Current { display: self.display, context: null_mut(), draw: null_mut(), read: null_mut() };
-        if let Err(error) = loader.make_current(none) {
-            log::warn!("the context cannot be released: {error}");
-        }
+        loader.release(self.display);
     }
 }
 

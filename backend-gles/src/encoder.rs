@@ -73,7 +73,7 @@ impl Encoder {
                 }
                 Command::Fill { to, word } => {
                     barrier(gl, self.hazards.before_uses([(Some(to), Usage::STORAGE_WRITE)].into_iter()));
-                    self.filler.fill(gl, memory, to, word);
+                    self.filler.fill(gl, memory, to, word)?;
                 }
                 Command::Dispatch { kernel, bindings, groups } => {
                     if batch.used.next_multiple_of(self.alignment) + self.room(bindings) > BATCH_BYTES {
@@ -123,6 +123,7 @@ impl Encoder {
             match groups {
                 Groups::Direct([x, y, z]) => {
                     self.bind(target, batch, kernel, bindings)?;
+                    gl.ready()?;
                     gl.dispatch_compute(x, y, z);
                 }
                 Groups::Indirect { counts, max } => {
@@ -132,8 +133,9 @@ impl Encoder {
                     }
                     let checked = batch.take(indirect::RECORD, self.alignment);
                     let grid = Grid { counts, max, checked, command: (ticket - batch.first) as u32 };
-                    self.guard.check(gl, memory, buffer, &grid);
+                    self.guard.check(gl, memory, buffer, &grid)?;
                     self.bind(target, batch, kernel, bindings)?;
+                    gl.ready()?;
                     gl.dispatch_compute_indirect(checked as i32);
                 }
             }

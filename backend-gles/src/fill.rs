@@ -37,13 +37,15 @@ impl Filler {
     /// # Safety
     ///
     /// The span is that of a valid fill.
-    pub(crate) unsafe fn fill(&self, gl: &Gl<'_>, memory: &Memory, to: Span, word: u32) {
+    pub(crate) unsafe fn fill(&self, gl: &Gl<'_>, memory: &Memory, to: Span, word: u32) -> Result<()> {
         for offset in (to.offset..to.end()).step_by(PIECE) {
             let piece = Span { offset, len: PIECE.min(to.end() - offset), ..to };
             let (first, words) = (memory.bind_around(gl, 0, piece, self.alignment), piece.len / 4);
             self.program.bind_with(gl, &[[first, words as u32, word, 0]]);
+            gl.ready()?;
             // SAFETY: the kernel stays inside the piece.
             unsafe { gl.dispatch_compute(words.div_ceil(WORDS_PER_GROUP) as u32, 1, 1) };
         }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Loads a context's GL functions, after checking all that glow would panic on.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::ptr::null;
 
 use glow::HasContext as _;
@@ -8,9 +8,10 @@ use kernlet_core::{Error, Result};
 
 use crate::Extensions;
 use crate::loader::Loader;
+use crate::strings::{self, GetString};
 
 /// The core functions that the backend calls.
-const REQUIRED: &str = "glAttachShader glBindBuffer glBindBufferBase glBindBufferRange glBufferData \
+pub(crate) const REQUIRED: &str = "glAttachShader glBindBuffer glBindBufferBase glBindBufferRange glBufferData \
     glBufferSubData glClientWaitSync glCompileShader glCopyBufferSubData glCreateProgram glCreateShader \
     glDeleteBuffers glDeleteProgram glDeleteQueries glDeleteShader glDeleteSync glDetachShader \
     glDispatchCompute glDispatchComputeIndirect glFenceSync glFinish glFlush glGenBuffers glGenQueries \
@@ -22,9 +23,9 @@ const REQUIRED: &str = "glAttachShader glBindBuffer glBindBufferBase glBindBuffe
 /// glow prefers these to the `EXT` forms that ES has, and a dispatching library has a stub for each.
 const DESKTOP_ONLY: [&CStr; 3] = [c"glBufferStorage", c"glQueryCounter", c"glGetQueryObjectui64v"];
 
-type GetString = unsafe extern "system" fn(u32) -> *const c_char;
 type GetQuery = unsafe extern "system" fn(u32, u32, *mut i32);
 type GetResetStatus = unsafe extern "system" fn() -> u32;
+type Unmap = unsafe extern "system" fn(u32) -> u8;
 type BindRange = unsafe extern "system" fn(u32, u32, u32, isize, isize);
 
 /// What can be called on one context, and what its driver says of itself.
@@ -39,6 +40,8 @@ pub(crate) struct Functions {
     pub(crate) reset_status: Option<GetResetStatus>,
     /// glow's takes `i32`, which an application's own range need not fit.
     pub(crate) bind_range: BindRange,
+    /// glow's drops the result, which alone says that the contents were spoilt.
+    pub(crate) unmap: Unmap,
 }
 
 impl Functions {
@@ -62,7 +65,11 @@ impl Functions {
         if !REQUIRED.split(' ').all(found) {
             return Err(INCOMPLETE);
         }
-        let address = |name: &CStr| if DESKTOP_ONLY.contains(&name) { null() } else { loader.address(name) };
+        let address = |name: &CStr| match strings::stand_in(loader, name) {
+            Some(stand_in) => stand_in,
+            None if DESKTOP_ONLY.contains(&name) => null(),
+            None => loader.address(name),
+        };
         // SAFETY: the context is current, and its version can be parsed.
         let glow = unsafe { glow::Context::from_loader_function_cstr(address) };
 
@@ -81,14 +88,28 @@ impl Functions {
         let reset = reset.iter().find(|(offered, _)| *offered && wanted.contains(Extensions::ROBUSTNESS));
         let mut timer_bits = 0;
         // SAFETY: these are the functions' types, the driver offers each, and the pointer is to a local.
-        let (reset_status, bind_range) = unsafe {
+        let (reset_status, bind_range, unmap) = unsafe {
             if timer && let Some(get) = loader.function::<GetQuery>(c"glGetQueryivEXT") {
                 get(glow::TIMESTAMP, glow::QUERY_COUNTER_BITS, &mut timer_bits);
             }
-            (reset.and_then(|(_, name)| loader.function(name)), loader.function(c"glBindBufferRange"))
+            (
+                reset.and_then(|(_, name)| loader.function(name)),
+                loader.function(c"glBindBufferRange").ok_or(INCOMPLETE)?,
+                loader.function(c"glUnmapBuffer").ok_or(INCOMPLETE)?,
+            )
         };
-        let (timer_bits, bind_range) = (timer_bits.clamp(0, 64) as u32, bind_range.ok_or(INCOMPLETE)?);
-        Ok(Self { glow, vendor, renderer, version, persistent_maps, timer_bits, reset_status, bind_range })
+        let timer_bits = timer_bits.clamp(0, 64) as u32;
+        Ok(Self {
+            glow,
+            vendor,
+            renderer,
+            version,
+            persistent_maps,
+            timer_bits,
+            reset_status,
+            bind_range,
+            unmap,
+        })
     }
 }
 

@@ -56,11 +56,18 @@ impl GridGuard {
     /// # Safety
     ///
     /// The counts lie in the pool, and `checked` lies in `batch`.
-    pub(crate) unsafe fn check(&self, gl: &Gl<'_>, memory: &Memory, batch: &Buffer, grid: &Grid) {
+    pub(crate) unsafe fn check(
+        &self,
+        gl: &Gl<'_>,
+        memory: &Memory,
+        batch: &Buffer,
+        grid: &Grid,
+    ) -> Result<()> {
         let first = memory.bind_around(gl, 0, grid.counts, self.alignment);
         gl.bind(Point::Storage(1), Range::whole(batch.name.0));
         let [x, y, z] = grid.max;
         self.program.bind_with(gl, &[[first, (grid.checked / RECORD) as u32, grid.command, 0], [x, y, z, 0]]);
+        gl.ready()?;
         // SAFETY: the caller's promise.
         unsafe {
             gl.dispatch_compute(1, 1, 1);
@@ -69,6 +76,7 @@ impl GridGuard {
             gl.memory_barrier(glow::COMMAND_BARRIER_BIT | next);
         }
         gl.bind(Point::Indirect, Range::whole(batch.name.0));
+        Ok(())
     }
 }
 

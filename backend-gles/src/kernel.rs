@@ -73,8 +73,10 @@ impl Linker {
             compile(&gl, name, source)?;
             self.cache.as_ref().zip(self.cache.as_ref().and_then(|_| gl.get_program_binary(name)))
         };
+        // A binary is only a help, and the errors of asking for one must not be laid at the next work's door.
+        let sound = gl.check("glGetProgramBinary").is_ok();
         drop(gl);
-        if let Some((cache, binary)) = binary.filter(|(_, binary)| !binary.buffer.is_empty()) {
+        if let Some((cache, binary)) = binary.filter(|(_, binary)| sound && !binary.buffer.is_empty()) {
             let data = [&binary.format.to_le_bytes()[..], &binary.buffer].concat();
             if let Err(error) = cache.save(source.as_bytes(), &data) {
                 log::warn!("a program binary cannot be saved: {error}");

@@ -9,7 +9,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | The driver's functions | `loader`, `egl`, `functions` |
+//! | The driver's functions | `loader`, `egl`, `strings`, `functions` |
 //! | A context, and who may use it | `display`, `native`, `lock`, `context`, `bindings`, `guard`, `adapter` |
 //! | Objects | `memory`, `kernel`, `queries` |
 //! | Work | `barriers`, `fill`, `indirect`, `encoder`, `queue`, `backend` |
@@ -35,6 +35,7 @@ mod native;
 mod options;
 mod queries;
 mod queue;
+mod strings;
 #[cfg(test)]
 mod tests;
 

@@ -13,9 +13,12 @@ pub(crate) type Address = *const c_void;
 /// Sits between the backend and the driver, so that tests can watch calls and make them fail.
 pub(crate) trait Layer: Sync {
     /// The error code with which this call to EGL fails, without reaching the driver.
-    fn refuse(&self, _call: &str) -> Option<khronos_egl::Int> {
+    fn refuse(&self, _call: &'static str) -> Option<khronos_egl::Int> {
         None
     }
+
+    /// This call to EGL has succeeded.
+    fn succeeded(&self, _call: &'static str) {}
 
     /// What to call in place of a GL function or an extension's.
     fn replace(&self, _name: &CStr, real: Address) -> Address {

@@ -45,6 +45,7 @@ impl Buffer {
             let name = gl.create_buffer().map_err(|_| gl.failure("glGenBuffers"))?;
             let mut buffer = Self { context: context.clone(), name, map: None };
             gl.bind(Point::CopyWrite, Range::whole(name.0));
+            gl.check("glBindBuffer")?;
             if reach == Reach::Host && context.functions.persistent_maps {
                 gl.buffer_storage(TARGET, len as i32, None, PERSISTENT | glow::CLIENT_STORAGE_BIT);
                 gl.check("glBufferStorageEXT")?;
@@ -91,13 +92,16 @@ impl Buffer {
             let gl = self.context.enter()?;
             visit(self.map_range(&gl, offset, len, access)?.as_ptr());
             // SAFETY: the context is current, and the address is not used again.
-            unsafe { gl.unmap_buffer(TARGET) };
+            if unsafe { (self.context.functions.unmap)(TARGET) } == 0 {
+                return Err(gl.failure("glUnmapBuffer"));
+            }
         }
         Ok(())
     }
 
     fn map_range(&self, gl: &Gl<'_>, offset: usize, len: usize, access: u32) -> Result<NonNull<u8>> {
         gl.bind(Point::CopyWrite, Range::whole(self.name.0));
+        gl.ready()?;
         // SAFETY: the context is current, and the driver checks the range.
         let address = unsafe { gl.map_buffer_range(TARGET, offset as i32, len as i32, access) };
         NonNull::new(address).ok_or_else(|| gl.failure("glMapBufferRange"))
@@ -177,6 +181,7 @@ impl Memory {
         unsafe {
             if self.inline_uploads && from.space == Space::Staging && from.len <= INLINE_UPLOAD {
                 gl.bind(Point::CopyWrite, target);
+                gl.ready()?;
                 gl.buffer_sub_data_u8_slice(TARGET, to.offset as i32, self.host(from)?.as_ref());
                 return Ok(());
             }
@@ -185,6 +190,7 @@ impl Memory {
             }
             gl.bind(Point::CopyRead, Range::whole(source.name.0));
             gl.bind(Point::CopyWrite, target);
+            gl.ready()?;
             let [from, to, len] = [from.offset, to.offset, to.len].map(|n| n as i32);
             gl.copy_buffer_sub_data(glow::COPY_READ_BUFFER, TARGET, from, to, len);
         }

@@ -99,7 +99,7 @@ impl Native {
     /// Makes it current on this thread, until the result is dropped.
     pub(crate) fn switch(&self) -> Result<Switch> {
         let Self { display, context, surface, .. } = *self;
-        self.loader.switch(Current { display, context, draw: surface, read: surface })
+        self.loader.switch(Current { display, context, draw: surface, read: surface }, self.external)
     }
 
     fn needs_pbuffer(&self, extensions: Extensions) -> bool {
@@ -128,14 +128,20 @@ impl Native {
 
 impl Drop for Native {
     fn drop(&mut self) {
-        // SAFETY: we made both, and EGL puts off destroying whatever is still current.
-        unsafe {
-            if !self.surface.is_null() {
-                self.loader.egl.eglDestroySurface(self.display, self.surface);
-            }
-            if !self.external && !self.context.is_null() {
-                self.loader.egl.eglDestroyContext(self.display, self.context);
-            }
+        let Self { loader, display, context, surface, external } = *self;
+        // After a failed release, it would otherwise live for as long as the thread.
+        if !external && !context.is_null() && self.is_current() {
+            loader.release(display);
+        }
+        if !surface.is_null() {
+            // SAFETY: we made it, and EGL puts off destroying one that is still current.
+            _ = loader
+                .attempt("eglDestroySurface", || unsafe { loader.egl.eglDestroySurface(display, surface) });
+        }
+        if !external && !context.is_null() {
+            // SAFETY: as above.
+            _ = loader
+                .attempt("eglDestroyContext", || unsafe { loader.egl.eglDestroyContext(display, context) });
         }
     }
 }

@@ -134,7 +134,7 @@ impl Queue {
                 fence = made.filter(|fence| !fence.0.is_null()).map(Fence);
                 gl.flush();
             }
-            if fence.is_some() { gl.check("compute commands") } else { Err(gl.failure("glFenceSync")) }
+            if fence.is_some() { gl.ready() } else { Err(gl.failure("glFenceSync")) }
         });
         self.state.lock().flights.push_back(Flight { batch, fence, through, started: Instant::now() });
         outcome
@@ -242,6 +242,8 @@ impl Queue {
         let mut downloads = flight.batch.downloads.into_iter().flatten();
         // SAFETY: the batch has finished, and the host reads its downloads only once that is reported.
         let fetch = |()| downloads.try_for_each(|span| unsafe { self.memory.fetch(span) });
+        // A driver may raise an error only once it gets to the work, and without robustness a loss is one.
+        let outcome = gl.ready().and(outcome);
         let mut outcome =
             gl.check_reset().and(outcome).and_then(fetch).map_err(|error| Fault { from, error });
         if outcome.is_ok() && flight.batch.has_report {

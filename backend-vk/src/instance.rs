@@ -44,6 +44,8 @@ pub(crate) fn entry() -> Result<&'static ash::Entry> {
         log::debug!("no Vulkan loader: {error}");
         Error::Unavailable("the Vulkan loader (libvulkan) is not installed")
     })?;
+    #[cfg(test)]
+    let entry = crate::tests::layer::over(entry);
     Ok(ENTRY.get_or_init(|| entry))
 }
 
@@ -61,7 +63,7 @@ impl Instance {
         slot.get().map_or_else(|| Self::new(options).map(|new| slot.get_or_init(|| new)), Ok)
     }
 
-    fn new(options: &Options) -> Result<Self> {
+    pub(crate) fn new(options: &Options) -> Result<Self> {
         let entry = entry()?;
         // SAFETY: these two take no handles.
         let (loader, offered) = unsafe {
@@ -97,7 +99,8 @@ impl Instance {
         }?;
         let instance = Self { raw, version };
         if options.validation {
-            instance.listen(entry)?;
+            // SAFETY: nothing was made from it, and nobody else has it.
+            instance.listen(entry).inspect_err(|_| unsafe { instance.raw.destroy_instance(None) })?;
         }
         Ok(instance)
     }

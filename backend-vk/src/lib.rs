@@ -29,6 +29,8 @@ mod queries;
 mod queue;
 mod recording;
 mod script;
+#[cfg(test)]
+mod tests;
 
 pub use adapter::adapters;
 pub use backend::Vulkan;

@@ -30,6 +30,7 @@ const VERDICT: usize = 4;
 const SIGNED: u32 = u32::from_le_bytes(*b"done");
 /// How long a drop waits for the GPU.
 const SHUT_DOWN: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_micros(100);
 
 struct Slot {
     recording: Recording,
@@ -262,13 +263,18 @@ impl Queue {
         if fences.is_empty() {
             return;
         }
-        // SAFETY: the fences are this device's, and the ring's lock keeps them from being reset.
-        let waited =
-            unsafe { resources.context.device.wait_for_fences(&fences, true, SHUT_DOWN.as_nanos() as u64) };
-        // The children of a lost device must still be destroyed.
-        if !matches!(waited, Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST)) {
-            resources.context.leak_everything();
+        let start = Instant::now();
+        while let Some(left) = SHUT_DOWN.checked_sub(start.elapsed()) {
+            // SAFETY: the fences are this device's, and the ring's lock keeps them from being reset.
+            match unsafe { resources.context.device.wait_for_fences(&fences, true, left.as_nanos() as u64) } {
+                // The children of a lost device must still be destroyed.
+                Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST) => return,
+                Err(vk::Result::TIMEOUT) => break,
+                // The wait itself found no memory, which may pass.
+                Err(_) => std::thread::sleep(RETRY),
+            }
         }
+        resources.context.leak_everything();
     }
 
     fn ring(&self) -> MutexGuard<'_, Ring> {

@@ -108,21 +108,3 @@ fn a_disjoint_event_voids_the_timestamps_round_it() {
         }
     }
 }
-
-#[test]
-fn a_dropped_device_has_deleted_all_that_it_made() {
-    need_driver!();
-    for options in variants() {
-        let (device, _, _) = queued(&options);
-        _ = device.query_set(3);
-        device.submit();
-    }
-    for (made, deleted) in [
-        ("glGenBuffers", "glDeleteBuffers"),
-        ("glCreateProgram", "glDeleteProgram"),
-        ("glGenQueries", "glDeleteQueries"),
-        ("glFenceSync", "glDeleteSync"),
-    ] {
-        assert_eq!(spy::count(made), spy::count(deleted), "{made}");
-    }
-}

@@ -1,48 +1,31 @@
 //! What is particular to GLES, on a real driver. The suite that all backends share is in the root package.
 
+mod boards;
 mod cache;
 mod faults;
 mod foreign;
+#[path = "../../../tests/common/faults/mod.rs"]
+mod harness;
+mod layer;
+mod quirks;
 mod spy;
 mod start;
+mod sweep;
 mod threads;
 mod work;
 
-use std::io::Write as _;
-
+use harness::{driver, need_driver, skip};
 use kernlet_core::backend::GpuOptions;
 use kernlet_core::package::{Binding, BindingKind, Form, FormKind, PackageWriter};
-use kernlet_core::{Access, Capacities, Config, Error, Features, Grid, Kernel, Package, Params, Result};
+use kernlet_core::{Access, Error, Features, Grid, Kernel, Package, Params, Result};
 
 use crate::{Extensions, Gles, Options};
 
 type Device = kernlet_core::Device<Gles>;
 
-/// Ends a test, visibly, on a machine with no driver. It fails if `KERNLET_REQUIRE` names `gles`.
-macro_rules! need_driver {
-    () => {
-        if !$crate::tests::has_driver() {
-            return;
-        }
-    };
-}
-use need_driver;
-
 fn has_driver() -> bool {
     static FOUND: std::sync::OnceLock<Result<()>> = std::sync::OnceLock::new();
-    let Err(error) = FOUND.get_or_init(|| crate::adapters().map(drop)) else { return true };
-    assert!(
-        !std::env::var("KERNLET_REQUIRE").unwrap_or_default().contains("gles"),
-        "gles is required, but {error}"
-    );
-    skip(&error.to_string());
-    false
-}
-
-/// Writes past the test harness's capture.
-fn skip(reason: &str) {
-    let test = std::thread::current();
-    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap_or_default()).unwrap();
+    harness::is_present("gles", *FOUND.get_or_init(|| crate::adapters().map(drop)))
 }
 
 fn options() -> Options {
@@ -64,8 +47,7 @@ fn variants() -> [Options; 3] {
 }
 
 fn try_open(options: &Options) -> Result<Device> {
-    let backend = Gles::open_through(&spy::Spy, options)?;
-    Device::with_capacities(backend, &Capacities::default(), &Config::DEFAULT)
+    Gles::open_through(&spy::Spy, options).map(harness::device)
 }
 
 fn open(options: &Options) -> Device {

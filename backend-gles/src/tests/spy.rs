@@ -1,11 +1,13 @@
 //! A layer that logs the calls of one thread, and fails them as a test says.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, c_void};
-use std::sync::OnceLock;
+use std::ffi::CStr;
+use std::mem::take;
+use std::ptr::null;
 
 use khronos_egl::Int;
 
+use super::driver::wrappers;
 use crate::loader::{Address, Layer};
 
 /// What this thread's driver does, and has done.
@@ -42,28 +44,19 @@ pub(super) fn count(call: &str) -> usize {
 
 pub(super) struct Spy;
 
-/// Wraps the listed functions. Each is logged, and goes to the driver unless its script gives a result.
-macro_rules! wrap {
-    ($name:expr, $real:expr; $($call:ident($($arg:ident: $type:ty),*) -> $result:ty, $first:expr, $script:expr;)*) => {
-        match $name {
-            $(stringify!($call) => {
-                static REAL: OnceLock<unsafe extern "system" fn($($type),*) -> $result> = OnceLock::new();
-                extern "system" fn wrapper($($arg: $type),*) -> $result {
-                    script(|script| script.log.push((stringify!($call), $first)));
-                    // SAFETY: the call is passed on as it came.
-                    script($script).unwrap_or_else(|| unsafe { REAL.get().unwrap()($($arg),*) })
-                }
-                // SAFETY: this is the function's type.
-                REAL.get_or_init(|| unsafe { std::mem::transmute_copy(&$real) });
-                wrapper as Address
-            })*
-            _ => $real,
-        }
-    };
+/// Logs a call, which goes to the driver unless the script gives a result.
+fn watch<T>(
+    call: &'static str,
+    first: u32,
+    scripted: impl FnOnce(&mut Script) -> Option<T>,
+    pass: impl FnOnce() -> T,
+) -> T {
+    script(|script| script.log.push((call, first)));
+    script(scripted).unwrap_or_else(pass)
 }
 
 impl Layer for Spy {
-    fn refuse(&self, call: &str) -> Option<Int> {
+    fn refuse(&self, call: &'static str) -> Option<Int> {
         script(|script| {
             let at = script.refusals.iter().position(|(name, _)| *name == call)?;
             Some(script.refusals.remove(at).1)
@@ -72,31 +65,27 @@ impl Layer for Spy {
 
     fn replace(&self, name: &CStr, real: Address) -> Address {
         if real.is_null() || script(|script| script.missing.contains(&name)) {
-            return std::ptr::null();
+            return null();
         }
-        wrap! { name.to_str().unwrap(), real;
-            glGetError() -> u32, 0, |s| s.error.take();
-            glGetGraphicsResetStatus() -> u32, 0, |s| std::mem::take(&mut s.reset).then_some(0x8253);
-            glClientWaitSync(sync: Address, flags: u32, nanos: u64) -> u32, 0, |s| s.fence_status;
-            glFenceSync(on: u32, flags: u32) -> Address, 0, |s| s.no_fences.then_some(std::ptr::null());
-            glDeleteSync(sync: Address) -> (), 0, |_| None;
-            glGetIntegerv(name: u32, to: *mut i32) -> (), name, |s| {
-                // SAFETY: the caller has room for one number.
-                (name == 0x8fbb && std::mem::take(&mut s.disjoint)).then(|| unsafe { to.write(1) })
-            };
-            glProgramBinary(program: u32, format: u32, bytes: *const c_void, len: i32) -> (), 0,
-                |s| s.ignores_binaries.then_some(());
-            glCompileShader(shader: u32) -> (), 0, |_| None;
-            glCreateProgram() -> u32, 0, |_| None;
-            glDeleteProgram(program: u32) -> (), 0, |_| None;
-            glGenBuffers(count: i32, names: *mut u32) -> (), 0, |_| None;
-            glDeleteBuffers(count: i32, names: *const u32) -> (), 0, |_| None;
-            glGenQueries(count: i32, names: *mut u32) -> (), 0, |_| None;
-            glDeleteQueries(count: i32, names: *const u32) -> (), 0, |_| None;
-            glMemoryBarrier(bits: u32) -> (), bits, |_| None;
-            glDispatchCompute(x: u32, y: u32, z: u32) -> (), x, |_| None;
-            glDispatchComputeIndirect(offset: isize) -> (), 0, |_| None;
-            glCopyBufferSubData(from: u32, to: u32, a: isize, b: isize, len: isize) -> (), 0, |_| None;
-        }
+        wrap(name.to_str().unwrap(), real).unwrap_or(real)
     }
+}
+
+wrappers! {
+    wrap, name, real, pass;
+    glGetError: fn() -> u32 = watch(name, 0, |s| s.error.take(), pass);
+    glGetGraphicsResetStatus: fn() -> u32
+        = watch(name, 0, |s| take(&mut s.reset).then_some(glow::GUILTY_CONTEXT_RESET), pass);
+    glClientWaitSync: fn(sync: Address, flags: u32, nanos: u64) -> u32 = watch(name, 0, |s| s.fence_status, pass);
+    glFenceSync: fn(on: u32, flags: u32) -> Address = watch(name, 0, |s| s.no_fences.then_some(null()), pass);
+    glGetIntegerv: fn(which: u32, to: *mut i32)
+        = watch(name, which, |s| (which == 0x8fbb && take(&mut s.disjoint)).then(|| to.write(1)), pass);
+    glProgramBinary: fn(program: u32, format: u32, bytes: Address, len: i32)
+        = watch(name, 0, |s| s.ignores_binaries.then_some(()), pass);
+    glCompileShader | glDeleteProgram | glMemoryBarrier: fn(first: u32) = watch(name, first, |_| None, pass);
+    glCreateProgram: fn() -> u32 = watch(name, 0, |_| None, pass);
+    glGenBuffers | glDeleteBuffers: fn(count: i32, names: Address) = watch(name, 0, |_| None, pass);
+    glDispatchCompute: fn(x: u32, y: u32, z: u32) = watch(name, x, |_| None, pass);
+    glDispatchComputeIndirect: fn(offset: isize) = watch(name, 0, |_| None, pass);
+    glCopyBufferSubData: fn(from: u32, to: u32, a: isize, b: isize, len: isize) = watch(name, 0, |_| None, pass);
 }

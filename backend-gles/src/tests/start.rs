@@ -17,19 +17,7 @@ fn the_preferred_adapter_runs_a_kernel() {
 #[test]
 fn it_opens_with_display_variables_unset_or_stale() {
     need_driver!();
-    let folder = tempfile::tempdir().unwrap();
-    for stale in [false, true] {
-        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        child
-            .args(["--exact", "tests::start::the_preferred_adapter_runs_a_kernel"])
-            .env("KERNLET_REQUIRE", "gles");
-        for name in ["DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"] {
-            child.env_remove(name).envs(stale.then(|| (name, folder.path().join("gone"))));
-        }
-        // Under an emulator a program cannot start its own kind.
-        let Ok(output) = child.output() else { return skip("this program cannot start itself") };
-        assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
-    }
+    harness::passes_with_no_display("tests::start::the_preferred_adapter_runs_a_kernel", "gles");
 }
 
 #[test]
