@@ -138,7 +138,10 @@ fn every_kernel_of_the_examples_and_the_self_test_fits_the_portable_limits() {
             let source = std::fs::read_to_string(&path).unwrap();
             for after in source.split("@compute").skip(1) {
                 let entry = after.split_once("fn ").unwrap().1.split('(').next().unwrap();
-                let options = Options::new().entry(entry).board(board).forms(&[FormKind::Spirv]);
+                let mut options = Options::new().entry(entry).board(board).forms(&[FormKind::Spirv]);
+                if source.contains("override n:") {
+                    options = options.set("n", 256u32);
+                }
                 compile(Source::wgsl(&source), &options).unwrap_or_else(|error| panic!("{path:?}: {error}"));
                 kernels += 1;
             }
