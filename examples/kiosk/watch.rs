@@ -35,8 +35,8 @@ pub(crate) fn watch(
     let mut n = 0;
     while frames.read(n, &mut frame)? {
         let sighting = match pipeline.look(&frame) {
-            // A GPU that hangs is as good as lost.
-            Err(error @ (DeviceError::DeviceLost | DeviceError::Timeout)) => {
+            // A GPU that hangs is as good as lost, and some drivers report a loss as any other failure.
+            Err(error @ (DeviceError::DeviceLost | DeviceError::Timeout | DeviceError::Driver { .. })) => {
                 eprintln!("frame {n}: {error}");
                 drop(pipeline);
                 let sighting;

@@ -80,6 +80,16 @@ fn a_device_that_is_lost_at_any_dispatch_costs_no_frame() {
 }
 
 #[test]
+fn a_hang_or_a_failure_of_the_driver_counts_as_a_loss() {
+    for error in [DeviceError::Timeout, DeviceError::Driver { call: "submit", result: "no memory" }] {
+        let mut lives = [1, usize::MAX].into_iter();
+        let open = |options: &Options| mortal::failing(options, lives.next().unwrap(), error);
+        assert_eq!(watched(stream(Pixels::Rgb, &[30, 220, 230], 0), Some(model::brightness()), open), SEEN);
+        assert_eq!(lives.next(), None);
+    }
+}
+
+#[test]
 fn it_waits_for_a_driver_that_is_still_resetting() {
     let mut lives = [Some(4), None, Some(0), Some(usize::MAX)].into_iter();
     let open = |options: &Options| {

@@ -13,12 +13,18 @@ type Result<T, E = DeviceError> = std::result::Result<T, E>;
 struct Mortal {
     inner: Software,
     dispatches_left: AtomicUsize,
+    error: DeviceError,
 }
 
 /// A device that is lost after this many dispatches.
 pub(crate) fn open(options: &Options, dispatches: usize) -> kernlet::Result<Device> {
+    failing(options, dispatches, DeviceError::DeviceLost)
+}
+
+/// A device that gives `error` after this many dispatches.
+pub(crate) fn failing(options: &Options, dispatches: usize, error: DeviceError) -> kernlet::Result<Device> {
     let inner = Software::new(Float, options.pool, Default::default())?;
-    Ok(Device::new(Mortal { inner, dispatches_left: dispatches.into() }, options)?)
+    Ok(Device::new(Mortal { inner, dispatches_left: dispatches.into(), error }, options)?)
 }
 
 // SAFETY: the backend inside makes the promises.
@@ -32,7 +38,7 @@ unsafe impl Backend for Mortal {
             Command::Fill { to, word } => Command::Fill { to, word },
             Command::Dispatch { kernel, bindings, groups } => {
                 let left = self.dispatches_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
-                left.map_err(|_| Fault { from: ticket, error: DeviceError::DeviceLost })?;
+                left.map_err(|_| Fault { from: ticket, error: self.error })?;
                 Command::Dispatch { kernel, bindings, groups }
             }
             _ => unreachable!("the kiosk only fills and dispatches"),
