@@ -126,3 +126,14 @@ fn glsl_that_the_driver_refuses_is_an_error() {
     assert_driver_error(try_kernel(&device, "undeclared = 1;"), "glCompileShader", "log");
     frame(&device, adder(&device), 1);
 }
+
+#[test]
+fn a_whole_inference_is_one_fence_and_one_flush() {
+    need_driver!();
+    let plain = Options { extensions: Extensions::empty(), ..options() };
+    for options in [options(), options_with(|gpu| gpu.force_staging = true), plain] {
+        let device = harness::device(Gles::open_through(&layer::Saboteur, &options).unwrap());
+        harness::inference::calls_each_once(&device, &["glFenceSync", "glFlush"]);
+        assert!(!driver::calls().contains(&"glFinish"));
+    }
+}

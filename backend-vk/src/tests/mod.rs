@@ -7,6 +7,8 @@ mod faults;
 mod harness;
 pub(crate) mod layer;
 mod quirks;
+mod sweep;
+mod work;
 
 use std::sync::OnceLock;
 use std::time::Duration;

@@ -2,6 +2,7 @@
 //! between the backend and its driver.
 
 pub(crate) mod driver;
+pub(crate) mod inference;
 pub(crate) mod scenario;
 
 use std::collections::BTreeSet;
@@ -80,8 +81,9 @@ pub(crate) fn sweep<B: Backend>(
                 assert_eq!(run(Some((index, fault)), &open)[..=index], calls[..=index]);
             }
         }
-        println!("{} calls, each with {ways} of {faults:?}", calls.len());
-        calls.into_iter().collect()
+        let names: BTreeSet<_> = calls.iter().copied().collect();
+        println!("{} calls to {} functions, each with {ways} of {faults:?}", calls.len(), names.len());
+        names
     });
     let mut case = "no fault".to_owned();
     loop {
