@@ -1,4 +1,4 @@
-//! Joins the parts into a [`Backend`].
+//! Opens a GLES device, and fulfils the backend contract with it.
 
 use std::convert::Infallible;
 use std::fmt;
@@ -28,10 +28,10 @@ use crate::{AdapterContext, Options};
 const MAX_BYTES: usize = (1 << 31) - 256;
 /// How long a wait polls by default.
 const SPIN: Duration = Duration::from_micros(500);
-/// How long a device that is dropped waits for its work.
-const SHUT_DOWN: Duration = Duration::from_secs(2);
+/// How long a drop waits for the GPU.
+const SHUT_DOWN: Duration = Duration::from_secs(5);
 
-/// Runs a device's work on OpenGL ES 3.1.
+/// An open GLES device, for [`kernlet_core::Device`] to drive.
 pub struct Gles {
     context: Arc<Context>,
     info: AdapterInfo,

@@ -73,7 +73,7 @@ impl Bindings {
         }
     }
 
-    /// A call has failed, so no binding is taken for granted.
+    /// Forgets what is bound now, so that each binding is made again.
     pub(crate) fn doubt(&mut self) {
         self.0.iter_mut().for_each(|touched| touched.now = None);
     }

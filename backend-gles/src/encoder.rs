@@ -127,9 +127,9 @@ impl Encoder {
                     gl.dispatch_compute(x, y, z);
                 }
                 Groups::Indirect { counts, max } => {
-                    if !batch.has_report {
+                    if !batch.has_indirect {
                         buffer.write(0, &[0; indirect::RECORD])?;
-                        batch.has_report = true;
+                        batch.has_indirect = true;
                     }
                     let checked = batch.take(indirect::RECORD, self.alignment);
                     let grid = Grid { counts, max, checked, command: (ticket - batch.first) as u32 };

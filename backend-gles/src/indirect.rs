@@ -9,7 +9,7 @@ use crate::context::Gl;
 use crate::kernel::{Linker, Program};
 use crate::memory::{Buffer, Memory};
 
-/// Copies the counts, or zeros in their place, and keeps the first refusal of a batch in its report.
+/// Copies the counts, or zeros in their place, and keeps the first refusal of a batch in its verdict.
 const SOURCE: &str = "#version 310 es
 layout(local_size_x = 1) in;
 layout(std430, binding = 0) readonly buffer Given { uint given[]; };
@@ -18,16 +18,16 @@ layout(location = 0) uniform uvec4 job; // first word, where the copy goes, comm
 layout(location = 1) uniform uvec4 most;
 void main() {
     uvec3 counts = uvec3(given[job.x], given[job.x + 1u], given[job.x + 2u]);
-    uvec4 report = uvec4(0u);
-    if (counts.z > most.z) report = uvec4(3u, counts.z, most.z, job.z);
-    if (counts.y > most.y) report = uvec4(2u, counts.y, most.y, job.z);
-    if (counts.x > most.x) report = uvec4(1u, counts.x, most.x, job.z);
-    batch[job.y] = report.x == 0u ? uvec4(counts, 0u) : uvec4(0u);
-    if (report.x != 0u && batch[0].x == 0u) batch[0] = report;
+    uvec4 verdict = uvec4(0u);
+    if (counts.z > most.z) verdict = uvec4(3u, counts.z, most.z, job.z);
+    if (counts.y > most.y) verdict = uvec4(2u, counts.y, most.y, job.z);
+    if (counts.x > most.x) verdict = uvec4(1u, counts.x, most.x, job.z);
+    batch[job.y] = verdict.x == 0u ? uvec4(counts, 0u) : uvec4(0u);
+    if (verdict.x != 0u && batch[0].x == 0u) batch[0] = verdict;
 }
 ";
 
-/// The size of the report that starts a batch's buffer, and of each checked grid after it.
+/// The size of the verdict that starts a batch's buffer, and of each checked grid after it.
 pub(crate) const RECORD: usize = 16;
 
 /// One indirect dispatch.
@@ -71,7 +71,7 @@ impl GridGuard {
         // SAFETY: the caller's promise.
         unsafe {
             gl.dispatch_compute(1, 1, 1);
-            // The next check reads the report, and a plain map of the buffer may come first.
+            // The next check reads the verdict, and a plain map of the buffer may come first.
             let next = glow::SHADER_STORAGE_BARRIER_BIT | glow::BUFFER_UPDATE_BARRIER_BIT;
             gl.memory_barrier(glow::COMMAND_BARRIER_BIT | next);
         }
@@ -85,12 +85,12 @@ impl GridGuard {
 /// # Safety
 ///
 /// The batch has finished.
-pub(crate) unsafe fn verdict(batch: &Buffer, first: Ticket) -> Result<(), Fault> {
-    let mut report = [0u32; 4];
+pub(crate) unsafe fn judge(batch: &Buffer, first: Ticket) -> Result<(), Fault> {
+    let mut verdict = [0u32; 4];
     // SAFETY: the caller's promise.
-    unsafe { batch.read(0, bytemuck::bytes_of_mut(&mut report)) }
+    unsafe { batch.read(0, bytemuck::bytes_of_mut(&mut verdict)) }
         .map_err(|error| Fault { from: first, error })?;
-    let [axis, groups, max, command] = report;
+    let [axis, groups, max, command] = verdict;
     match ['x', 'y', 'z'].get((axis as usize).wrapping_sub(1)) {
         Some(&axis) => {
             let error = Error::GridTooLarge { axis, groups: groups as usize, max };

@@ -1,5 +1,14 @@
 //! The OpenGL ES 3.1 backend of Kernlet.
 //!
+//! ```no_run
+//! use kernlet_core::{Capacities, Config, Device};
+//! use kernlet_gles::{Gles, Options};
+//!
+//! let backend = Gles::open(&Options::default())?;
+//! let device = Device::with_capacities(backend, &Capacities::default(), &Config::default())?;
+//! # Ok::<(), kernlet_core::Error>(())
+//! ```
+//!
 //! [`Gles::open`] loads EGL at run time, finds a GPU with no window system, and makes one context. That
 //! context is an [`AdapterContext`]: every call to the driver locks it, makes it current, and afterwards
 //! puts back whatever the thread had current. So a device can be shared between threads, and can live
@@ -10,7 +19,7 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | The driver's functions | `loader`, `egl`, `strings`, `functions` |
-//! | A context, and who may use it | `display`, `native`, `lock`, `context`, `bindings`, `guard`, `adapter` |
+//! | A context, and who may use it | `display`, `native`, `lock`, `context`, `error`, `bindings`, `guard`, `adapter` |
 //! | Objects | `memory`, `kernel`, `queries` |
 //! | Work | `barriers`, `fill`, `indirect`, `encoder`, `queue`, `backend` |
 #![allow(unsafe_code, reason = "every call to a driver is unsafe")]
@@ -23,6 +32,7 @@ mod context;
 mod display;
 mod egl;
 mod encoder;
+mod error;
 mod fill;
 mod functions;
 mod guard;
@@ -41,6 +51,7 @@ mod tests;
 
 pub use adapter::adapters;
 pub use backend::Gles;
+/// The version of glow whose functions [`ContextGuard::gl`] gives.
 pub use glow;
 pub use guard::{AdapterContext, ContextGuard};
 pub use options::{Extensions, ExternalContext, Options};

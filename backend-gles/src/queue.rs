@@ -33,8 +33,8 @@ pub(crate) struct Batch {
     pub(crate) first: Ticket,
     /// Bytes of its buffer.
     pub(crate) used: usize,
-    /// It has an indirect dispatch, so its buffer starts with a report.
-    pub(crate) has_report: bool,
+    /// It has an indirect dispatch, so its buffer starts with a verdict.
+    pub(crate) has_indirect: bool,
     /// The parts of the ring that it writes, if the host reads them from a shadow.
     pub(crate) downloads: [Option<Span>; DOWNLOADS],
 }
@@ -116,7 +116,7 @@ impl Queue {
         let state = self.state.lock();
         let slot = state.flights.back().map_or(0, |last| (last.batch.slot + 1) % self.buffers.len());
         let batch =
-            Batch { slot, first, used: indirect::RECORD, has_report: false, downloads: [None; DOWNLOADS] };
+            Batch { slot, first, used: indirect::RECORD, has_indirect: false, downloads: [None; DOWNLOADS] };
         (state.flights.len() < self.buffers.len()).then_some(batch)
     }
 
@@ -246,9 +246,9 @@ impl Queue {
         let outcome = gl.ready().and(outcome);
         let mut outcome =
             gl.check_reset().and(outcome).and_then(fetch).map_err(|error| Fault { from, error });
-        if outcome.is_ok() && flight.batch.has_report {
+        if outcome.is_ok() && flight.batch.has_indirect {
             // SAFETY: the batch has finished.
-            outcome = unsafe { indirect::verdict(self.buffer(&flight.batch), from) };
+            outcome = unsafe { indirect::judge(self.buffer(&flight.batch), from) };
         }
         if let Some(fence) = flight.fence {
             // SAFETY: the context is current, and the flight is removed before it is released.

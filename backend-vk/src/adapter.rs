@@ -160,7 +160,7 @@ fn has_subgroups(properties: &vk::PhysicalDeviceSubgroupProperties<'_>) -> bool 
 
 /// The adapter must offer cooperative matrices.
 fn has_matrices_of_16(instance: &Instance, adapter: vk::PhysicalDevice) -> Result<bool> {
-    let extension = ash::khr::cooperative_matrix::Instance::new(crate::instance::entry()?, &instance.raw);
+    let extension = ash::khr::cooperative_matrix::Instance::new(crate::loader::entry()?, &instance.raw);
     // SAFETY: the adapter is this instance's, and has the extension.
     let shapes = unsafe { extension.get_physical_device_cooperative_matrix_properties(adapter) };
     let [half, single] = [vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32];

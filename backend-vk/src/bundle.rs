@@ -9,7 +9,7 @@ use kernlet_core::backend::Walk;
 
 use crate::Vulkan;
 use crate::backend::Resources;
-use crate::encoder::{Encoder, is_guarded};
+use crate::encoder::{Encoder, has_indirect};
 use crate::recording::{Recording, Room};
 
 /// A bundle on a Vulkan device.
@@ -17,7 +17,7 @@ use crate::recording::{Recording, Room};
 pub struct Bundle {
     pub(crate) recording: Arc<Recording>,
     /// Some dispatch is indirect, so there is a verdict to collect.
-    pub(crate) guarded: bool,
+    pub(crate) indirect: bool,
 }
 
 impl Bundle {
@@ -25,10 +25,10 @@ impl Bundle {
     ///
     /// The commands are valid.
     pub(crate) unsafe fn record(resources: &Resources, walk: Walk<'_, Vulkan>) -> Result<Self> {
-        let (mut size, mut guarded) = (Room::default(), false);
+        let (mut size, mut indirect) = (Room::default(), false);
         walk(&mut |command| {
             size = size.and(command, resources.uniform_alignment);
-            guarded |= is_guarded(command);
+            indirect |= has_indirect(command);
             Ok(())
         })?;
         let mut recording = Recording::new(&resources.context, &size, vk::CommandBufferLevel::SECONDARY)?;
@@ -38,6 +38,6 @@ impl Bundle {
             walk(&mut |command| encoder.encode(resources, &recording.notes, command))?;
             recording.record(&encoder.script, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
         }
-        Ok(Self { recording: Arc::new(recording), guarded })
+        Ok(Self { recording: Arc::new(recording), indirect })
     }
 }

@@ -18,11 +18,11 @@ use crate::script::{Call, Descriptor, PUSH_BYTES, Place};
 type Descriptors = heapless::Vec<Descriptor, MAX_BINDINGS>;
 
 /// Whether the guard can find fault with a command.
-pub(crate) fn is_guarded(command: &Command<'_, Vulkan>) -> bool {
+pub(crate) fn has_indirect(command: &Command<'_, Vulkan>) -> bool {
     matches!(
         command,
         Command::Dispatch { groups: Groups::Indirect { .. }, .. }
-            | Command::Replay(Bundle { guarded: true, .. })
+            | Command::Replay(Bundle { indirect: true, .. })
     )
 }
 

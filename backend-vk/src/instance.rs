@@ -1,26 +1,18 @@
-//! Finds the loader, and makes an instance with the validation layer if that is asked for.
+//! Makes the process's instance, with the validation layer if that is asked for.
 #![allow(unsafe_code, reason = "calls Vulkan")]
 
-use std::ffi::{CStr, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ash::{ext, khr, vk};
 use kernlet_core::{Error, Result};
 
-use crate::Options;
 use crate::error::Named;
+use crate::{Options, loader, validation};
 
 const LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 pub(crate) const NO_DRIVER: Error =
     Error::Unavailable("the Vulkan loader finds no driver with a compute device");
-
-static MESSAGES: AtomicUsize = AtomicUsize::new(0);
-
-/// How many warnings and errors the validation layer has given in this process. Each goes to the log too.
-pub fn validation_messages() -> usize {
-    MESSAGES.load(Relaxed)
-}
 
 pub(crate) struct Instance {
     pub(crate) raw: ash::Instance,
@@ -32,21 +24,6 @@ pub(crate) struct Instance {
 pub(crate) fn lifecycle() -> MutexGuard<'static, ()> {
     static LOCK: Mutex<()> = Mutex::new(());
     LOCK.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn entry() -> Result<&'static ash::Entry> {
-    static ENTRY: OnceLock<ash::Entry> = OnceLock::new();
-    if let Some(entry) = ENTRY.get() {
-        return Ok(entry);
-    }
-    // SAFETY: this loads the system's Vulkan loader, whose initialisers we trust as we do its drivers.
-    let entry = unsafe { ash::Entry::load() }.map_err(|error| {
-        log::debug!("no Vulkan loader: {error}");
-        Error::Unavailable("the Vulkan loader (libvulkan) is not installed")
-    })?;
-    #[cfg(test)]
-    let entry = crate::tests::layer::over(entry);
-    Ok(ENTRY.get_or_init(|| entry))
 }
 
 pub(crate) fn offers(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
@@ -64,7 +41,7 @@ impl Instance {
     }
 
     pub(crate) fn new(options: &Options) -> Result<Self> {
-        let entry = entry()?;
+        let entry = loader::entry()?;
         // SAFETY: these two take no handles.
         let (loader, offered) = unsafe {
             (entry.try_enumerate_instance_version(), entry.enumerate_instance_extension_properties(None))
@@ -97,36 +74,10 @@ impl Instance {
             }
             result => result.call("vkCreateInstance"),
         }?;
-        let instance = Self { raw, version };
         if options.validation {
-            // SAFETY: nothing was made from it, and nobody else has it.
-            instance.listen(entry).inspect_err(|_| unsafe { instance.raw.destroy_instance(None) })?;
+            // SAFETY: it has the extension. Nothing was made from it, and nobody else has it.
+            unsafe { validation::listen(entry, &raw).inspect_err(|_| raw.destroy_instance(None)) }?;
         }
-        Ok(instance)
+        Ok(Self { raw, version })
     }
-
-    fn listen(&self, entry: &ash::Entry) -> Result<()> {
-        use vk::DebugUtilsMessageSeverityFlagsEXT as Severity;
-        let functions = ext::debug_utils::Instance::new(entry, &self.raw);
-        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
-            .message_severity(Severity::WARNING | Severity::ERROR)
-            .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
-            .pfn_user_callback(Some(report));
-        // SAFETY: the instance was made with this extension.
-        let messenger = unsafe { functions.create_debug_utils_messenger(&info, None) };
-        messenger.map(drop).call("vkCreateDebugUtilsMessengerEXT")
-    }
-}
-
-unsafe extern "system" fn report(
-    _severity: vk::DebugUtilsMessageSeverityFlagsEXT,
-    _kind: vk::DebugUtilsMessageTypeFlagsEXT,
-    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
-    _user: *mut c_void,
-) -> vk::Bool32 {
-    // SAFETY: the layer passes valid data, whose message is a C string, for the length of this call.
-    let message = unsafe { (*data).message_as_c_str() };
-    log::error!("{}", message.unwrap_or_default().to_string_lossy());
-    MESSAGES.fetch_add(1, Relaxed);
-    vk::FALSE
 }

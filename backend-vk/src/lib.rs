@@ -11,6 +11,15 @@
 //!
 //! The pool is one buffer. Where the host can address it, writes and reads happen in place; elsewhere they
 //! pass through a staging ring. A fixed ring of command buffers and binary fences carries the work.
+//!
+//! The modules, from the driver upwards:
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | The driver's functions | `loader`, `error`, `validation`, `instance` |
+//! | A device | `features`, `adapter`, `context` |
+//! | Objects | `memory`, `kernel`, `queries` |
+//! | Work | `barriers`, `script`, `recording`, `indirect`, `encoder`, `bundle`, `queue`, `backend` |
 
 mod adapter;
 mod backend;
@@ -23,6 +32,7 @@ mod features;
 mod indirect;
 mod instance;
 mod kernel;
+mod loader;
 mod memory;
 mod options;
 mod queries;
@@ -31,8 +41,9 @@ mod recording;
 mod script;
 #[cfg(test)]
 mod tests;
+mod validation;
 
 pub use adapter::adapters;
 pub use backend::Vulkan;
-pub use instance::validation_messages;
 pub use options::Options;
+pub use validation::validation_messages;

@@ -14,7 +14,7 @@ use kernlet_core::{Error, Result, Usage};
 use crate::Vulkan;
 use crate::backend::Resources;
 use crate::context::Owned;
-use crate::encoder::{Encoder, is_guarded};
+use crate::encoder::{Encoder, has_indirect};
 use crate::error::Named;
 use crate::indirect::{Verdict, judge};
 use crate::recording::{Recording, Room};
@@ -40,7 +40,7 @@ struct Slot {
     /// Its fence and stamp are cleared.
     ready: bool,
     first: Ticket,
-    first_guarded: Option<Ticket>,
+    first_indirect: Option<Ticket>,
     through: Ticket,
 }
 
@@ -76,7 +76,7 @@ impl Queue {
                 epoch: 0,
                 ready: false,
                 first: 0,
-                first_guarded: None,
+                first_indirect: None,
                 through: 0,
             });
             // SAFETY: the device is alive.
@@ -119,7 +119,7 @@ impl Queue {
         if ring.open.is_none() {
             self.prepare(resources, ring).map_err(|error| Fault { from: ticket, error })?;
             let slot = &mut ring.slots[index];
-            (slot.ready, slot.first, slot.first_guarded) = (false, ticket, None);
+            (slot.ready, slot.first, slot.first_indirect) = (false, ticket, None);
             ring.encoder.restart();
             if ring.in_flight == 0 {
                 // The fences made all earlier writes available, and submitting makes them visible.
@@ -127,8 +127,8 @@ impl Queue {
             }
         }
         ring.open = Some(grown(ring.open.unwrap_or_default()));
-        if is_guarded(command) && ring.slots[index].first_guarded.is_none() {
-            ring.slots[index].first_guarded = Some(ticket);
+        if has_indirect(command) && ring.slots[index].first_indirect.is_none() {
+            ring.slots[index].first_indirect = Some(ticket);
             ring.encoder.clear_verdict(resources);
         }
         // SAFETY: the caller's promise, and the room was counted above.
@@ -155,7 +155,7 @@ impl Queue {
         let (slot, encoder) = (&mut ring.slots[index], &mut ring.encoder);
         slot.through = through;
         let (from, commands, notes) = (slot.first, [slot.recording.commands], slot.recording.notes.raw());
-        if slot.first_guarded.is_some() {
+        if slot.first_indirect.is_some() {
             encoder.collect_verdict(resources, (notes, VERDICT));
         }
         encoder.sign((notes, STAMP), SIGNED);
@@ -214,7 +214,7 @@ impl Queue {
             if stamp != SIGNED {
                 return Err(lost);
             }
-            if let Some(from) = slot.first_guarded.take() {
+            if let Some(from) = slot.first_indirect.take() {
                 // SAFETY: as above.
                 unsafe { slot.recording.notes.read(VERDICT, bytemuck::bytes_of_mut(&mut verdict)) }
                     .map_err(|_| lost)?;
