@@ -18,6 +18,9 @@ const QUICK_SUBMITS: usize = 4000;
 const PARTS: usize = 10;
 const POOL: usize = 2 << 20;
 
+/// Does its work this many times.
+type Load<'a> = &'a dyn Fn(usize);
+
 /// Runs a load `count` times, prints how the gauges moved, and gives those that rose.
 fn watch(device: &Device, name: &str, count: usize, mut load: impl FnMut(usize)) -> Vec<&'static str> {
     let mut part = || {
@@ -57,7 +60,7 @@ fn soak(kind: BackendKind, submits: usize, rounds: usize) -> Vec<String> {
     };
     // The C library's caches take several reopenings to fill.
     reopen(16);
-    let loads: [(&str, usize, &dyn Fn(usize)); 3] = [
+    let loads: [(&str, usize, Load<'_>); 3] = [
         ("submits", submits, &|count| loads::submits(&device, kernel, count).unwrap()),
         ("rounds of churn", rounds, &|count| loads::churn(&device, kernel, &compiled, count).unwrap()),
         ("reopenings", (submits / 50_000).max(PARTS), &reopen),
