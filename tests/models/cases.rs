@@ -80,7 +80,7 @@ impl Maker {
 
     fn bytes(&mut self, len: usize) -> Vec<i8> {
         (0..len)
-            .map(|_| if self.bits() % 16 == 0 { self.pick(&[-128, 127]) } else { self.bits() as i8 })
+            .map(|_| if self.bits().is_multiple_of(16) { self.pick(&[-128, 127]) } else { self.bits() as i8 })
             .collect()
     }
 
@@ -125,7 +125,11 @@ impl Maker {
         let bias: Vec<_> = (0..count).map(|_| self.signed(5000)).collect();
         let scales = scales.iter().map(|scale| scale * self.of(x).scales[0]).collect();
         let bias = Tensor { scales, ..Tensor::integers(&[count], &bias) };
-        [x, self.writer.tensor(weights), if self.bits() % 4 == 0 { -1 } else { self.writer.tensor(bias) }]
+        [
+            x,
+            self.writer.tensor(weights),
+            if self.bits().is_multiple_of(4) { -1 } else { self.writer.tensor(bias) },
+        ]
     }
 
     /// A picture and a window that fits it: the input, the taps, the windows, and padding, strides and dilations.
@@ -213,7 +217,7 @@ fn add(m: &mut Maker) {
     let rank = m.rota(&[4, 2, 3, 4, 1]);
     let shape = m.shape(rank, if rank > 2 { 5 } else { 19 });
     let (mut left, mut right) = (shape.clone(), shape.clone());
-    if m.seed % 3 != 0 {
+    if !m.seed.is_multiple_of(3) {
         for axis in 0..rank {
             match m.between(0, 2) {
                 0 => left[axis] = 1,
@@ -258,7 +262,7 @@ fn mean(m: &mut Maker) {
         .filter_map(|axis| if summed(axis) { (keep == 1).then_some(1) } else { Some(shape[axis]) })
         .collect();
     let x = m.fed(&shape);
-    let y = if m.seed % 3 == 0 { m.like(x, &left) } else { m.tensor(&left, 0.04) };
+    let y = if m.seed.is_multiple_of(3) { m.like(x, &left) } else { m.tensor(&left, 0.04) };
     let axes = m.writer.tensor(Tensor::integers(&[axes.len()], axes));
     m.writer.operator(MEAN, &[x, axes], &[keep as i32], y);
 }
@@ -271,7 +275,7 @@ fn pad(m: &mut Maker) {
         (0..rank).map(|axis| shape[axis] + (sides[2 * axis] + sides[2 * axis + 1]) as usize).collect();
     let (x, sides) = (m.fed(&shape), m.writer.tensor(Tensor::integers(&[rank, 2], &sides)));
     let y = m.like(x, &padded);
-    if m.seed % 2 == 0 {
+    if m.seed.is_multiple_of(2) {
         m.writer.operator(PAD, &[x, sides], &[], y);
     } else {
         let value = Tensor { data: vec![m.bits() as u8], ..m.like(x, &[1]) };

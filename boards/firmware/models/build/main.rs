@@ -1,7 +1,6 @@
 //! Saves each model with its inputs and the bytes that the chip must give for them.
 
 #[path = "../../../../tests/models/cases.rs"]
-#[allow(clippy::manual_is_multiple_of, reason = "it is held to the other workspace's lints")]
 mod cases;
 mod draw;
 mod own;
