@@ -137,7 +137,7 @@ fn work_comes_in_slices_and_a_cancelled_network_can_be_reset() {
     assert!(!fence.poll().unwrap());
     device.cancel();
     assert_eq!(fence.wait(), Err(DeviceError::Cancelled));
-    assert!(matches!(device.to_vec(output), Err(DeviceError::Poisoned { .. })));
+    assert!(matches!(device.to_vec(output), Err(DeviceError::Poisoned)));
 
     network.reset(&device.encoder()).unwrap();
     let fence = start();
