@@ -1,7 +1,7 @@
-//! Prints the processor time of compiling kernels of several shapes to every form, at three sizes.
+//! Prints the processor time of compiling kernels of several shapes to every form, at two sizes.
 #![allow(unsafe_code, reason = "asks the system for the processor time")]
 
-use kernlet_compiler::{Options, compile};
+use kernlet_compiler::{Error, FormKind, Options, Source, compile};
 
 /// The name, then what a line of the kernel adds outside its entry point and inside it. `#` is the line's number.
 const SHAPES: [(&str, &str, &str); 6] = [
@@ -12,7 +12,7 @@ const SHAPES: [(&str, &str, &str); 6] = [
     ("Barriers", "", "tile[t] = x; workgroupBarrier(); x += tile[(t + #) % 64];"),
     ("Functions", "fn f#(x: u32) -> u32 { if x == # { return d[#]; } return x * 3; }", "x = f#(x);"),
 ];
-const LINES: [usize; 3] = [10, 100, 1000];
+const LINES: [usize; 2] = [50, 500];
 
 /// The processor time of all threads so far, in milliseconds.
 fn now() -> f64 {
@@ -22,28 +22,33 @@ fn now() -> f64 {
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
 }
 
-fn main() -> Result<(), kernlet_compiler::Error> {
-    println!("The least of five runs, for {LINES:?} lines:");
+/// The least of two runs, in milliseconds.
+fn time(source: &Source<'_>) -> Result<f64, Error> {
+    let once = || {
+        let start = now();
+        compile(source, &Options::new().forms(FormKind::ALL)).map(|_| now() - start)
+    };
+    Ok(once()?.min(once()?))
+}
+
+fn main() -> Result<(), Error> {
+    println!("Milliseconds for {LINES:?} lines: from WGSL, and then from its SPIR-V, which leaves naga out");
     for (name, outside, inside) in SHAPES {
-        print!("| {name} |");
+        let (mut from_wgsl, mut from_spirv) = (String::new(), String::new());
         for lines in LINES {
             let [outside, inside] = [outside, inside]
                 .map(|text| (0..lines).map(|n| text.replace('#', &n.to_string()) + "\n").collect::<String>());
-            let source = format!(
+            let wgsl = Source::wgsl(format!(
                 "@group(0) @binding(0) var<storage, read_write> d: array<u32>;
                 var<workgroup> tile: array<u32, 64>;\n{outside}
                 @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) t: u32) {{
                 var x = t;\n{inside} {{}} d[t] = x; }}"
-            );
-            let mut least = f64::MAX;
-            for _ in 0..5 {
-                let start = now();
-                compile(&source, &Options::new().forms(kernlet_compiler::FormKind::ALL))?;
-                least = least.min(now() - start);
-            }
-            print!(" {least:.1} ms |");
+            ));
+            let compiled = compile(&wgsl, &Options::new().forms(&[FormKind::Spirv]))?;
+            from_wgsl += &format!(" {:.0} |", time(&wgsl)?);
+            from_spirv += &format!(" {:.0} |", time(&Source::spirv(compiled.form(FormKind::Spirv)?.bytes))?);
         }
-        println!();
+        println!("| {name} |{from_wgsl}{from_spirv}");
     }
     Ok(())
 }
