@@ -99,7 +99,11 @@ pub(crate) fn assert_valid(compiled: &Compiled) {
     if let Ok(form) = compiled.form(FormKind::Spirv) {
         validate(form.bytes, "vulkan1.1").unwrap_or(Ok(())).unwrap_or_else(|said| panic!("{said}"));
     }
+    // glslang stands for one device. A workgroup that is too large for a device is refused when it is loaded.
+    let [x, y, z] = compiled.package().interface().workgroup_size();
     if let Ok(form) = compiled.form(FormKind::Glsl)
+        && x.max(y) <= 1024
+        && z <= 64
         && let Some(Err(said)) = tools::run("glslangValidator", &[], "kernel.comp", form.bytes)
     {
         panic!("{said}");
