@@ -5,9 +5,10 @@ mod common;
 #[path = "../../examples/kiosk/frames.rs"]
 mod frames;
 mod model;
-mod mortal;
 #[path = "../../examples/kiosk/pipeline.rs"]
 mod pipeline;
+#[path = "../common/proxy.rs"]
+mod proxy;
 #[path = "../../examples/kiosk/watch.rs"]
 mod watch;
 
@@ -48,8 +49,13 @@ fn on(target: &Target) -> impl FnMut(&Options) -> kernlet::Result<Device> {
     |wanted| target.try_open_with(|options| options.pool = wanted.pool)
 }
 
+/// A device that is lost after this many dispatches.
+fn mortal(options: &Options, dispatches: usize) -> kernlet::Result<Device> {
+    proxy::doomed(options, dispatches, DeviceError::DeviceLost)
+}
+
 fn software(options: &Options) -> kernlet::Result<Device> {
-    mortal::open(options, usize::MAX)
+    mortal(options, usize::MAX)
 }
 
 on_every_backend!(it_sees_motion_and_runs_the_model);
@@ -70,7 +76,7 @@ fn a_device_that_is_lost_at_any_dispatch_costs_no_frame() {
     const DISPATCHES_IN_A_FRAME: usize = 7;
     for lost_at in 0..3 * DISPATCHES_IN_A_FRAME {
         let mut lives = [lost_at, usize::MAX].into_iter();
-        let open = |options: &Options| mortal::open(options, lives.next().unwrap());
+        let open = |options: &Options| mortal(options, lives.next().unwrap());
         let lines = watched(stream(Pixels::Rgb, &[30, 220, 230], 0), Some(model::brightness()), open);
         // The previous picture went with the device.
         let second =
@@ -83,7 +89,7 @@ fn a_device_that_is_lost_at_any_dispatch_costs_no_frame() {
 fn a_hang_or_a_failure_of_the_driver_counts_as_a_loss() {
     for error in [DeviceError::Timeout, DeviceError::Driver { call: "submit", result: "no memory" }] {
         let mut lives = [1, usize::MAX].into_iter();
-        let open = |options: &Options| mortal::failing(options, lives.next().unwrap(), error);
+        let open = |options: &Options| proxy::doomed(options, lives.next().unwrap(), error);
         assert_eq!(watched(stream(Pixels::Rgb, &[30, 220, 230], 0), Some(model::brightness()), open), SEEN);
         assert_eq!(lives.next(), None);
     }
@@ -93,7 +99,7 @@ fn a_hang_or_a_failure_of_the_driver_counts_as_a_loss() {
 fn it_waits_for_a_driver_that_is_still_resetting() {
     let mut lives = [Some(4), None, Some(0), Some(usize::MAX)].into_iter();
     let open = |options: &Options| {
-        mortal::open(options, lives.next().unwrap().ok_or(DeviceError::Unavailable("no adapter"))?)
+        mortal(options, lives.next().unwrap().ok_or(DeviceError::Unavailable("no adapter"))?)
     };
     let lines = watched(stream(Pixels::Rgb, &[30, 30, 220], 0), None, open);
     assert_eq!(lines, ["frame 0: still", "frame 1: still", "frame 2: motion in 100% around (21, 15)"]);

@@ -57,7 +57,8 @@ pub(crate) fn read(device: &Device) -> Reading {
         line.split_whitespace().next().unwrap().parse().unwrap()
     };
     [
-        field("VmRSS:"),
+        // Pages of code are left out: the system drops them when it likes, which would hide a leak.
+        ["RssAnon:", "RssShmem:", "VmSwap:"].map(field).iter().sum(),
         heap,
         fs::read_to_string("/proc/self/maps").unwrap().lines().count(),
         fs::read_dir("/proc/self/fd").unwrap().count(),

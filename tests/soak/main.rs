@@ -6,12 +6,15 @@
 
 mod gauges;
 mod loads;
+#[path = "../common/proxy.rs"]
+mod proxy;
 
 use std::time::Instant;
 
 use gauges::{GAUGES, Reading};
+use kernlet::backend::GpuOptions;
 use kernlet::compiler::{Source, compile};
-use kernlet::{BackendKind, Device, Options};
+use kernlet::{BackendKind, Device};
 
 const QUICK_SUBMITS: usize = 4000;
 /// A load runs in this many parts, with a reading after each, and after one more part that warms it up.
@@ -38,10 +41,11 @@ fn watch(device: &Device, name: &str, count: usize, mut load: impl FnMut(usize))
     gauges::risen(&readings[..3], &readings[PARTS - 3..])
 }
 
-fn open(kind: BackendKind) -> Device {
-    let mut options = Options::default();
-    (options.backend, options.pool, options.staging) = (Some(kind), POOL, Some(256 << 10));
-    let device = kernlet::open_with(&options).unwrap();
+/// A device whose backend's tickets outgrow 32 bits after this many commands.
+fn open(kind: BackendKind, commands: usize) -> Device {
+    let mut gpu = GpuOptions::default();
+    (gpu.pool, gpu.staging) = (POOL, 256 << 10);
+    let device = proxy::aged(kind, gpu, (1u64 << 32).saturating_sub(commands as u64)).unwrap();
     // A page is not resident until it is first touched.
     device.free(device.tensor_from(&vec![1u8; POOL]).unwrap()).unwrap();
     device
@@ -50,11 +54,11 @@ fn open(kind: BackendKind) -> Device {
 /// The loads under which something rose.
 fn soak(kind: BackendKind, submits: usize, rounds: usize) -> Vec<String> {
     let compiled = compile(Source::wgsl(loads::STEP), &Default::default()).unwrap();
-    let device = open(kind);
+    let device = open(kind, submits / 2);
     let kernel = device.load(&compiled.package()).unwrap();
     println!("{kind}, on {}", device.name());
     let reopen = |count| {
-        for device in (0..count).map(|_| open(kind)) {
+        for device in (0..count).map(|_| open(kind, 5)) {
             loads::submits(&device, device.load(&compiled.package()).unwrap(), 5).unwrap();
         }
     };
@@ -72,10 +76,10 @@ fn soak(kind: BackendKind, submits: usize, rounds: usize) -> Vec<String> {
 
 /// Shows that each gauge can fail.
 fn planted_leaks_are_seen() {
-    let device = open(BackendKind::Soft);
+    let device = open(BackendKind::Soft, 0);
     let before = gauges::read(&device);
     let held = (vec![1u8; 40 << 20], std::fs::File::open("/proc/self/status"), device.tensor::<u8>([1]));
-    let devices: Vec<_> = (0..20).map(|_| open(BackendKind::Soft)).collect();
+    let devices: Vec<_> = (0..20).map(|_| open(BackendKind::Soft, 0)).collect();
     assert_eq!(gauges::risen(&[before], &[gauges::read(&device)]), GAUGES.map(|(name, _)| name));
     drop((held, devices));
 }

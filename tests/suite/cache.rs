@@ -12,6 +12,7 @@ use crate::kernels::{SUCCESSOR, zeros};
 on_every_backend!(
     damaged_caches_start_cold_and_are_mended,
     an_unusable_folder_is_no_error,
+    a_start_clears_what_a_killed_process_left,
     backends_and_devices_share_a_folder
 );
 
@@ -58,6 +59,17 @@ fn damaged_caches_start_cold_and_are_mended(target: &Target) {
 fn an_unusable_folder_is_no_error(target: &Target) {
     let file = tempfile::NamedTempFile::new().unwrap();
     start(target, &file.path().join("cache"));
+}
+
+/// The core's tests kill a process while it saves, and find such a draft.
+fn a_start_clears_what_a_killed_process_left(target: &Target) {
+    let folder = tempfile::tempdir().unwrap();
+    let draft = folder.path().join("dead.cache-draft");
+    fs::write(&draft, "KNLcache").unwrap();
+    start(target, folder.path());
+    // Software keeps no cache, and nor does a GLES driver without program binaries.
+    let files = fs::read_dir(&folder).unwrap().count();
+    assert!(!draft.exists() || (files == 1 && target.kind != kernlet::BackendKind::Vulkan));
 }
 
 fn backends_and_devices_share_a_folder(target: &Target) {

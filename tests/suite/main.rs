@@ -19,6 +19,8 @@ mod limits;
 mod long_work;
 mod memory;
 mod packages;
+#[path = "../common/proxy.rs"]
+mod proxy;
 mod threads;
 mod timestamps;
 mod transfers;
