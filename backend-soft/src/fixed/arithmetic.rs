@@ -1,7 +1,7 @@
 //! The operations whose result is the exact one rounded once: arithmetic, rounding and roots.
 
 use super::Format;
-use super::wide::{quotient, root, shift_rounded, squared};
+use super::wide::{quotient, root, squared};
 
 #[allow(clippy::should_implement_trait, reason = "`self` is the format, not an operand")]
 impl Format {
@@ -34,19 +34,6 @@ impl Format {
     pub fn mul(self, a: i32, b: i32) -> i32 {
         // Taking the sign from the product would make a Cortex-M4 multiply twice.
         self.rescale(i64::from(a) * i64::from(b) + i64::from(self.half()), a ^ b)
-    }
-
-    /// `a * b + c`, where the product alone may be out of range. Ties round up.
-    #[inline]
-    pub fn fma(self, a: i32, b: i32, c: i32) -> i32 {
-        let sum = self.exact_fma(a, b, c) + i64::from(self.half());
-        self.rescale(sum, (sum >> 32) as i32)
-    }
-
-    /// `a * b + c`, with twice the format's fraction bits.
-    #[inline]
-    pub(super) fn exact_fma(self, a: i32, b: i32, c: i32) -> i64 {
-        i64::from(a) * i64::from(b) + (i64::from(c) << self.bits)
     }
 
     /// A product of raw values, rounded down, or saturated towards the sign of `sign`.
@@ -94,27 +81,6 @@ impl Format {
         a.checked_rem(b).unwrap_or(0)
     }
 
-    /// The remainder of `a / b` with the sign of `b`, or 0 if `b` is 0.
-    #[inline]
-    pub fn modulo(self, a: i32, b: i32) -> i32 {
-        let rest = self.rem(a, b);
-        if rest != 0 && (rest ^ b) < 0 { rest + b } else { rest }
-    }
-
-    /// The fraction of `a = fraction * 2^exponent`: 0, or of a magnitude in [0.5, 1).
-    pub fn frexp_fraction(self, a: i32) -> i32 {
-        let magnitude = a.unsigned_abs();
-        let top = magnitude << (magnitude | 1).leading_zeros();
-        // Rounding must not carry up to 1.
-        let fraction = (((top >> (31 - self.bits)) as i32 + 1) >> 1).min(self.one() - 1);
-        if a < 0 { -fraction } else { fraction }
-    }
-
-    /// The exponent that goes with [`frexp_fraction`](Self::frexp_fraction), as an integer.
-    pub fn frexp_exponent(self, a: i32) -> i32 {
-        if a == 0 { 0 } else { 32 - self.bits as i32 - a.unsigned_abs().leading_zeros() as i32 }
-    }
-
     /// `floor(a + bias)`, where the bias picks the way of rounding.
     #[inline]
     fn floor_after(self, a: i32, bias: i32) -> i64 {
@@ -127,24 +93,12 @@ impl Format {
     }
 
     #[inline]
-    pub(super) fn unclamped_round(self, a: i32) -> i64 {
-        self.floor_after(a, self.half() + (a >> 31))
-    }
-
-    #[inline]
     pub(super) fn unclamped_round_even(self, a: i32) -> i64 {
         self.floor_after(a, self.half() - 1 + ((a >> self.bits) & 1))
     }
 
     pub(super) fn unclamped_div(self, a: i32, b: i32) -> i64 {
         quotient(i64::from(a) << self.bits, b.into())
-    }
-
-    pub(super) fn unclamped_ldexp(self, a: i32, exponent: i32) -> i64 {
-        match exponent {
-            0.. => i64::from(a) << exponent.min(32),
-            _ => shift_rounded(a.into(), exponent.unsigned_abs().min(33)),
-        }
     }
 
     pub(super) fn unclamped_sqrt(self, a: i32) -> i64 {

@@ -50,11 +50,6 @@ impl Format {
         }
     }
 
-    /// The value of an IEEE binary16 encoding. Infinity saturates and NaN gives 0.
-    pub fn from_f16_bits(self, bits: u16) -> i32 {
-        self.from_f32_bits(f16_to_f32_bits(bits))
-    }
-
     /// The whole part of `a`, as an integer.
     #[inline]
     pub fn to_i32(self, a: i32) -> i32 {
@@ -72,13 +67,6 @@ impl Format {
     pub fn to_f32_bits(self, a: i32) -> u32 {
         let (bits, rest) = self.truncate_to_f32(a);
         bits + u32::from(rest + (bits & 1) > 0x80)
-    }
-
-    /// The nearest IEEE binary16 encoding, with ties to even. From 65,520 up it is infinity.
-    pub fn to_f16_bits(self, a: i32) -> u16 {
-        // Folding the dropped bits into the last one keeps two roundings from making a false tie.
-        let (bits, rest) = self.truncate_to_f32(a);
-        f32_to_f16_bits(bits | u32::from(rest != 0))
     }
 
     /// The binary32 encoding next to `a` towards zero, and the eight bits that it drops.

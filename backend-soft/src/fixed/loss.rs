@@ -24,8 +24,9 @@ fn judge(result: i64, nonzero: bool) -> Option<Loss> {
     }
 }
 
+#[doc(hidden)]
 impl Format {
-    /// What [`unary`](Self::unary) loses on this argument. A sine, cosine or tangent next to one of
+    /// What an operation loses on this argument. A sine, cosine or tangent next to one of
     /// its roots has not underflowed.
     pub fn unary_loss(self, operation: Unary, a: i32) -> Option<Loss> {
         use Unary::*;
@@ -41,24 +42,20 @@ impl Format {
         judge(result, matches!(operation, Exp | Exp2 | InverseSqrt))
     }
 
-    /// What [`binary`](Self::binary) loses on these arguments.
+    /// What an operation loses on these arguments.
     pub fn binary_loss(self, operation: Binary, a: i32, b: i32) -> Option<Loss> {
         use Binary::*;
         match operation {
             Add => judge(i64::from(a) + i64::from(b), false),
             Sub => judge(i64::from(a) - i64::from(b), false),
-            Mul => self.fma_loss(a, b, 0),
-            Rem | Modulo => (b == 0).then_some(Loss::Undefined),
+            Mul => {
+                judge((i64::from(a) * i64::from(b) + i64::from(self.half())) >> self.bits, a != 0 && b != 0)
+            }
+            Rem => (b == 0).then_some(Loss::Undefined),
             Div if a == 0 && b == 0 => Some(Loss::Undefined),
             Pow if a < 0 && self.fract(b) != 0 => Some(Loss::Undefined),
-            Div | Pow | Atan2 | Hypot | Ldexp => judge(self.unclamped_binary(operation, a, b), a != 0),
+            Div | Pow | Atan2 | Hypot => judge(self.unclamped_binary(operation, a, b), a != 0),
         }
-    }
-
-    /// What [`fma`](Self::fma) loses on these arguments.
-    pub fn fma_loss(self, a: i32, b: i32, c: i32) -> Option<Loss> {
-        let exact = self.exact_fma(a, b, c);
-        judge((exact + i64::from(self.half())) >> self.bits, exact != 0)
     }
 
     /// What [`from_f32_bits`](Self::from_f32_bits) loses on this encoding.

@@ -5,13 +5,12 @@
 //! integers that they are.
 //!
 //! ```
-//! use kernlet_soft::fixed::{Binary, Format, Loss};
+//! use kernlet_soft::fixed::Format;
 //!
 //! let q = Format::Q16_16;
 //! let x = q.from_i32(300);
 //! assert_eq!(q.hypot(x, q.from_i32(400)), q.from_i32(500));
 //! assert_eq!(q.mul(x, x), i32::MAX);
-//! assert_eq!(q.binary_loss(Binary::Mul, x, x), Some(Loss::Saturated));
 //! ```
 
 mod arithmetic;
@@ -25,7 +24,9 @@ mod trigonometric;
 mod wide;
 
 pub(crate) use convert::{f16_to_f32_bits, f32_to_f16_bits};
+#[doc(hidden)]
 pub use loss::Loss;
+#[doc(hidden)]
 pub use operations::{Binary, Unary};
 
 /// How the 32 bits of a value are split between its whole part and its fraction.

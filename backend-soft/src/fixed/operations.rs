@@ -1,4 +1,4 @@
-//! The list of operations: as enums for an interpreter, and as saturating methods.
+//! The list of operations: as enums for the checker, and as saturating methods.
 
 use super::Format;
 use super::wide::saturate;
@@ -43,7 +43,8 @@ macro_rules! operations {
     ) => {
         impl Format {
             /// Applies an operation that is chosen at run time.
-            pub fn $apply(self, operation: $name, $($argument: i32),*) -> i32 {
+            #[cfg(test)]
+            pub(super) fn $apply(self, operation: $name, $($argument: i32),*) -> i32 {
                 saturate(self.$unclamped(operation, $($argument),*))
             }
 
@@ -68,15 +69,11 @@ operations! {
         Floor: floor,
         Trunc: trunc,
         Fract: fract,
-        FrexpFraction: frexp_fraction,
-        FrexpExponent: frexp_exponent,
         FromI32: from_i32,
     }
     saturated {
         /// The whole number at or above `a`.
         Ceil: ceil = unclamped_ceil,
-        /// The nearest whole number, with ties away from zero.
-        Round: round = unclamped_round,
         /// The nearest whole number, with ties to even.
         RoundEven: round_even = unclamped_round_even,
         /// `√a`, or 0 below 0.
@@ -126,7 +123,6 @@ operations! {
         Sub: sub,
         Mul: mul,
         Rem: rem,
-        Modulo: modulo,
     }
     saturated {
         /// `a / b`. Dividing by 0 saturates by the sign of `a`, and 0/0 is 0.
@@ -138,7 +134,5 @@ operations! {
         Atan2: atan2 = unclamped_atan2,
         /// `√(a² + b²)`, where the squares may be out of range.
         Hypot: hypot = unclamped_hypot,
-        /// `a * 2^b`, where `b` is an integer.
-        Ldexp: ldexp = unclamped_ldexp,
     }
 }

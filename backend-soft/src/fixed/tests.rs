@@ -5,8 +5,6 @@ extern crate std;
 use std::vec::Vec;
 use std::{format, println};
 
-use half::f16;
-
 use super::{Binary, Format, Loss, Unary};
 
 fn formats() -> impl Iterator<Item = Format> {
@@ -41,17 +39,6 @@ fn draw(q: Format, random: &mut fastrand::Rng) -> i32 {
     }
 }
 
-fn frexp_exponent(x: f64) -> i32 {
-    if x == 0.0 { 0 } else { (x.to_bits() >> 52 & 0x7ff) as i32 - 1022 }
-}
-
-/// Rounds to 11 significant bits, as binary16 does.
-fn nearest_f16(x: f64) -> f64 {
-    let step = 2f64.powi((frexp_exponent(x) - 11).max(-24));
-    let nearest = (x / step).round_ties_even() * step;
-    if nearest.abs() > 65504.0 { f64::INFINITY.copysign(x) } else { nearest }
-}
-
 /// The true result, which is NaN outside the domain.
 fn true_unary(q: Format, operation: Unary, a: i32) -> f64 {
     let x = real(q, a);
@@ -61,11 +48,8 @@ fn true_unary(q: Format, operation: Unary, a: i32) -> f64 {
         Unary::Floor => x.floor(),
         Unary::Trunc => x.trunc(),
         Unary::Fract => x - x.floor(),
-        Unary::FrexpFraction => x / 2f64.powi(frexp_exponent(x)),
-        Unary::FrexpExponent => real(q, frexp_exponent(x)),
         Unary::FromI32 => a.into(),
         Unary::Ceil => x.ceil(),
-        Unary::Round => x.round(),
         Unary::RoundEven => x.round_ties_even(),
         Unary::Sqrt => x.sqrt(),
         Unary::InverseSqrt => x.sqrt().recip(),
@@ -95,12 +79,10 @@ fn true_binary(q: Format, operation: Binary, a: i32, b: i32) -> f64 {
         Binary::Sub => x - y,
         Binary::Mul => x * y,
         Binary::Rem => x % y,
-        Binary::Modulo => (x % y + y) % y,
         Binary::Div => x / y,
         Binary::Pow => x.powf(y),
         Binary::Atan2 => x.atan2(y),
         Binary::Hypot => x.hypot(y),
-        Binary::Ldexp => x * 2f64.powi(b.clamp(-99, 99)),
     }
 }
 
@@ -181,32 +163,17 @@ fn every_function_is_within_one_unit_or_22_bits_in_every_format() {
 fn arithmetic_is_rounded_to_nearest_and_rounding_is_exact() {
     use {Binary::*, Unary::*};
     for q in formats() {
-        for operation in [Neg, Abs, Floor, Trunc, Fract, Ceil, Round, RoundEven, FrexpExponent, FromI32] {
+        for operation in [Neg, Abs, Floor, Trunc, Fract, Ceil, RoundEven, FromI32] {
             assert_eq!(sweep_unary(q, operation, 500).anywhere, 0.0, "{q:?} {operation:?}");
         }
-        for operation in [Add, Sub, Rem, Modulo] {
+        for operation in [Add, Sub, Rem] {
             assert_eq!(sweep_binary(q, operation, 500).anywhere, 0.0, "{q:?} {operation:?}");
         }
-        for operation in [Mul, Div, Hypot, Ldexp] {
+        for operation in [Mul, Div, Hypot] {
             assert!(sweep_binary(q, operation, 500).anywhere <= 0.5, "{q:?} {operation:?}");
         }
         assert!(sweep_unary(q, Sqrt, 500).anywhere <= 0.5, "{q:?}");
     }
-}
-
-#[test]
-fn fma_rounds_and_saturates_only_once() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for q in formats() {
-        for _ in 0..2000 {
-            let [a, b, c] = [(); 3].map(|()| draw(q, &mut random));
-            let expected = units(q, real(q, a).mul_add(real(q, b), real(q, c)));
-            assert!((f64::from(q.fma(a, b, c)) - expected).abs() <= 0.5, "{q:?} {a} {b} {c}");
-        }
-    }
-    let q = Format::Q16_16;
-    let [a, c] = [200, -30_000].map(|n| q.from_i32(n));
-    assert_eq!((q.fma(a, a, c), q.fma_loss(a, a, c)), (q.from_i32(10_000), None));
 }
 
 #[test]
@@ -216,11 +183,8 @@ fn conversions_agree_with_the_float_ones() {
         for a in edges(q).into_iter().chain((0..4000).map(|_| draw(q, &mut random))) {
             let x = real(q, a);
             assert_eq!(q.to_f32_bits(a), (x as f32).to_bits(), "{q:?} {a}");
-            assert_eq!(f16::from_bits(q.to_f16_bits(a)).to_f64(), nearest_f16(x), "{q:?} {a}");
             assert_eq!((q.to_i32(a), q.to_u32(a)), (x as i32, x as u32), "{q:?} {a}");
             assert_eq!(q.from_u32(a as u32), units(q, f64::from(a as u32)) as i32, "{q:?} {a}");
-            let half = f16::from_bits(a as u16);
-            assert_eq!(q.from_f16_bits(a as u16), units(q, half.to_f64()).round() as i32, "{q:?} {half}");
             let odd = [f32::from_bits(a as u32), f32::INFINITY, f32::NEG_INFINITY, f32::NAN, -0.0];
             for y in [x as f32, x as f32 * 0.5, x as f32 * 1.37].into_iter().chain(odd) {
                 assert_eq!(q.from_f32_bits(y.to_bits()), units(q, y.into()).round() as i32, "{q:?} {y}");
@@ -233,7 +197,7 @@ fn conversions_agree_with_the_float_ones() {
 fn arguments_outside_a_domain_are_clamped_to_it() {
     for q in formats() {
         let (one, two) = (q.one(), 2 * q.one());
-        assert_eq!([q.sqrt(-one), q.acosh(0), q.div(0, 0), q.rem(one, 0), q.modulo(one, 0)], [0; 5]);
+        assert_eq!([q.sqrt(-one), q.acosh(0), q.div(0, 0), q.rem(one, 0)], [0; 4]);
         assert_eq!([q.inverse_sqrt(-one), q.atanh(two), q.pow(-two, -one / 2)], [i32::MAX; 3]);
         assert_eq!([q.log(-one), q.log2(-one), q.atanh(-two)], [i32::MIN; 3]);
         assert_eq!([q.asin(two), q.acos(-two), q.pow(-two, one / 2)], [q.asin(one), q.acos(-one), 0]);
