@@ -7,18 +7,28 @@ use core::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each is the Rust type of that name")]
 pub enum ElementType {
+    /// [`f16`](struct@crate::f16).
     F16,
+    /// `f32`.
     F32,
+    /// `f64`.
     F64,
+    /// `i8`.
     I8,
+    /// `i16`.
     I16,
+    /// `i32`.
     I32,
+    /// `i64`.
     I64,
+    /// `u8`.
     U8,
+    /// `u16`.
     U16,
+    /// `u32`.
     U32,
+    /// `u64`.
     U64,
     /// [`Fixed`], with this many fraction bits.
     Fixed(u8),

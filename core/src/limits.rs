@@ -123,22 +123,33 @@ impl Limits {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each is the field of `Limits` of that name")]
 #[repr(u32)]
 pub enum Limit {
+    /// [`Limits::workgroup_size`], along x.
     WorkgroupSizeX,
+    /// [`Limits::workgroup_size`], along y.
     WorkgroupSizeY,
+    /// [`Limits::workgroup_size`], along z.
     WorkgroupSizeZ,
+    /// [`Limits::invocations`].
     Invocations,
+    /// [`Limits::workgroup_memory`].
     WorkgroupMemory,
+    /// [`Limits::storage_bindings`].
     StorageBindings,
+    /// [`Limits::uniform_bindings`].
     UniformBindings,
+    /// [`Limits::bindings`].
     Bindings,
+    /// [`Limits::storage_range`].
     StorageRange,
+    /// [`Limits::uniform_range`].
     UniformRange,
+    /// [`Limits::immediate_size`].
     ImmediateSize,
     /// Parameters of all kinds: [`MAX_PARAMS_BYTES`].
     ParamsSize,
+    /// [`Limits::scratch`].
     Scratch,
 }
 

@@ -1,4 +1,4 @@
-//! Emits bytecode for the interpreter from the IR. Only [`listing`] is public, and it is no part of the stable API.
+//! Emits bytecode for the interpreter from the IR. Only `listing` is public, and it is no part of the stable API.
 //!
 //! `select` flattens the IR to steps on unlimited registers, `fuse` merges steps, `registers` assigns real ones,
 //! and `assemble` writes the bytes that `docs/bytecode.md` specifies.
