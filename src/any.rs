@@ -64,6 +64,7 @@ fn concrete<'a, B: Backend>(command: &Command<'a, AnyBackend>) -> Result<Command
             Command::Timestamp { set: own(&**set, Resource::QuerySet)?, index }
         }
         Command::Replay(bundle) => Command::Replay(own(&**bundle, Resource::Bundle)?),
+        _ => return Err(kernlet_core::backend::UNKNOWN_COMMAND),
     })
 }
 

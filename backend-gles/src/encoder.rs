@@ -85,6 +85,7 @@ impl Encoder {
                 Command::ResetQueries(set) => set.reset(),
                 Command::Timestamp { set, index } => set.stamp(gl, clock, index),
                 Command::Replay(never) => match *never {},
+                _ => return Err(kernlet_core::backend::UNKNOWN_COMMAND),
             }
         }
         Ok(Step::Done)

@@ -352,6 +352,7 @@ unsafe impl<E: Engine> Backend for Software<E> {
                     set.write(index, self.now().ok_or(Fault { from: ticket, error: Error::NoClock })?);
                 }
                 Command::Replay(never) => match *never {},
+                _ => return Err(Fault { from: ticket, error: kernlet_core::backend::UNKNOWN_COMMAND }),
             }
         }
         Ok(Step::Done)

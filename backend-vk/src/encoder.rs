@@ -98,6 +98,7 @@ impl Encoder {
                 self.pipeline = vk::Pipeline::null();
                 Call::Execute(bundle.recording.commands)
             }
+            _ => return Err(kernlet_core::backend::UNKNOWN_COMMAND),
         };
         self.script.push(call);
         Ok(())

@@ -62,7 +62,10 @@ mod tensor;
 pub use args::{Arg, Args, AsArg, Named, Params};
 pub use board::Board;
 #[cfg(feature = "std")]
-pub use device::{Capacities, Hosted};
+pub use device::Capacities;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use device::Hosted;
 pub use device::{Change, Config, Device, Encoder, Fence, FenceFuture, Lease, LiveTensor, Tables};
 pub use element::{Element, ElementType, Fixed};
 pub use error::{BindingProblem, Error, Resource, Result, Setting};

@@ -60,6 +60,7 @@ impl<B: Backend> Proxy<B> {
             Command::ResetQueries(set) => Command::ResetQueries(set),
             Command::Timestamp { set, index } => Command::Timestamp { set, index },
             Command::Replay(bundle) => Command::Replay(bundle),
+            _ => unreachable!("a new command needs its line here"),
         }
     }
 }

@@ -217,6 +217,7 @@ unsafe impl Backend for Watched {
             Command::ResetQueries(set) => Command::ResetQueries(set),
             Command::Timestamp { set, index } => Command::Timestamp { set, index },
             Command::Replay(never) => match *never {},
+            _ => return Err(Fault { from: ticket, error: kernlet_core::backend::UNKNOWN_COMMAND }),
         };
         // SAFETY: the caller's promises are the same.
         unsafe { self.0.execute(&command, ticket) }

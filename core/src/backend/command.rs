@@ -1,8 +1,10 @@
 //! The commands that a backend carries out, all of them already validated.
+//!
+//! The enums that a command holds are closed sets, so that a backend cannot overlook a case.
 
 use super::Backend;
 use crate::package::BindingKind;
-use crate::{Access, Result};
+use crate::{Access, Error, Result};
 
 /// The memory that a [`Span`] lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,7 @@ pub enum Contents<'a> {
 
 /// One argument of a dispatch. Its position is its slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Bound<'a> {
     /// Its data.
     pub contents: Contents<'a>,
@@ -76,7 +79,7 @@ pub enum Groups {
     /// Counts from 1 to the device's limit.
     Direct([u32; 3]),
     /// Three `u32` counts in memory. The backend must run nothing if one is over `max`, and must then
-    /// report [`Error::GridTooLarge`](crate::Error::GridTooLarge).
+    /// report [`Error::GridTooLarge`].
     Indirect {
         /// The 12 bytes, at a multiple of 4.
         counts: Span,
@@ -86,6 +89,9 @@ pub enum Groups {
 }
 
 /// One step of work. Its effects must be visible to every later command.
+///
+/// A later kind will come only to a backend that offers its feature. Answer any other with [`UNKNOWN_COMMAND`].
+#[non_exhaustive]
 pub enum Command<'a, B: Backend> {
     /// Copies bytes between ranges of one length that do not overlap, at any alignment.
     Copy {
@@ -122,6 +128,10 @@ pub enum Command<'a, B: Backend> {
     /// Runs what [`Backend::record`] made.
     Replay(&'a B::Bundle),
 }
+
+/// The error for a [`Command`] that a backend does not know.
+pub const UNKNOWN_COMMAND: Error =
+    Error::Unavailable("the backend was given a command that it does not know");
 
 /// Calls its argument with each command of a bundle in turn. It can be called more than once.
 pub type Walk<'a, B> = &'a dyn Fn(&mut dyn FnMut(&Command<'_, B>) -> Result<()>) -> Result<()>;

@@ -25,7 +25,7 @@ use core::ptr::NonNull;
 pub use adapter::{AdapterInfo, AdapterKind};
 #[cfg(feature = "std")]
 pub use cache::DiskCache;
-pub use command::{Bound, Command, Contents, Groups, Space, Span, Walk};
+pub use command::{Bound, Command, Contents, Groups, Space, Span, UNKNOWN_COMMAND, Walk};
 pub use hazards::{Barrier, Hazards};
 #[cfg(feature = "std")]
 pub use options::GpuOptions;

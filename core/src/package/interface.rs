@@ -52,6 +52,7 @@ pub struct Binding<'a> {
 
 impl<'a> Binding<'a> {
     /// An unused binding of no size at group 0, binding 0, for a compiler to fill in.
+    #[doc(hidden)]
     pub const fn new(name: &'a str, kind: BindingKind) -> Self {
         let name = name.as_bytes();
         Self {

@@ -15,6 +15,7 @@ use core::fmt;
 
 pub use interface::{Binding, BindingKind, Interface};
 #[cfg(feature = "std")]
+#[doc(hidden)]
 pub use writer::PackageWriter;
 
 use crate::Features;
@@ -36,31 +37,43 @@ const DEBUG_TAG: u32 = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the message of each variant is its documentation")]
+#[allow(missing_docs, reason = "a variant's message shows what its fields mean")]
 #[repr(u32)]
 pub enum PackageError {
+    /// The bytes do not start as a package does.
     #[error("this is not a kernel package")]
     NotAPackage,
+    /// There are fewer bytes than the header states.
     #[error("the package is cut short: it has {len} of {expected} bytes")]
     Truncated { len: usize, expected: usize },
+    /// The bytes have changed since they were written.
     #[error("the package is damaged: its checksum does not match")]
     Checksum,
+    /// The package has this format, which this release does not read.
     #[error("the package has format {0}, but this library reads formats 1 to {FORMAT_VERSION}")]
     Version(u32),
+    /// The table of sections is malformed.
     #[error("the package's table of sections is malformed")]
     BadSections,
+    /// The interface is malformed.
     #[error("the package's interface is malformed")]
     BadInterface,
+    /// A form failed its verification at this byte.
     #[error("the package's {form} is malformed at byte {offset}")]
     BadForm { form: FormKind, offset: usize },
+    /// The package lacks the form that the backend runs.
     #[error("the package holds no {0}, which this backend runs")]
     MissingForm(FormKind),
+    /// The device runs only native code, and the package has none in its arithmetic.
     #[error("the package has no native code in this device's arithmetic, and the device runs nothing else")]
     MissingNative,
+    /// The attached native code belongs to another kernel.
     #[error("the native code that is attached to the package was generated for another kernel")]
     ForeignNative,
+    /// The package and the device have different fixed-point splits.
     #[error("the package was compiled for {package} fraction bits, but the device has {device}")]
     FractionBits { package: u8, device: u8 },
+    /// A GPU was given a package that nobody has vouched for: see [`Package::assume_trusted`].
     #[error("a GPU driver gets this package only after `assume_trusted`, since it cannot be verified")]
     Untrusted,
 }
@@ -115,6 +128,7 @@ pub struct Form<'a> {
 
 impl<'a> Form<'a> {
     /// A form that needs no scratch memory and has no fixed-point split.
+    #[doc(hidden)]
     pub const fn new(kind: FormKind, features: Features, bytes: &'a [u8]) -> Self {
         Self { kind, features, scratch: 0, fraction_bits: 0, bytes }
     }
