@@ -1,7 +1,7 @@
 //! A damaged model is refused, or gives the same bytes in native code as in the interpreter.
 
 use fastrand::Rng;
-use kernlet::ops::int8::{Model, Network, Port};
+use kernlet::ops::int8::{Layer, Model, Network, Port};
 use kernlet::soft::{Float, Software};
 use kernlet::tflite::{Error, Options, import};
 use kernlet::{DeviceError, ElementType, Tensor};
@@ -113,7 +113,9 @@ fn infer(model: &Model, interpret: bool, seed: u64) -> Option<Vec<Vec<u8>>> {
         Err(DeviceError::OutOfMemory { .. }) => return None,
         loaded => loaded.unwrap(),
     };
-    if model.layers().iter().any(|layer| layer.macs() > MAX_MACS) {
+    // Pooling counts no multiply-adds, though each of its results may read the whole input.
+    let pools_much = |layer: &Layer| layer.name().ends_with("pool") && layer.result().elements() > 1024;
+    if model.layers().iter().any(|layer| layer.macs() > MAX_MACS || pools_much(layer)) {
         return None;
     }
     macro_rules! edges {
