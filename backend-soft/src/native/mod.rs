@@ -88,17 +88,17 @@ impl Body {
 
     /// For devices that compute in floats.
     pub const fn float(run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
-        Self::fixed(Self::FLOAT, run)
+        Self { run, interface: &[], scratch: 0, split: Self::FLOAT }
     }
 
     /// For devices that compute in fixed point with this split.
-    pub const fn fixed(fraction_bits: u8, run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
-        Self { run, interface: &[], scratch: 0, split: fraction_bits }
+    pub const fn fixed(format: Format, run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
+        Self { split: format.fraction_bits() as u8, ..Self::float(run) }
     }
 
     /// For every device: it has no floats, or asks [`Work::format`].
     pub const fn any(run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
-        Self::fixed(Self::ANY, run)
+        Self { split: Self::ANY, ..Self::float(run) }
     }
 
     /// The same body, needing this many bytes of [scratch memory](Work::take_scratch).

@@ -28,7 +28,7 @@ fn add<const MARK: u32>(work: &mut Work<'_>) -> Result<(), Stop> {
 
 static MARKED: Native = Native::new(&[
     Body::any(add::<300>).with_scratch(1 << 30),
-    Body::fixed(16, add::<200>),
+    Body::fixed(kernlet_soft::fixed::Format::Q16_16, add::<200>),
     Body::float(add::<100>),
 ]);
 
