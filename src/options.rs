@@ -73,9 +73,9 @@ pub struct Options {
     pub adapter: Option<String>,
     /// Bytes in the pool that holds every tensor: 256 MiB by default.
     pub pool: usize,
-    /// Bytes in the staging ring, on a GPU that needs one. By default the backend chooses.
+    /// Bytes in the staging ring, on a GPU that needs one: 16 MiB by default.
     pub staging: Option<usize>,
-    /// Submissions that a GPU may hold at once. By default the backend chooses.
+    /// Submissions that a GPU may hold at once: 4 by default.
     pub in_flight: Option<usize>,
     /// How many handles, commands and futures there can be.
     pub capacities: Capacities,
