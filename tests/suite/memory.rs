@@ -52,7 +52,7 @@ fn a_plan_fits_its_exact_size_and_no_less(target: &Target) {
     assert_eq!(size, 2 * 1001usize.next_multiple_of(alignment));
 
     let small = target.open_with(|options| options.pool = size - 1);
-    let free = size - alignment;
+    let free = size - small.alignment();
     assert_eq!(
         small.tensor::<u8>([size]).err(),
         Some(DeviceError::OutOfMemory { asked: size, free, largest_gap: free })
