@@ -355,10 +355,23 @@ impl<B: Backend> Player<'_, B> {
         self.device.cancel();
         assert!(matches!(self.device.finish(), Ok(()) | Err(Error::Cancelled)));
         for n in self.live() {
-            if let Err(Error::Poisoned | Error::Cancelled) = self.device.to_vec(self.handles[n]) {
-                self.model.tensors[n].poisoned = true;
-            }
+            self.model.tensors[n].poisoned |= self.is_poisoned(n);
             self.read(self.whole(n));
+        }
+    }
+
+    /// Asks by reading. A staged read needs command slots, so bundles that leave it none are freed.
+    fn is_poisoned(&mut self, tensor: usize) -> bool {
+        loop {
+            match self.device.to_vec(self.handles[tensor]) {
+                Err(Error::Full { .. }) => {
+                    let holder = self.bundles.iter_mut().find(|(_, commands)| commands.is_some());
+                    let (bundle, commands) = holder.expect("an idle device with no bundles is full");
+                    self.device.free(*bundle).unwrap();
+                    *commands = None;
+                }
+                result => return matches!(result, Err(Error::Poisoned | Error::Cancelled)),
+            }
         }
     }
 }
