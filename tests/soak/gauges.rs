@@ -1,5 +1,5 @@
 //! Reads what this process holds, and judges whether that grows.
-#![allow(unsafe_code, reason = "a counting allocator, and a call to the C library's")]
+#![allow(unsafe_code, reason = "a counting allocator, and calls to the C library's")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
@@ -41,6 +41,14 @@ unsafe impl GlobalAlloc for Counting {
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
+
+/// Has glibc give back the free top of each thread's arena, which `malloc_trim` does for the main one alone.
+/// Otherwise a driver's new thread can leave a freed megabyte resident in each arena that it is dealt.
+pub(crate) fn trim_every_arena() {
+    // SAFETY: it changes only when freed memory goes back to the system, and no driver has started a thread yet.
+    #[cfg(target_env = "gnu")]
+    assert_eq!(unsafe { libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 10) }, 1);
+}
 
 pub(crate) fn read(device: &Device) -> Reading {
     // A thread that has been joined is still listed for a moment.

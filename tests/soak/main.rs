@@ -86,6 +86,7 @@ fn planted_leaks_are_seen() {
 
 #[test]
 fn memory_handles_and_the_pool_stay_flat() {
+    gauges::trim_every_arena();
     planted_leaks_are_seen();
     let submits = std::env::var("KERNLET_SOAK").map_or(QUICK_SUBMITS, |count| count.parse().unwrap());
     let kinds = match BackendKind::from_env().unwrap() {
