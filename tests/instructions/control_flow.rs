@@ -210,6 +210,31 @@ fn short_circuits_skip_side_effects() {
 }
 
 #[test]
+fn a_storage_barrier_shows_each_invocation_what_the_others_wrote() {
+    const GROUP: u32 = 128;
+    // Each round reads a word that this invocation also read in the round before, and so may have cached.
+    let source = format!(
+        "@group(0) @binding(0) var<storage, read_write> cells: array<u32>;
+        @compute @workgroup_size({GROUP}) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            for (var round = 0u; round < 20u; round++) {{
+                let theirs = cells[id.x ^ {}u];
+                storageBarrier();
+                cells[id.x] = theirs * 3u + id.x;
+                storageBarrier();
+            }}
+        }}",
+        GROUP - 1
+    );
+    let mut cells: Vec<u32> = vec![0; 2 * GROUP as usize];
+    for _ in 0..20 {
+        cells = (0..2 * GROUP)
+            .map(|i| cells[(i ^ (GROUP - 1)) as usize].wrapping_mul(3).wrapping_add(i))
+            .collect();
+    }
+    Forms::wgsl(&source).expect(&[], &cells);
+}
+
+#[test]
 fn barriers_work_inside_loops_and_functions() {
     let source = glsl_main(
         "shared uint cells[gl_WorkGroupSize.x];

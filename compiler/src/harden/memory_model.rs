@@ -1,20 +1,40 @@
-//! Keeps barriers working under the Vulkan memory model.
-//!
-//! naga switches to that model for cooperative matrices, but writes the same accesses and barriers as
-//! before. There an access is private unless it says otherwise, and a barrier publishes nothing unless told to.
+//! Makes a barrier publish the writes before it, under either of Vulkan's memory models.
 
-use kernlet_core::Features;
+use kernlet_core::{Access, Features};
 use rspirv::dr::Operand;
 use rspirv::spirv::{Decoration, MemoryAccess, MemorySemantics, Op, StorageClass};
 
 use super::editor::Editor;
 use crate::shader::{Language, Shader};
-use crate::spirv::InstructionExt;
+use crate::spirv::{InstructionExt, ordering};
 
 pub(super) fn mend(editor: &mut Editor, shader: &Shader) {
-    if shader.language != Language::Wgsl || !shader.features().contains(Features::MEMORY_MODEL) {
+    if !shader.features().contains(Features::MEMORY_MODEL) {
+        make_coherent(editor, shader);
+    } else if shader.language == Language::Wgsl {
+        make_non_private(editor);
+    }
+}
+
+/// Under the GLSL450 model a barrier orders only the buffers that are `Coherent`. That may bypass a cache,
+/// so kernels that order no storage go without it.
+fn make_coherent(editor: &mut Editor, shader: &Shader) {
+    let code = shader.module.functions.iter().flat_map(|function| function.all_inst_iter());
+    let mut orderings = code.filter_map(|instruction| ordering(&shader.index, instruction));
+    if !orderings.any(|semantics| semantics.contains(MemorySemantics::UNIFORM_MEMORY)) {
         return;
     }
+    let written = shader.bindings.iter().filter(|binding| binding.access.contains(Access::WRITE));
+    for &variable in written.flat_map(|binding| &binding.variables) {
+        if shader.index.decoration(variable, Decoration::Coherent).is_none() {
+            editor.decorate(variable, Decoration::Coherent, None);
+        }
+    }
+}
+
+/// naga switches to the Vulkan model for cooperative matrices, but writes the same accesses and barriers as
+/// before. There an access is private unless it says otherwise, and a barrier publishes nothing unless told to.
+fn make_non_private(editor: &mut Editor) {
     let mut functions = std::mem::take(&mut editor.module.functions);
     for instruction in functions.iter_mut().flat_map(|function| function.all_inst_iter_mut()) {
         let plain_operands = match instruction.op() {

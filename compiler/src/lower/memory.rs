@@ -2,7 +2,7 @@
 
 use kernlet_core::Access;
 use kernlet_core::package::BindingKind;
-use rspirv::dr::{Instruction, Operand};
+use rspirv::dr::Instruction;
 use rspirv::spirv::{BuiltIn, MemorySemantics, Op, Scope, StorageClass, Word};
 
 use super::types::{Place, held_as};
@@ -14,7 +14,7 @@ use crate::ir::{
 };
 use crate::limits::{COPIED_NAME, VALUE_SCALARS, VARIABLE_SCALARS};
 use crate::shader::{Language, Shader};
-use crate::spirv::{Constant, InstructionExt, Type, malformed};
+use crate::spirv::{Constant, InstructionExt, Type, malformed, ordering};
 use crate::value::Scalar;
 
 /// More scalars than this are zeroed by a loop, and so stay in memory.
@@ -227,16 +227,7 @@ impl Lowering<'_> {
 
     /// The memory that an instruction's semantics order, if they ask for any order.
     fn ordered(&self, instruction: &Instruction) -> Option<Ordered> {
-        let bits = instruction.operands.iter().filter_map(|operand| match *operand {
-            Operand::IdMemorySemantics(id) => self.shader.index.integer(id),
-            _ => None,
-        });
-        let semantics = MemorySemantics::from_bits_truncate(bits.fold(0, |all, bits| all | bits as u32));
-        let orders = MemorySemantics::ACQUIRE
-            | MemorySemantics::RELEASE
-            | MemorySemantics::ACQUIRE_RELEASE
-            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        semantics.intersects(orders).then(|| Ordered {
+        ordering(&self.shader.index, instruction).map(|semantics| Ordered {
             workgroup: semantics.contains(MemorySemantics::WORKGROUP_MEMORY),
             storage: semantics.contains(MemorySemantics::UNIFORM_MEMORY),
         })

@@ -14,7 +14,7 @@ mod validate;
 use std::fmt::Display;
 
 use rspirv::dr::{Function, Instruction, Operand};
-use rspirv::spirv::{GlslStd450Op, Op, Word};
+use rspirv::spirv::{GlslStd450Op, MemorySemantics, Op, Word};
 
 #[cfg(test)]
 pub(crate) use fold::evaluate;
@@ -100,4 +100,18 @@ pub(crate) fn positioned(function: &Function) -> impl Iterator<Item = (&Instruct
         *at = Position::of(instruction).or(*at);
         Some((instruction, *at))
     })
+}
+
+/// The memory semantics of a barrier or an atomic, if they ask for any order.
+pub(crate) fn ordering(index: &Index, instruction: &Instruction) -> Option<MemorySemantics> {
+    let bits = instruction.operands.iter().filter_map(|operand| match *operand {
+        Operand::IdMemorySemantics(id) => index.integer(id),
+        _ => None,
+    });
+    let semantics = MemorySemantics::from_bits_truncate(bits.fold(0, |all, bits| all | bits as u32));
+    let orders = MemorySemantics::ACQUIRE
+        | MemorySemantics::RELEASE
+        | MemorySemantics::ACQUIRE_RELEASE
+        | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+    semantics.intersects(orders).then_some(semantics)
 }

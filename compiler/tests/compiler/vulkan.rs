@@ -188,6 +188,30 @@ fn only_wgsl_workgroup_memory_is_zeroed() {
     assert!(!assert_valid(&compiled(source), Features::empty()).contains("OpControlBarrier"));
 }
 
+#[test]
+fn written_buffers_are_coherent_if_the_kernel_orders_storage() {
+    let coherent = |kernel| assert_valid(&kernel, Features::empty()).matches(" Coherent").count();
+    let declarations = "@group(0) @binding(1) var<storage> table: array<u32>;
+        @group(0) @binding(2) var<storage, read_write> log: array<u32>; fn meet() { storageBarrier(); }";
+    for (barrier, expected) in [("storageBarrier();", 2), ("meet();", 2), ("workgroupBarrier();", 0), ("", 0)]
+    {
+        let body = format!("data[t] = table[t]; {barrier} log[t] = data[63 - t];");
+        assert_eq!(coherent(compiled(&wgsl(declarations, &body))), expected, "{barrier}");
+    }
+    for (barrier, expected) in [
+        ("memoryBarrierBuffer(); barrier();", 1),
+        ("groupMemoryBarrier(); barrier();", 1),
+        ("atomicAdd(data[99], 1, gl_ScopeWorkgroup, gl_StorageSemanticsBuffer, gl_SemanticsRelease);", 1),
+        ("atomicAdd(data[99], 1); barrier();", 0),
+    ] {
+        let body = format!("data[t] = t; {barrier} data[64 + t] = data[63 - t];");
+        let Some(source) = glsl("#extension GL_KHR_memory_scope_semantics : require", &body, &[]) else {
+            return;
+        };
+        assert_eq!(coherent(compiled(source)), expected, "{barrier}");
+    }
+}
+
 /// Not validated: the packaged `spirv-val` is older than the extension.
 #[test]
 fn cooperative_matrices_are_confined_and_their_barriers_publish() {
