@@ -1,14 +1,37 @@
-//! Compiles the CPU kernels to native code, for the `native` benchmark alone.
+//! Compiles the `cpu` benchmark's kernels to native code.
+
+#[cfg(feature = "kernels")]
+#[allow(dead_code, reason = "only the kernels' text is needed here")]
+#[path = "src/workloads.rs"]
+mod workloads;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build.rs");
-    #[cfg(feature = "native")]
+    #[cfg(feature = "kernels")]
     {
-        use kernlet_compiler::{Native, build::Kernels};
+        use kernlet_compiler::{Native, Options, build::Kernels};
 
-        let files =
-            ["add", "gelu", "reduce", "matmul", "mandelbrot"].map(|name| format!("kernels/{name}.wgsl"));
-        files.iter().fold(Kernels::new().native(Native::Float), Kernels::file).compile()?;
+        let mut kernels = Kernels::new().native(Native::Float);
+        for name in ["add", "gelu", "reduce", "matmul", "mandelbrot"] {
+            kernels = kernels.file(format!("kernels/{name}.wgsl"));
+        }
+        for name in ["gelu", "reduce", "matmul"] {
+            kernels = kernels.variant(
+                format!("tuned_{name}"),
+                format!("kernels/tuned/{name}.wgsl"),
+                Options::new(),
+            );
+        }
+        let out = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
+        let product = workloads::matrix_product(workloads::CPU_MATRIX_SIDE);
+        for (name, text) in [("tuned_add", workloads::add()), ("unrolled_matmul", product)] {
+            let path = out.join(format!("{name}.wgsl"));
+            std::fs::write(&path, text)?;
+            // Cargo watches the file, and a fresh time would run this script at every build.
+            std::fs::File::options().write(true).open(&path)?.set_modified(std::time::UNIX_EPOCH)?;
+            kernels = kernels.file(path);
+        }
+        kernels.compile()?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-"""The peer of the `models` benchmark: LiteRT with XNNPACK on one thread, as `litert.py FOLDER/NAME`.
+"""The peer of the `models` benchmark: LiteRT with XNNPACK, as `litert.py FOLDER/NAME THREADS`.
 
 For each count that it reads, it runs the model that many times, and prints the seconds of each run on one line.
 """
@@ -26,9 +26,9 @@ def mended(path: str) -> bytes:
     return bytes(builder.Output())
 
 
-def load(stem: str) -> Interpreter:
+def load(stem: str, threads: int) -> Interpreter:
     """Refuses to be a weaker peer than it claims: XNNPACK must have all filters, and the top class must be right."""
-    interpreter = Interpreter(model_content=mended(f"{stem}.tflite"), num_threads=1)
+    interpreter = Interpreter(model_content=mended(f"{stem}.tflite"), num_threads=threads)
     interpreter.allocate_tensors()
     ops = interpreter._get_ops_details()
     delegated = {tensor for op in ops if op["op_name"] == "DELEGATE" for tensor in op["inputs"]}
@@ -53,6 +53,6 @@ def seconds(interpreter: Interpreter) -> float:
 
 
 if __name__ == "__main__":
-    peer = load(sys.argv[1])
+    peer = load(sys.argv[1], int(sys.argv[2]))
     for line in sys.stdin:
         print(*[seconds(peer) for _ in range(int(line))], flush=True)

@@ -31,6 +31,8 @@ def gpu() -> None:
     report("f32", 10, lambda: torch.mm(a, b, out=c), torch.cuda.synchronize)
     a, b, c = a.half(), b.half(), c.half()
     report("f16", 10, lambda: torch.mm(a, b, out=c), torch.cuda.synchronize)
+    a, b, c = (torch.randn(shape, device="cuda") for shape in [(4000, 3900), (3900, 4100), (4000, 4100)])
+    report("ragged", 10, lambda: torch.mm(a, b, out=c), torch.cuda.synchronize)
     a, b, c = (torch.randn(64 << 20, device="cuda") for _ in range(3))
     report("add", 100, lambda: torch.add(a, b, out=c), torch.cuda.synchronize)
 

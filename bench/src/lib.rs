@@ -1,7 +1,12 @@
-//! What the benchmarks share: timing, the workloads of the GPU comparison, and wgpu as a peer.
+//! What the benchmarks share: timing, the workloads of the GPU comparisons, and wgpu as a peer.
 
 #[cfg(feature = "kernels")]
+pub mod frames;
+#[cfg(feature = "kernels")]
+pub mod large;
+#[cfg(feature = "kernels")]
 pub mod peer;
+pub mod report;
 pub mod timing;
 pub mod workloads;
 

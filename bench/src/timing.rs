@@ -7,6 +7,15 @@ use crate::Result;
 /// One run of one contender.
 pub type Contender<'a> = &'a mut dyn FnMut() -> Result;
 
+/// How a contender waits for the driver. Only those that wait alike are compared.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wait {
+    /// It asks again and again, which takes a core.
+    Polling,
+    /// It sleeps in the driver.
+    Blocking,
+}
+
 /// The median seconds that each contender takes, over `rounds` turns of `runs` runs each.
 ///
 /// Each turn starts with one run that is not counted.

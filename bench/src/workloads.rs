@@ -1,8 +1,8 @@
-//! The kernels and data of the GPU comparison. Every contender gets the same text.
+//! The kernels and data that several comparisons share. Every contender gets the same text.
 
 use std::fmt::Write;
 
-/// Adds 1 to each of 1,024 floats. The bare drivers run this.
+/// Adds 1 to each of 1,024 floats.
 pub const INCREMENT: &str = "@group(0) @binding(0) var<storage, read_write> x: array<vec4f>;
 @compute @workgroup_size(256) fn main(@builtin(global_invocation_id) id: vec3u) { x[id.x] += 1.0; }";
 
@@ -23,6 +23,9 @@ pub fn add() -> String {
 
 /// The rows and columns of the result that one workgroup of [`matrix_product`] computes.
 pub const BLOCK: usize = 128;
+
+/// The side of the matrices that the `cpu` benchmark multiplies.
+pub const CPU_MATRIX_SIDE: usize = 512;
 
 /// `c = a b` for square matrices whose side is a multiple of [`BLOCK`], with every inner loop written out.
 ///
@@ -78,4 +81,9 @@ pub fn matrix_product(side: usize) -> String {
 /// Floats spread over -1 to 1. Zeros would let a GPU run faster than real data does.
 pub fn noise(len: usize) -> Vec<f32> {
     (0..len as u32).map(|i| (i.wrapping_mul(0x9e37_79b1) >> 8) as f32 / 8_388_608.0 - 1.0).collect()
+}
+
+/// Two different inputs of this length.
+pub fn pair(len: usize) -> Vec<Vec<f32>> {
+    noise(2 * len).chunks_exact(len).map(<[f32]>::to_vec).collect()
 }

@@ -1,12 +1,18 @@
-//! The software backend beside wgpu on lavapipe, with the same threads: `cpu [threads]`.
+//! The interpreter and native kernels beside wgpu on lavapipe, with the same threads: `cpu [threads]`.
 
 mod kernels;
+mod loaded;
 
-use kernels::Workload;
-use kernlet::{Arg, AsArg, BackendKind, Device, Grid, Options, Tensor};
+use kernlet::{BackendKind, Options};
 use kernlet_bench::Result;
-use kernlet_bench::peer::Wgpu;
-use kernlet_bench::timing::race;
+use kernlet_bench::frames::{self, Dispatches};
+use kernlet_bench::peer::{Loops, Wgpu};
+use kernlet_bench::report::{digits, header, summary};
+use kernlet_bench::timing::{Wait, race};
+use kernlet_bench::workloads::INCREMENT;
+
+use self::kernels::Workload;
+use self::loaded::{Code, Loaded};
 
 /// Dispatches in one timed run, so that the cost of a submission hardly counts.
 const TIMES: usize = 2;
@@ -20,92 +26,110 @@ fn main() -> Result {
     if !wgpu.name.contains("llvmpipe") {
         return Err(format!("the peer is {}: point VK_ICD_FILENAMES at lavapipe", wgpu.name).into());
     }
+    println!("{}; {threads} threads each", kernlet::soft::adapter(false).driver);
+
+    header(&["Kernel", "Interpreted", "Native", "wgpu", "Interpreter's speed", "Native speed"]);
+    let workloads = kernels::PLAIN.iter().chain(&kernels::TUNED);
+    let speeds = workloads.map(|make| compare(&wgpu, &make(), threads)).collect::<Result<Vec<_>>>()?;
+    let (plain, tuned) = speeds.split_at(kernels::PLAIN.len());
+    header(&["Kernels", "Interpreter's speed", "Native speed"]);
+    for (title, speeds) in [("Plain", plain), ("Tuned", tuned), ("All", &speeds)] {
+        let column = |n: usize| summary(&speeds.iter().map(|speed| speed[n]).collect::<Vec<_>>());
+        println!("| {title} | {} | {} |", column(0), column(1));
+    }
+
+    header(&["Workload", "Kernlet", "Beside", "Speed"]);
+    round_trip(&wgpu, threads)?;
+    add_beside_a_loop(threads)?;
+    scaling()
+}
+
+/// Milliseconds for one dispatch.
+fn millis(seconds: f64) -> f64 {
+    seconds * 1e3 / TIMES as f64
+}
+
+/// Prints a row, and gives the speeds of the interpreter and of native code against the faster form of wgpu.
+///
+/// wgpu blocks, since polling would take a core from lavapipe.
+fn compare(wgpu: &Wgpu, work: &Workload, threads: usize) -> Result<[f64; 2]> {
+    let ours = [Loaded::new(work, Code::Bytecode, threads)?, Loaded::new(work, Code::Native, threads)?];
+    let jobs = [Loops::Bounded, Loops::Unbounded]
+        .map(|loops| wgpu.job(&work.wgsl, loops, &work.inputs, work.expected.len(), 1));
+    let [mut interpreted, mut native] = ours.each_ref().map(|loaded| || loaded.run(TIMES));
+    let [mut bounded, mut unbounded] =
+        jobs.each_ref().map(|job| || wgpu.run(job, TIMES, work.groups, Wait::Blocking, &mut [0.0]));
+    let [interpreted, native, bounded, unbounded] =
+        race(5, 3, [&mut interpreted, &mut native, &mut bounded, &mut unbounded])?.map(millis);
+    ours.iter().try_for_each(Loaded::check)?;
+    jobs.iter().try_for_each(|job| work.check("wgpu", &wgpu.output(job)?))?;
+
+    let theirs = bounded.min(unbounded);
+    let speeds = [theirs / interpreted, theirs / native];
+    let times = [interpreted, native, theirs].map(digits).join(" ms | ");
+    println!("| {} | {times} ms | {}× |", work.name, speeds.map(digits).join("× | "));
+    Ok(speeds)
+}
+
+fn print_row(title: &str, unit: &str, [ours, theirs]: [f64; 2], peer: &str) {
+    let [ours, theirs, speed] = [ours, theirs, theirs / ours].map(digits);
+    println!("| {title} | {ours} {unit} | {theirs} {unit} {peer} | {speed}× |");
+}
+
+/// A small frame, beside whichever way of waiting is faster for wgpu.
+fn round_trip(wgpu: &Wgpu, threads: usize) -> Result {
     let mut options = Options::default();
     (options.backend, options.threads) = (Some(BackendKind::Soft), Some(threads));
-    let device = kernlet::open_with(&options)?;
-    println!("{} beside wgpu on {}, {threads} threads", kernlet::soft::adapter(false).driver, wgpu.name);
-
-    let compare = |make: &fn() -> Workload| -> Result<f64> {
-        let workload = make();
-        let [ours, theirs] =
-            throughput(&device, &wgpu, &workload)?.map(|seconds| seconds * 1e3 / TIMES as f64);
-        println!(
-            "{:>14}: Kernlet {ours:.2} ms, wgpu {theirs:.2} ms, {:.2}× its speed",
-            workload.name,
-            theirs / ours
-        );
-        Ok(theirs / ours)
-    };
-    let product: f64 = kernels::PLAIN.iter().map(compare).product::<Result<_>>()?;
-    println!("geometric mean: {:.2}×", product.powf(1.0 / kernels::PLAIN.len() as f64));
-    kernels::TUNED.iter().try_for_each(|make| compare(make).map(drop))?;
-    let [ours, theirs] = round_trip(&device, &wgpu)?.map(|seconds| seconds * 1e6);
-    println!("    round trip: Kernlet {ours:.1} µs, wgpu {theirs:.1} µs, {:.0}× its speed", theirs / ours);
+    let (device, job) =
+        (kernlet::open_with(&options)?, &wgpu.job(INCREMENT, Loops::Bounded, &[], 1024, 1024));
+    let [mut polling, mut blocking] = [Wait::Polling, Wait::Blocking].map(|wait| {
+        frames::checked(1, move |input, output| {
+            wgpu.write(job, 0, input);
+            wgpu.run(job, 1, [1, 1], wait, output)
+        })
+    });
+    let mut ours = frames::on(&device, 1, Dispatches::Queued)?;
+    let [ours, polling, blocking] =
+        race(5, 200, [&mut ours, &mut polling, &mut blocking])?.map(|time| time * 1e6);
+    print_row("Round trip, interpreted", "µs", [ours, polling.min(blocking)], "on wgpu");
     Ok(())
 }
 
-/// A workload's tensors, the output last.
-fn tensors(device: &Device, workload: &Workload) -> Result<Vec<Tensor<f32>>> {
-    let inputs = workload.inputs.iter().map(|input| device.tensor_from(input));
-    Ok(inputs.chain([device.tensor([workload.expected.len()])]).collect::<std::result::Result<_, _>>()?)
-}
-
-/// A workload on wgpu, which reads back `words` of its output.
-fn job(wgpu: &Wgpu, workload: &Workload, words: usize) -> kernlet_bench::peer::Job {
-    let lengths = workload.inputs.iter().map(Vec::len).chain([workload.expected.len()]);
-    let job = wgpu.job(&workload.wgsl, &lengths.map(|len| len * 4).collect::<Vec<_>>(), words * 4);
-    workload.inputs.iter().enumerate().for_each(|(binding, input)| wgpu.write(&job, binding, input));
-    job
-}
-
-fn check(who: &str, workload: &Workload, words: &[u32]) -> Result {
-    if workload.expected.matches(words) {
+fn add_beside_a_loop(threads: usize) -> Result {
+    let add = kernels::add(kernels::ELEMENTS);
+    let (native, mut sum) = (Loaded::new(&add, Code::Native, threads)?, vec![0.0; add.expected.len()]);
+    let mut by_hand = || {
+        add_by_hand(threads, &add.inputs[0], &add.inputs[1], &mut sum);
         Ok(())
-    } else {
-        Err(format!("{who} got {} wrong", workload.name).into())
-    }
+    };
+    let seconds = race(15, 5, [&mut || native.run(TIMES), &mut by_hand])?;
+    native.check()?;
+    add.check("the Rust loop", bytemuck::cast_slice(&sum))?;
+    print_row("Add, native", "ms", seconds.map(millis), "in a threaded Rust loop");
+    Ok(())
 }
 
-/// Seconds for [`TIMES`] dispatches. Each side's whole result is checked outside the timing.
-fn throughput(device: &Device, wgpu: &Wgpu, workload: &Workload) -> Result<[f64; 2]> {
-    let mut words = vec![0u32; workload.expected.len()];
-    wgpu.run(&job(wgpu, workload, words.len()), 1, workload.groups, &mut words)?;
-    check("wgpu", workload, &words)?;
-
-    let (kernel, tensors, job) =
-        (device.compile(&workload.wgsl)?, tensors(device, workload)?, job(wgpu, workload, 1));
-    let output = tensors[tensors.len() - 1].cast::<u32>()?;
-    let mut args: Vec<Arg<'_>> = tensors.iter().map(AsArg::as_arg).collect();
-    if let kernels::Expected::Counts(_) = workload.expected {
-        args[workload.inputs.len()] = output.as_arg();
-    }
-    let mut ours = || {
-        (0..TIMES).try_for_each(|_| device.run(kernel, &args[..], Grid::groups(workload.groups)))?;
-        Ok(device.finish()?)
+/// `c = a + b`, [`TIMES`] over. Each thread has one part, and never waits for another.
+fn add_by_hand(threads: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+    let part = c.len().div_ceil(threads);
+    let add = |((a, b), c): ((&[f32], &[f32]), &mut [f32])| {
+        for _ in 0..TIMES {
+            std::hint::black_box(&mut *c).iter_mut().zip(a.iter().zip(b)).for_each(|(c, (a, b))| *c = a + b);
+        }
     };
-    let seconds = race(5, 3, [&mut ours, &mut || wgpu.run(&job, TIMES, workload.groups, &mut [0u32])])?;
-    check("Kernlet", workload, &device.to_vec(output)?)?;
-    tensors.iter().try_for_each(|&tensor| device.free(tensor))?;
-    Ok(seconds)
+    std::thread::scope(|scope| {
+        let mut parts = a.chunks(part).zip(b.chunks(part)).zip(c.chunks_mut(part));
+        let own = parts.next();
+        parts.for_each(|part| _ = scope.spawn(move || add(part)));
+        own.into_iter().for_each(add);
+    });
 }
 
-/// Seconds to write 4 KiB, add it to 4 KiB more, and read the sum.
-fn round_trip(device: &Device, wgpu: &Wgpu) -> Result<[f64; 2]> {
-    let workload = kernels::add(1024);
-    let (kernel, job) = (device.compile(&workload.wgsl)?, job(wgpu, &workload, 1024));
-    let [a, b, c] = tensors(device, &workload)?[..] else { return Err("add has three bindings".into()) };
-    let (mut our_sum, mut their_sum) = ([0f32; 1024], [0f32; 1024]);
-    let mut ours = || {
-        device.write(a, &workload.inputs[0])?;
-        device.run(kernel, (a, b, c), Grid::groups(workload.groups))?;
-        Ok(device.read(c, &mut our_sum)?)
-    };
-    let mut theirs = || {
-        wgpu.write(&job, 0, &workload.inputs[0]);
-        wgpu.run(&job, 1, workload.groups, &mut their_sum)
-    };
-    let seconds = race(5, 400, [&mut ours, &mut theirs])?;
-    check("Kernlet", &workload, bytemuck::cast_slice(&our_sum))?;
-    check("wgpu", &workload, bytemuck::cast_slice(&their_sum))?;
-    Ok(seconds)
+fn scaling() -> Result {
+    let work = kernels::mandelbrot();
+    let (two, one) = (Loaded::new(&work, Code::Native, 2)?, Loaded::new(&work, Code::Native, 1)?);
+    let seconds = race(15, 3, [&mut || two.run(TIMES), &mut || one.run(TIMES)])?;
+    two.check().and(one.check())?;
+    print_row("Mandelbrot, native, on two threads", "ms", seconds.map(millis), "on one");
+    Ok(())
 }

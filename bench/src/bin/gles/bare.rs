@@ -4,9 +4,8 @@ use std::ffi::c_void;
 
 use kernlet::gles::glow::{self, HasContext as _};
 use kernlet_bench::Result;
+use kernlet_bench::frames::Frame;
 use khronos_egl as egl;
-
-use crate::PROBE;
 
 const SOURCE: &str = "#version 310 es
 layout(local_size_x = 256) in;
@@ -59,11 +58,11 @@ impl Bare {
         }
     }
 
-    /// Calls `turn` with the context current. It gets a frame to run, which returns one element of the result.
-    pub fn hold<R>(&self, turn: impl FnOnce(&dyn Fn(&[f32], usize) -> Result<f32>) -> R) -> Result<R> {
+    /// Calls `turn` with the context current. It gets a function that runs a frame of so many dispatches.
+    pub fn hold<R>(&self, turn: impl FnOnce(&dyn Fn(usize, &Frame, &mut Frame) -> Result) -> R) -> Result<R> {
         self.egl.make_current(self.display, None, None, Some(self.context))?;
-        // SAFETY: the context is current, and the element lies in the mapped range.
-        let outcome = turn(&|input, times| unsafe {
+        // SAFETY: the context is current, and the mapped range holds a frame.
+        let outcome = turn(&|times, input, output| unsafe {
             self.gl.buffer_sub_data_u8_slice(TARGET, 0, bytemuck::cast_slice(input));
             for _ in 0..times {
                 self.gl.dispatch_compute(1, 1, 1);
@@ -71,9 +70,9 @@ impl Bare {
             }
             self.gl.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT);
             let map = self.gl.map_buffer_range(TARGET, 0, 4096, glow::MAP_READ_BIT);
-            let element = map.cast::<[f32; 1024]>().as_ref().ok_or("the map failed")?[PROBE];
+            *output = *map.cast::<Frame>().as_ref().ok_or("the map failed")?;
             self.gl.unmap_buffer(TARGET);
-            Ok(element)
+            Ok(())
         });
         self.egl.make_current(self.display, None, None, None)?;
         Ok(outcome)

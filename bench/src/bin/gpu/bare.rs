@@ -4,6 +4,8 @@
 
 use ash::vk::{self, AccessFlags as Access, MemoryPropertyFlags as Memory, PipelineStageFlags as Stage};
 use kernlet_bench::Result;
+use kernlet_bench::frames::Frame;
+use kernlet_bench::timing::Wait;
 use kernlet_bench::workloads::INCREMENT;
 
 const BYTES: u64 = 4096;
@@ -18,7 +20,7 @@ pub struct Bare {
     pool: vk::CommandPool,
     host: vk::Buffer,
     local: vk::Buffer,
-    mapped: *mut [f32; 1024],
+    mapped: *mut Frame,
     pipeline: (vk::Pipeline, vk::PipelineLayout, Vec<vk::DescriptorSet>),
 }
 
@@ -106,8 +108,8 @@ impl Bare {
         }
     }
 
-    /// Runs recorded commands on `input`, and gives one element of the result.
-    pub fn run(&self, commands: vk::CommandBuffer, input: &[f32; 1024], poll: bool) -> Result<f32> {
+    /// Runs recorded commands on `input`.
+    pub fn run(&self, commands: vk::CommandBuffer, wait: Wait, input: &Frame, output: &mut Frame) -> Result {
         // SAFETY: the GPU is idle whenever the host touches the mapping, which is coherent.
         unsafe {
             self.mapped.copy_from_nonoverlapping(input, 1);
@@ -116,13 +118,13 @@ impl Bare {
                 &[vk::SubmitInfo::default().command_buffers(&[commands])],
                 self.fence,
             )?;
-            if poll {
-                while !self.device.get_fence_status(self.fence)? {}
-            } else {
-                self.device.wait_for_fences(&[self.fence], true, u64::MAX)?;
+            match wait {
+                Wait::Polling => while !self.device.get_fence_status(self.fence)? {},
+                Wait::Blocking => self.device.wait_for_fences(&[self.fence], true, u64::MAX)?,
             }
             self.device.reset_fences(&[self.fence])?;
-            Ok(self.mapped.cast::<f32>().add(crate::PROBE).read_volatile())
+            self.mapped.copy_to_nonoverlapping(output, 1);
+            Ok(())
         }
     }
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use kernlet::compiler::{FormKind, Options, Source, compile};
+use kernlet_bench::report::{digits, header};
 use kernlet_bench::timing::median;
 use kernlet_bench::{Result, workloads};
 
@@ -32,7 +33,8 @@ pub fn compare() -> Result {
         }
     }
     let [cold, warm] = [cold, warm].map(|seconds| median(seconds) * 1e3);
-    println!("20 pipelines: cold {cold:.1} ms, warm {warm:.1} ms, {:.1}×", cold / warm);
+    header(&["Start", "Warm cache", "Cold cache"]);
+    println!("| Loading 20 matrix kernels | {} ms | {} ms |", digits(warm), digits(cold));
     Ok(())
 }
 

@@ -9,9 +9,6 @@ use kernlet::{BackendKind, Device, Options};
 use kernlet_bench::Result;
 use kernlet_bench::peer::Wgpu;
 
-/// The element of each result that is checked in every timed run.
-const PROBE: usize = 5;
-
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let (part, second) = (args.first().map_or("all", String::as_str), args.get(1).map(String::as_str));
@@ -22,7 +19,6 @@ fn main() -> Result {
         "cache" => cache::compare(),
         "all" => {
             let wgpu = Wgpu::open()?;
-            println!("{}", wgpu.name);
             latency::compare(&wgpu)?;
             throughput::compare(&wgpu, side()?)?;
             cache::compare()
@@ -37,12 +33,4 @@ fn open(change: impl FnOnce(&mut Options)) -> Result<Device> {
     options.backend = Some(BackendKind::Vulkan);
     change(&mut options);
     Ok(kernlet::open_with(&options)?)
-}
-
-fn expect(got: f32, wanted: f32) -> Result {
-    if (got - wanted).abs() <= 1e-3 * wanted.abs().max(1.0) {
-        Ok(())
-    } else {
-        Err(format!("got {got}, not {wanted}").into())
-    }
 }

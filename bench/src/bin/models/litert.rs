@@ -15,9 +15,10 @@ pub(crate) struct LiteRt {
 
 impl LiteRt {
     /// `stem` is the model's path without `.tflite`.
-    pub(crate) fn start(stem: &Path) -> Result<Self> {
+    pub(crate) fn start(stem: &Path, threads: usize) -> Result<Self> {
         let mut command = Command::new("python3");
-        command.args(["-c", include_str!("../../../litert.py")]).arg(stem).env("OPENBLAS_NUM_THREADS", "1");
+        command.args(["-c", include_str!("../../../litert.py")]).arg(stem).arg(threads.to_string());
+        command.env("OPENBLAS_NUM_THREADS", "1");
         let mut python = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(|_| FAILED)?;
         let answers = BufReader::new(python.stdout.take().ok_or(FAILED)?);
         Ok(Self { python, answers })

@@ -1,4 +1,4 @@
-//! Int8 models beside LiteRT with XNNPACK on one thread: `models [soft|vulkan|gles] [THREADS] [alone] [layers]`.
+//! Int8 models beside LiteRT with XNNPACK, on one thread each by default: `models [soft|vulkan|gles] [THREADS] [alone] [layers]`.
 //!
 //! `KERNLET_MODELS` names the folder of the models. `alone` leaves the peer out, and `layers` times each layer too.
 
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use kernlet::ops::int8::Network;
 use kernlet::{BackendKind, Device, Options, tflite};
 use kernlet_bench::Result;
+use kernlet_bench::report::{digits, header, summary};
 use kernlet_bench::timing::median;
 
 use self::litert::LiteRt;
@@ -27,35 +28,42 @@ const TURN: Duration = Duration::from_millis(20);
 
 fn main() -> Result {
     let folder = PathBuf::from(std::env::var_os("KERNLET_MODELS").ok_or("KERNLET_MODELS names no folder")?);
-    let (mut options, mut alone, mut layers) = (Options::default(), false, false);
-    (options.backend, options.threads, options.pool) = (Some(BackendKind::Soft), Some(1), 16 << 20);
+    let (mut backend, mut threads, mut alone, mut layers) = (BackendKind::Soft, 1, false, false);
     for arg in std::env::args().skip(1) {
         match (&*arg, arg.parse()) {
             ("alone", _) => alone = true,
             ("layers", _) => layers = true,
-            (_, Ok(threads)) => options.threads = Some(threads),
-            _ => options.backend = Some(arg.parse()?),
+            (_, Ok(count)) => threads = count,
+            _ => backend = arg.parse()?,
         }
     }
+    let mut options = Options::default();
+    (options.backend, options.threads, options.pool) = (Some(backend), Some(threads), 16 << 20);
     let device = kernlet::open_with(&options)?;
-    println!("{}: µs for one inference, the least and the median", device.name());
+    println!("{}: the median time of one inference", device.name());
+    header(&["Model", "Kernlet", "LiteRT", "Time against LiteRT"][..if alone { 2 } else { 4 }]);
+    let mut ratios = Vec::new();
     for name in MODELS {
         let stem = folder.join(name);
         let model = tflite::read(stem.with_extension("tflite"), &tflite::Options::new())?;
         let network = Network::load(&device, &model)?;
-        let peer = if alone { None } else { Some(LiteRt::start(&stem)?) };
+        let peer = if alone { None } else { Some(LiteRt::start(&stem, threads)?) };
         let [ours, theirs] = compare(&device, &network, &stem, peer)?;
-        let [least, middle] = micros(ours);
-        print!("{name:24} Kernlet {least:7.1} {middle:7.1}");
+        let ours = micros(ours);
+        print!("| `{name}` | {} µs |", digits(ours));
         if !alone {
-            let [a, b] = micros(theirs);
-            print!("   LiteRT {a:7.1} {b:7.1}   {:.2}× and {:.2}× its time", least / a, middle / b);
+            let theirs = micros(theirs);
+            print!(" {} µs | {}× |", digits(theirs), digits(ours / theirs));
+            ratios.push(ours / theirs);
         }
         println!();
         if layers {
             time_layers(&device, &network)?;
         }
         network.free(&device)?;
+    }
+    if !alone {
+        println!("| Geometric mean | | | {} |", summary(&ratios));
     }
     Ok(())
 }
@@ -95,7 +103,7 @@ fn compare(
     Ok([ours, theirs])
 }
 
-/// Prints the least time of each layer, in a submission of its own.
+/// Prints the median time of each layer, in a submission of its own.
 fn time_layers(device: &Device, network: &Network) -> Result {
     let layers = network.model().layers();
     let bundles = (0..layers.len()).map(|n| device.record(|encoder| network.run_layer(encoder, n)));
@@ -110,14 +118,14 @@ fn time_layers(device: &Device, network: &Network) -> Result {
     }
     for (layer, seconds) in layers.iter().zip(seconds) {
         let shape = format!("{:?}", layer.result().shape());
-        println!("  {:16} {shape:18} {:8} MACs {:7.2}", layer.name(), layer.macs(), micros(seconds)[0]);
+        println!("  {:16} {shape:18} {:8} MACs {:7.2}", layer.name(), layer.macs(), micros(seconds));
     }
     bundles.into_iter().try_for_each(|bundle| Ok(device.free(bundle)?))
 }
 
-/// The least and the median.
-fn micros(seconds: Vec<f64>) -> [f64; 2] {
-    [seconds.iter().copied().fold(f64::INFINITY, f64::min), median(seconds)].map(|seconds| seconds * 1e6)
+/// The median, in microseconds.
+fn micros(seconds: Vec<f64>) -> f64 {
+    median(seconds) * 1e6
 }
 
 fn array(path: &Path) -> Result<Vec<i8>> {

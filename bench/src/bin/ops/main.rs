@@ -2,15 +2,15 @@
 
 mod chart;
 mod measure;
+mod passes;
 
 use std::collections::HashMap;
 use std::process::Command;
 
-use kernlet::ops::{Activate, Activation, Arithmetic, Operator, Reduce, Reduction, Softmax, Transpose};
 use kernlet::{BackendKind, Device, Options, f16};
 use kernlet_bench::Result;
 
-use self::measure::{product, random, seconds};
+use self::measure::product;
 
 /// One workload: our rate and the peer's, in `unit`.
 struct Figure {
@@ -66,43 +66,23 @@ fn open(backend: BackendKind, pool: usize, threads: usize) -> Result<Device> {
 
 fn gpu() -> Result<Vec<Figure>> {
     let (peers, device) = (peers("gpu", 1)?, &open(BackendKind::Vulkan, 1 << 30, 1)?);
-    let cublas = |name: &str| 2.0 * 4096f64.powi(3) / peers[name] / 1e12;
+    let cublas =
+        |name: &str, sides: [usize; 3]| 2.0 * sides.iter().product::<usize>() as f64 / peers[name] / 1e12;
+    let (cube, uneven) = ([4096; 3], [4000, 4100, 3900]);
     let figure =
         |name: &str, unit, ours, peer, theirs| Figure { name: name.into(), unit, ours, peer, theirs };
-    let aligned = product(device, [4096; 3], |x| x)? / 1e12;
-    let ragged = product(device, [4000, 4100, 3900], |x| x)? / 1e12;
-    let half = product(device, [4096; 3], f16::from_f32)? / 1e12;
+    let aligned = product(device, cube, |x| x)? / 1e12;
+    let ragged = product(device, uneven, |x| x)? / 1e12;
+    let half = product(device, cube, f16::from_f32)? / 1e12;
     let mut figures = vec![
-        figure("f32 product, 4096³", "TFLOP/s", aligned, "cuBLAS", cublas("f32")),
-        figure("f32 product, 4000×4100×3900", "TFLOP/s", ragged, "our 4096³", aligned),
-        figure("f16 product, 4096³", "TFLOP/s", half, "cuBLAS", cublas("f16")),
+        figure("f32 product, 4096³", "TFLOP/s", aligned, "cuBLAS", cublas("f32", cube)),
+        figure("f32 product, 4000×4100×3900", "TFLOP/s", ragged, "cuBLAS", cublas("ragged", uneven)),
+        figure("f16 product, 4096³", "TFLOP/s", half, "cuBLAS", cublas("f16", cube)),
     ];
-
-    let (len, rows, square) = (64 << 20, [16_384, 4096], [8192, 8192]);
-    let values = random(len, 1);
-    let (x, other) = (device.tensor_from(&values)?, device.tensor_from(&values)?);
-    let (y, total) = (device.tensor([len])?, device.tensor([1])?);
-    let (add, gelu) = (Arithmetic::load(device, Operator::Add)?, Activate::load(device, Activation::Gelu)?);
-    let (sum, softmax) = (Reduce::load(device, Reduction::Sum)?, Softmax::load(device)?);
-    let transpose = Transpose::load(device)?;
-    let timed = [
-        ("Add", 3, seconds(device, 100, |e| add.run(e, x, other, y))?),
-        ("GELU", 2, seconds(device, 100, |e| gelu.run(e, x, y))?),
-        ("Sum", 1, seconds(device, 100, |e| sum.run(e, x, 0, total))?),
-        ("Softmax", 2, seconds(device, 100, |e| softmax.run(e, x.reshape(rows)?, y.reshape(rows)?))?),
-        ("Transpose", 2, seconds(device, 100, |e| transpose.run(e, x.reshape(square)?, y.reshape(square)?))?),
-    ];
-    measure::check(device.to_vec(total)?[0].into(), values.iter().map(|&x| f64::from(x)).sum(), 0.1)?;
-    let rate = |tensors: usize, seconds: f64| (tensors * len * 4) as f64 / seconds / 1e9;
-    figures.extend(timed.map(|(name, tensors, seconds)| {
-        figure(
-            &format!("{name}, 256 MiB"),
-            "GB/s",
-            rate(tensors, seconds),
-            "PyTorch's add",
-            rate(3, peers["add"]),
-        )
-    }));
+    for (name, ours) in passes::rates(device)? {
+        let theirs = passes::rate(3, peers["add"]);
+        figures.push(figure(&format!("{name}, 256 MiB"), "GB/s", ours, "PyTorch's add", theirs));
+    }
     Ok(figures)
 }
 
