@@ -21,6 +21,9 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
+        with:
+          # The API is compared with that of the first release's commit.
+          fetch-depth: 0
       - name: Let Git read the checkout, which belongs to the runner's user
         run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - name: Add the cross targets

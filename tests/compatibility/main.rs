@@ -2,5 +2,6 @@
 //!
 //! A failure here is a broken promise. Add to these files, and change nothing that is in them.
 
+mod names;
 mod packages;
 mod program;
