@@ -70,10 +70,12 @@ pub(crate) fn check(mut known: HashMap<&'static str, Figures>) -> Result<()> {
     println!("\n{:60}{:>10}{:>10}", "Budget, under QEMU", "Measured", "At most");
     for Budget { what, image, figure, per, most } in BUDGETS {
         let Some(figures) = known.get(image) else {
-            println!("{what:60}  skipped: KERNLET_MODELS is not set");
+            println!("SKIPPED: the budget \"{what}\", since KERNLET_MODELS is not set");
             continue;
         };
         let total = figures.get(*figure).with_context(|| format!("`{image}` reported no `{figure}`"))?;
+        // An image that counts nothing reports 0, which would be within any budget.
+        ensure!(*total > 0 || *most == 0.0, "`{image}` measured no `{figure}`");
         let value = *total as f64 / *per as f64;
         let digits = if *per == 1 { 0 } else { 2 };
         println!("{what:60}{value:>10.digits$}{most:>10}{}", if value > *most { "  OVER" } else { "" });

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::images::{IMAGES, Image, named};
+use crate::images::{Image, available, named};
 
 /// The folder of the firmware's workspace.
 pub(crate) fn workspace() -> &'static Path {
@@ -48,6 +48,6 @@ pub(crate) fn lint() -> Result<()> {
     )?;
     let for_hardware = |name| named(name).map(|image| Image { features: "hardware", ..*image });
     let unemulated = [for_hardware("microbit")?, for_hardware("filter")?];
-    let available = IMAGES.iter().filter(|image| image.is_available());
+    let available = available().into_iter();
     available.chain(&unemulated).try_for_each(|image| succeed(cargo("clippy", image).args(DENY)))
 }

@@ -169,6 +169,15 @@ pub(crate) const IMAGES: &[Image] = &[
     Image { public: true, ..model("public-models", PUBLIC_OPS, "five public models against TFLite Micro") },
 ];
 
+/// The images that this machine can build. It says which others are skipped.
+pub(crate) fn available() -> Vec<&'static Image> {
+    let (images, skipped): (Vec<&Image>, Vec<&Image>) = IMAGES.iter().partition(|image| image.is_available());
+    for Image { name, .. } in skipped {
+        eprintln!("SKIPPED: the image `{name}`, since KERNLET_MODELS is not set");
+    }
+    images
+}
+
 pub(crate) fn named(name: &str) -> Result<&'static Image> {
     IMAGES.iter().find(|image| image.name == name).with_context(|| format!("there is no image `{name}`"))
 }

@@ -60,10 +60,7 @@ fn run(image: &Image) -> Result<Figures> {
 fn command(word: &str) -> Result<()> {
     match word {
         "all" => {
-            let (images, skipped): (Vec<_>, Vec<_>) = IMAGES.iter().partition(|image| image.is_available());
-            for Image { name, .. } in skipped {
-                eprintln!("SKIPPED: `{name}`, since KERNLET_MODELS is not set");
-            }
+            let images = images::available();
             let figures = images.iter().map(|image| Ok((image.name, run(image)?))).collect::<Result<_>>()?;
             budgets::check(figures)
         }
