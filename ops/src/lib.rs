@@ -28,6 +28,10 @@ pub mod int8;
 mod launch;
 mod lines;
 mod matmul;
+#[cfg(all(test, vectors))]
+#[allow(unreachable_pub, reason = "it is public in the facade")]
+#[path = "../../src/testing/missing.rs"]
+mod missing;
 mod normalise;
 mod reduce;
 mod signal;

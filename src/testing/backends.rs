@@ -1,10 +1,8 @@
 //! Runs a test on each backend that this machine has, and fails it if one that is required is missing.
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, PoisonError};
 
-use super::LeakGuard;
+use super::{LeakGuard, skip};
 use crate::{BackendKind, Device, Options, Result};
 
 /// The backends that a test runs on.
@@ -96,24 +94,4 @@ pub fn is_present(kind: BackendKind) -> bool {
     };
     skip(&kind.to_string(), &why);
     false
-}
-
-/// Says once, on standard error, that whatever needs `what` is skipped.
-///
-/// # Panics
-///
-/// If `what` is one of the words of `KERNLET_REQUIRE`, such as `vulkan,gles`. CI sets that, so that a missing
-/// driver cannot pass for success.
-#[track_caller]
-pub fn skip(what: &str, why: &str) {
-    static TOLD: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let required = std::env::var("KERNLET_REQUIRE").unwrap_or_default();
-    let mut words = required.split(|c: char| c.is_whitespace() || ",;:".contains(c));
-    assert!(!words.any(|word| word.eq_ignore_ascii_case(what)), "{what} is required, but {why}");
-    let mut told = TOLD.lock().unwrap_or_else(PoisonError::into_inner);
-    if !told.iter().any(|told| told == what) {
-        told.push(what.to_owned());
-        // Unlike `eprintln`, this is not captured.
-        _ = writeln!(std::io::stderr(), "\nSKIPPED: every check that needs {what}, since {why}");
-    }
 }

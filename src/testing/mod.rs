@@ -20,12 +20,14 @@
 mod backends;
 mod compare;
 mod leaks;
+mod missing;
 mod number;
 mod print;
 mod timeline;
 
-pub use backends::{Backends, is_present, skip};
+pub use backends::{Backends, is_present};
 pub use compare::{Mismatch, Tolerance, assert_close, compare};
 pub use leaks::LeakGuard;
+pub use missing::skip;
 pub use print::{format_array, format_tensor};
 pub use timeline::{Span, Timeline};

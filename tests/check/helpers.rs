@@ -147,6 +147,7 @@ fn tensors_that_are_still_alive_are_named() {
 fn nested_spans_export_as_trace_events() {
     Backends::all().options(options(BackendKind::Soft)).run(|device| {
         if !device.features().contains(Features::TIMESTAMPS) {
+            kernlet::testing::skip(&format!("timestamps on {}", device.kind()), "the device has none");
             return Ok(());
         }
         let (x, timeline) = (device.tensor::<u32>([1 << 16])?, Timeline::new(device, 3)?);

@@ -53,6 +53,7 @@ pub(crate) fn fuzz(name: &str, quick: u64, mut case: impl FnMut(&mut Rng) -> boo
     let (seconds, (longest, seed)) = (now - start, slowest);
     println!("{name}: {cases} cases in {seconds:.0} s, {accepted} accepted; seed {seed} took {longest:.2} s");
     assert!(failures.is_empty(), "{}", failures.into_values().collect::<Vec<_>>().join("\n"));
+    assert!(cases > 0, "no case ran");
     let mixed = cases / 20..=cases - cases / 20;
     assert!(cases < quick || mixed.contains(&accepted), "{accepted} of {cases} inputs were accepted");
 }

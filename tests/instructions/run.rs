@@ -6,7 +6,7 @@ use kernlet::package::FormKind;
 use kernlet::{AsArg, BackendKind, Device, Element, ElementType, Features, Grid, Kernel, Tensor, f16};
 use rspirv::spirv::Op;
 
-use crate::common::Target;
+use crate::common::{Target, skip};
 use crate::form::{Form, INVOCATIONS, assembly_main, wgsl_main};
 use crate::starved::starved;
 
@@ -148,7 +148,9 @@ impl Forms {
             let is_gpu = matches!(kind, BackendKind::Vulkan | BackendKind::Gles);
             for form in &self.forms {
                 match compile(&device, form, &self.options) {
-                    Err(kernlet::Error::Compile(_)) if is_gpu && !device.features().contains(self.needs) => {}
+                    Err(kernlet::Error::Compile(_)) if is_gpu && !device.features().contains(self.needs) => {
+                        skip(&format!("{:?} on {kind}", self.needs), "the driver lacks it");
+                    }
                     kernel => run(format!("{} on {kind}", form.label), &device, kernel),
                 }
             }

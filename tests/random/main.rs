@@ -78,9 +78,10 @@ fn differences(devices: &[Device], program: &Program, seed: u64) -> Vec<String> 
 fn every_backend_gives_the_same_bits() {
     let targets = ["vulkan", "soft", "fixed", "gles", "gles_plain"].map(Target::named);
     let devices: Vec<_> = targets.iter().filter(|target| target.is_present()).map(Target::open).collect();
-    let first = setting("KERNLET_RANDOM_SEED", 0);
+    let (first, count) = (setting("KERNLET_RANDOM_SEED", 0), setting("KERNLET_RANDOM_COUNT", 24));
+    assert!(count > 0, "KERNLET_RANDOM_COUNT is 0");
     let mut failed = Vec::new();
-    for seed in first..first + setting("KERNLET_RANDOM_COUNT", 24) {
+    for seed in first..first + count {
         let program = generate(seed);
         let differences = differences(&devices, &program, seed);
         if !differences.is_empty() {

@@ -28,6 +28,9 @@ fn damaged_caches_start_cold_and_are_mended(target: &Target) {
     start(target, folder.path());
     let files: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!files.is_empty() || target.kind != kernlet::BackendKind::Vulkan);
+    if files.is_empty() && target.is_gpu() {
+        return kernlet::testing::skip("program binaries", "the GLES driver gives none");
+    }
     let stamps =
         || files.iter().map(|file| fs::metadata(file).unwrap().modified().unwrap()).collect::<Vec<_>>();
     let cold = stamps();

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use kernlet::{DeviceError, Features, Grid, Resource};
 
-use crate::common::{Target, on_every_target};
+use crate::common::{Target, on_every_target, skip};
 use crate::kernels::{SUCCESSOR, zeros};
 
 on_every_target!(
@@ -20,6 +20,7 @@ fn timed(target: &Target) -> Option<kernlet::Device> {
         return Some(device);
     }
     assert_eq!(device.query_set(1), Err(DeviceError::MissingFeature(Features::TIMESTAMPS)));
+    skip(&format!("timestamps on {}", target.name), "the device has none");
     None
 }
 

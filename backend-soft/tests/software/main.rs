@@ -4,6 +4,9 @@ mod batches;
 mod fixed_point;
 mod hand_written;
 mod hostile;
+#[allow(unreachable_pub, reason = "it is public in the facade")]
+#[path = "../../../src/testing/missing.rs"]
+mod missing;
 mod observed;
 mod progress;
 
@@ -20,6 +23,9 @@ fn compile(source: &str) -> Compiled {
 }
 
 fn open<E: Engine>(backend: Software<E>) -> Device<Software<E>> {
+    if kernlet_soft::adapter(false).driver.ends_with("scalar") {
+        missing::skip("simd", "the interpreter finds no vector unit");
+    }
     Device::with_capacities(backend, &Capacities::default(), &Config::DEFAULT).unwrap()
 }
 

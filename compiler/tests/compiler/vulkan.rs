@@ -233,6 +233,7 @@ fn cooperative_matrices_are_confined_and_their_barriers_publish() {
     assert_eq!(listing.matches("OpSelect").count(), 3 * 2);
     let shared =
         |line: &&str| line.contains("OpStore") || line.contains("MatrixLoad") || line.contains("MatrixStore");
+    assert!(listing.lines().any(|line| shared(&line)), "{listing}");
     assert!(listing.lines().filter(shared).all(|line| line.contains("NonPrivatePointer")), "{listing}");
     // AcquireRelease, WorkgroupMemory, MakeAvailable and MakeVisible.
     assert!(listing.contains(&format!(" {}\n", 0x8 | 0x100 | 0x2000 | 0x4000)), "{listing}");

@@ -14,7 +14,7 @@ use crate::launch::groups;
 #[test]
 fn the_native_product_of_small_integers_is_exact() {
     if !native::is_able() {
-        return std::println!("skipped: this CPU has no fused vector multiply-add");
+        return crate::missing::skip("simd", "this CPU has no fused vector multiply-add");
     }
     let mut options = Options::new();
     options.threads = 2;

@@ -17,6 +17,9 @@ pub(crate) fn ways(built: &Built, kind: BackendKind, soft: Options) -> [(&'stati
 
 fn ways_in<E: Engine + Copy>(engine: E, built: &Built, soft: Options) -> [(&'static str, Device, Kernel); 3] {
     const POOL: usize = 1 << 20;
+    if kernlet::soft::adapter(false).driver.ends_with("scalar") {
+        kernlet::testing::skip("simd", "this CPU runs no native code in lanes");
+    }
     let (options, package) = (kernlet::Options::default(), (built.package)().unwrap());
     let interpreting = Device::new(Software::new(engine, POOL, soft).unwrap(), &options).unwrap();
     let roomy = Software::new(NativeOnly(engine), POOL, soft).unwrap();

@@ -8,6 +8,7 @@ use crate::{SEEDS, built};
 
 #[test]
 fn random_programs_give_the_interpreters_bits() {
+    assert!(SEEDS.count() > 0, "KERNLET_NATIVE_COUNT is 0");
     for seed in SEEDS {
         let program = generate(seed);
         compare(built(&format!("random_{seed}")), BOTH[seed as usize % 2], |device, kernel| {

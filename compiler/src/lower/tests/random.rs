@@ -154,7 +154,8 @@ fn program(seed: u64) -> String {
 
 /// `KERNLET_PROGRAMS` asks for a longer run.
 fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("KERNLET_PROGRAMS").map_or(usual, |count| count.parse().unwrap())
+    0..std::env::var("KERNLET_PROGRAMS")
+        .map_or(usual, |count| count.parse::<std::num::NonZeroU64>().unwrap().get())
 }
 
 fn bindings() -> [Vec<u32>; 2] {
@@ -177,6 +178,7 @@ fn optimisation_keeps_results_and_its_own_promises() {
 
 #[test]
 fn what_spirv_opt_makes_of_a_kernel_gives_the_same() {
+    let mut compared = 0;
     for seed in seeds(6) {
         let shader = testing::wgsl(&program(seed));
         let expected = machine::run(&lower(&shader, UNOPTIMISED).unwrap(), &bindings());
@@ -184,6 +186,8 @@ fn what_spirv_opt_makes_of_a_kernel_gives_the_same() {
         let shader = testing::spirv(&module);
         if shader.bindings.len() == 2 {
             assert_eq!(super::run(&shader, &bindings()), expected, "seed {seed}");
+            compared += 1;
         }
     }
+    assert!(compared > 0, "no program kept both of its bindings");
 }

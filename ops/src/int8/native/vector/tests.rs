@@ -1,8 +1,7 @@
 //! Holds each instruction set that the CPU has to the interpreter, on seeded layers that no builder would make.
 
-use core::any::type_name;
 use std::vec::Vec;
-use std::{format, println, vec};
+use std::{format, vec};
 
 use bytemuck::bytes_of;
 use fastrand::Rng;
@@ -15,6 +14,7 @@ use super::{add, conv, depthwise, pool, with};
 use crate::int8::params::{AddParams, GROUP_BYTES, Scaling, WindowParams};
 use crate::kernels;
 use crate::launch::groups;
+use crate::missing::skip;
 
 /// What fills a result beforehand, and must stay in the words after it.
 const UNTOUCHED: u8 = 0xa5;
@@ -40,14 +40,17 @@ impl Op {
         .unwrap()
     }
 
-    /// The package with no body but that of `I`, if the CPU has it.
-    fn package_for<I: Isa>(self) -> Option<(&'static str, Package<'static>)> {
+    /// The package with no body but that of `I`, if the CPU has it. `KERNLET_REQUIRE` knows it by `name`.
+    fn package_for<I: Isa>(self, name: &'static str) -> Option<(&'static str, Package<'static>)> {
         macro_rules! only {
             ($run:expr) => {
                 Body::any(|work| with::<I>(work, $run).unwrap_or(Err(Stop::Decline)))
             };
         }
-        I::detect()?;
+        if I::detect().is_none() {
+            skip(name, "this CPU lacks it");
+            return None;
+        }
         let body = match self {
             Self::Add => only!(add::run),
             Self::AveragePool => only!(pool::run::<I, false>),
@@ -56,19 +59,24 @@ impl Op {
             Self::MaxPool => only!(pool::run::<I, true>),
         };
         let native = &vec![Native::new(vec![body].leak())].leak()[0];
-        Some((type_name::<I>(), self.package().with_native(native)))
+        Some((name, self.package().with_native(native)))
     }
 
     fn tuned_packages(self) -> Vec<(&'static str, Package<'static>)> {
         #[cfg(target_arch = "x86_64")]
         let all = [
-            self.package_for::<super::avx2::Avx2<false>>(),
-            self.package_for::<super::avx2::Avx2<true>>(),
-            self.package_for::<super::avx512::Avx512>(),
+            self.package_for::<super::avx2::Avx2<false>>("avx2"),
+            self.package_for::<super::avx2::Avx2<true>>("avx-vnni"),
+            self.package_for::<super::avx512::Avx512>("avx512-vnni"),
         ];
         #[cfg(target_arch = "aarch64")]
-        let all =
-            [self.package_for::<super::neon::Neon<false>>(), self.package_for::<super::neon::Neon<true>>()];
+        let all = [
+            self.package_for::<super::neon::Neon<false>>("neon"),
+            self.package_for::<super::neon::Neon<true>>("dotprod"),
+        ];
+        if all.iter().all(Option::is_none) {
+            skip("simd", "this CPU runs none of the int8 bodies");
+        }
         all.into_iter().flatten().collect()
     }
 }
@@ -114,7 +122,6 @@ fn compare(op: Op, cases: impl IntoIterator<Item = Case>, set: impl FnOnce(&mut 
     let (interpreter, native) =
         (open(Float, |options| options.interpret = true), open(NativeOnly(Float), set));
     let packages = op.tuned_packages();
-    packages.iter().for_each(|(name, _)| println!("{name}"));
     for case in cases {
         let expected = case.run(&interpreter, &op.package()).unwrap();
         for (name, package) in &packages {
