@@ -17,10 +17,15 @@ const ADD: &str = "
 @group(0) @binding(1) var<uniform> plus: u32;
 @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) { x[id.x] += plus; }";
 
+const DOUBLE: &str = "
+@group(0) @binding(0) var<storage> x: array<u32>;
+@group(0) @binding(1) var<storage, read_write> y: array<u32>;
+@compute @workgroup_size(1) fn main() { y[0] = 2u * x[0]; }";
+
 fn frames_allocate_nothing(target: &Target) {
     const LEN: usize = 16_384;
     let device = target.open();
-    let add = device.compile(ADD).unwrap();
+    let (add, double) = (device.compile(ADD).unwrap(), device.compile(DOUBLE).unwrap());
     let (x, counts) =
         (device.tensor::<u32>([LEN]).unwrap(), device.tensor_from(&[LEN as u32 / 64, 1, 1]).unwrap());
     let bundle = device.record(|encoder| encoder.run(add, (x, Params(1u32)), Grid::cover(LEN))).unwrap();
@@ -35,6 +40,8 @@ fn frames_allocate_nothing(target: &Target) {
         device.replay_with(bundle, &[Change::tensor(x, y), Change::params(0, &Params(10u32))])?;
         device.submit().wait()?;
         device.run(add, (y, Params(100u32)), Grid::indirect(counts))?;
+        // The first of these makes a second pipeline.
+        device.run(double, (x.in_place(), x), Grid::groups(1))?;
         // An executor would allocate its waker.
         let mut future = device.submit().into_future();
         while Pin::new(&mut future).poll(&mut Context::from_waker(Waker::noop()))?.is_pending() {

@@ -60,7 +60,8 @@ impl Adapter {
         let limits = limits(&context.enter()?)?;
         let functions = &context.functions;
         let kind = kind(&functions.renderer);
-        let mut features = Features::IMMEDIATES | Features::INDIRECT;
+        let mut features = Features::IMMEDIATES | Features::INDIRECT | Features::LOOP_BOUND;
+        features.set(Features::PRECISE, functions.precise);
         features.set(Features::TIMESTAMPS, functions.timer_bits > 0);
         let unified = matches!(kind, AdapterKind::Integrated | AdapterKind::Software);
         features.set(Features::LEASES, unified && functions.persistent_maps && !options.gpu.force_staging);

@@ -117,10 +117,11 @@ unsafe impl Backend for Gles {
     }
 
     unsafe fn load(&self, package: &Package<'_>, _home: Span) -> Result<Kernel> {
-        let source = str::from_utf8(self.form(package)?.bytes)
+        let form = self.form(package)?;
+        let source = str::from_utf8(form.bytes)
             .map_err(|error| PackageError::BadForm { form: FormKind::Glsl, offset: error.valid_up_to() })?;
         // SAFETY: the package is trusted.
-        Ok(Kernel::new(unsafe { self.linker.link(source) }?, package.interface()))
+        unsafe { Kernel::new(&self.linker, source, package.interface(), form.features) }
     }
 
     unsafe fn query_set(&self, count: u32, _home: Span) -> Result<QuerySet> {

@@ -1,7 +1,7 @@
 //! Turns commands into GL calls.
 
 use glow::HasContext as _;
-use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, Step, Ticket};
+use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, LoopReport, Step, Ticket};
 use kernlet_core::package::BindingKind;
 use kernlet_core::{Limits, Result, Usage};
 
@@ -33,6 +33,8 @@ pub(crate) struct Encoder {
     guard: GridGuard,
     /// Of the records in a batch's buffer.
     alignment: usize,
+    /// Of the loop report there, which is bound as storage.
+    report_alignment: usize,
     hazards: Hazards,
 }
 
@@ -42,6 +44,7 @@ impl Encoder {
             filler: Filler::new(linker, limits.storage_alignment as usize)?,
             guard: GridGuard::new(linker, limits.storage_alignment as usize)?,
             alignment: indirect::RECORD.max(limits.uniform_alignment as usize),
+            report_alignment: limits.storage_alignment as usize,
             hazards: Hazards::default(),
         })
     }
@@ -76,11 +79,27 @@ impl Encoder {
                     self.filler.fill(gl, memory, to, word)?;
                 }
                 Command::Dispatch { kernel, bindings, groups } => {
-                    if batch.used.next_multiple_of(self.alignment) + self.room(bindings) > BATCH_BYTES {
+                    let report = if kernel.bounds_loops() {
+                        self.report_alignment + self.alignment + LoopReport::BYTES
+                    } else {
+                        0
+                    };
+                    if batch.used.next_multiple_of(self.alignment) + self.room(bindings) + report
+                        > BATCH_BYTES
+                    {
                         return Ok(Step::Again);
                     }
                     barrier(gl, self.hazards.before(command));
+                    if kernel.bounds_loops() && batch.loop_report.is_none() {
+                        let offset = batch.take(LoopReport::BYTES, self.report_alignment);
+                        target.buffer.write(offset, &[0; LoopReport::BYTES])?;
+                        batch.loop_report = Some((offset, ticket));
+                    }
                     self.dispatch(target, batch, kernel, bindings, groups, ticket)?;
+                    if kernel.bounds_loops() {
+                        // The report lies in the batch's buffer, which the hazards do not follow.
+                        gl.memory_barrier(glow::ALL_BARRIER_BITS);
+                    }
                 }
                 Command::ResetQueries(set) => set.reset(),
                 Command::Timestamp { set, index } => set.stamp(gl, clock, index),
@@ -152,7 +171,7 @@ impl Encoder {
         kernel: &Kernel,
         bindings: &[Bound<'_>],
     ) -> Result<()> {
-        kernel.program().bind(target.gl);
+        kernel.program(bindings)?.bind(target.gl);
         let (mut storage, mut uniforms) = (0, 0);
         for bound in bindings {
             let (buffer, offset, len) = match bound.contents {
@@ -172,6 +191,11 @@ impl Encoder {
                 target.gl.bind(Point::Uniform(uniforms), Range::part(buffer, offset, len));
                 uniforms += 1;
             }
+        }
+        if let Some((offset, _)) = batch.loop_report.filter(|_| kernel.bounds_loops()) {
+            target
+                .gl
+                .bind(Point::Storage(storage), Range::part(target.buffer.name, offset, LoopReport::BYTES));
         }
         Ok(())
     }

@@ -34,6 +34,9 @@ pub(crate) struct Functions {
     pub(crate) vendor: String,
     pub(crate) renderer: String,
     pub(crate) version: String,
+    pub(crate) is_es_3_2: bool,
+    /// Shaders may use the qualifier `precise`.
+    pub(crate) precise: bool,
     pub(crate) persistent_maps: bool,
     /// The valid bits of a timestamp, or 0 if there are none.
     pub(crate) timer_bits: u32,
@@ -74,6 +77,9 @@ impl Functions {
         let glow = unsafe { glow::Context::from_loader_function_cstr(address) };
 
         let has = |extension: &str| glow.supported_extensions().contains(extension);
+        let is_es_3_2 = number >= (3, 2);
+        let precise = wanted.contains(Extensions::GPU_SHADER5)
+            && (is_es_3_2 || has("GL_EXT_gpu_shader5") || has("GL_OES_gpu_shader5"));
         let persistent_maps = wanted.contains(Extensions::BUFFER_STORAGE)
             && has("GL_EXT_buffer_storage")
             && found("glBufferStorageEXT");
@@ -81,7 +87,7 @@ impl Functions {
             && has("GL_EXT_disjoint_timer_query")
             && ["glQueryCounterEXT", "glGetQueryObjectui64vEXT"].into_iter().all(found);
         let reset = [
-            (number >= (3, 2), c"glGetGraphicsResetStatus"),
+            (is_es_3_2, c"glGetGraphicsResetStatus"),
             (has("GL_KHR_robustness"), c"glGetGraphicsResetStatusKHR"),
             (has("GL_EXT_robustness"), c"glGetGraphicsResetStatusEXT"),
         ];
@@ -104,6 +110,8 @@ impl Functions {
             vendor,
             renderer,
             version,
+            is_es_3_2,
+            precise,
             persistent_maps,
             timer_bits,
             reset_status,

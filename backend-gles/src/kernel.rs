@@ -1,12 +1,13 @@
 //! Turns GLSL into programs, by way of the disk cache.
 
+use std::borrow::Cow;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use glow::HasContext as _;
-use kernlet_core::backend::{DiskCache, LoadedKernel};
+use kernlet_core::backend::{Bound, DiskCache, LoadedKernel, is_in_place};
 use kernlet_core::package::Interface;
-use kernlet_core::{Error, Result};
+use kernlet_core::{Error, Features, Result};
 
 use crate::bindings::{Point, Range};
 use crate::context::{Context, Gl, Object};
@@ -124,20 +125,64 @@ unsafe fn compile(gl: &Gl<'_>, program: glow::Program, source: &str) -> Result<(
 
 /// A kernel that [`Gles`](crate::Gles) has loaded.
 #[derive(Clone)]
-pub struct Kernel(Arc<(Program, Box<[u8]>)>);
+pub struct Kernel(Arc<Loaded>);
+
+struct Loaded {
+    program: Program,
+    /// For dispatches in place: the source with no `readonly` buffer, which a driver may take as memory that
+    /// never changes. Its program is made at the first of them.
+    aliased: Option<(String, OnceLock<Program>)>,
+    bounds_loops: bool,
+    interface: Box<[u8]>,
+}
 
 impl Kernel {
-    pub(crate) fn new(program: Program, interface: Interface<'_>) -> Self {
-        Self(Arc::new((program, interface.bytes().into())))
+    /// # Safety
+    ///
+    /// The source is the GLSL form of a trusted package, and has this interface and these features.
+    pub(crate) unsafe fn new(
+        linker: &Linker,
+        source: &str,
+        interface: Interface<'_>,
+        features: Features,
+    ) -> Result<Self> {
+        let mut source = Cow::Borrowed(source);
+        if features.contains(Features::PRECISE) && linker.context.functions.is_es_3_2 {
+            source = source.replacen("#version 310 es", "#version 320 es", 1).into();
+        }
+        let aliased = source.replace(") readonly buffer ", ") buffer ");
+        Ok(Self(Arc::new(Loaded {
+            // SAFETY: the caller's promise.
+            program: unsafe { linker.link(&source) }?,
+            aliased: (aliased != source).then(|| (aliased, OnceLock::new())),
+            bounds_loops: features.contains(Features::LOOP_BOUND),
+            interface: interface.bytes().into(),
+        })))
     }
 
-    pub(crate) fn program(&self) -> &Program {
-        &self.0.0
+    /// The program that is right for these arguments.
+    pub(crate) fn program(&self, bindings: &[Bound<'_>]) -> Result<&Program> {
+        let Some((source, aliased)) = self.0.aliased.as_ref().filter(|_| is_in_place(bindings)) else {
+            return Ok(&self.0.program);
+        };
+        if let Some(program) = aliased.get() {
+            return Ok(program);
+        }
+        // This may run in a frame, so it leaves out the disk cache, which allocates.
+        let linker = Linker { context: self.0.program.context.clone(), cache: None };
+        // SAFETY: the source is a trusted one, less a qualifier.
+        let program = unsafe { linker.link(source) }?;
+        Ok(aliased.get_or_init(|| program))
+    }
+
+    /// Whether it takes a loop report after its own storage buffers.
+    pub(crate) fn bounds_loops(&self) -> bool {
+        self.0.bounds_loops
     }
 }
 
 impl LoadedKernel for Kernel {
     fn interface(&self) -> Interface<'_> {
-        Interface::new(&self.0.1)
+        Interface::new(&self.0.interface)
     }
 }

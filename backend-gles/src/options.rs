@@ -44,6 +44,8 @@ bitflags::bitflags! {
         const ROBUSTNESS = 1 << 2;
         /// `EGL_KHR_surfaceless_context`, to need no pbuffer.
         const SURFACELESS = 1 << 3;
+        /// `GL_EXT_gpu_shader5`, its `OES` form or OpenGL ES 3.2, for kernels that use `precise`.
+        const GPU_SHADER5 = 1 << 4;
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Condvar, PoisonError};
 use std::time::{Duration, Instant};
 
 use glow::HasContext as _;
-use kernlet_core::backend::{Fault, Span, Ticket};
+use kernlet_core::backend::{Fault, LoopReport, Span, Ticket};
 use kernlet_core::{Error, Result};
 
 use crate::context::{Context, Fence, Gl, Object};
@@ -35,6 +35,8 @@ pub(crate) struct Batch {
     pub(crate) used: usize,
     /// It has an indirect dispatch, so its buffer starts with a verdict.
     pub(crate) has_indirect: bool,
+    /// Where its buffer has a loop report, and the first dispatch that may write it.
+    pub(crate) loop_report: Option<(usize, Ticket)>,
     /// The parts of the ring that it writes, if the host reads them from a shadow.
     pub(crate) downloads: [Option<Span>; DOWNLOADS],
 }
@@ -115,8 +117,14 @@ impl Queue {
     pub(crate) fn open(&self, first: Ticket) -> Option<Batch> {
         let state = self.state.lock();
         let slot = state.flights.back().map_or(0, |last| (last.batch.slot + 1) % self.buffers.len());
-        let batch =
-            Batch { slot, first, used: indirect::RECORD, has_indirect: false, downloads: [None; DOWNLOADS] };
+        let batch = Batch {
+            slot,
+            first,
+            used: indirect::RECORD,
+            has_indirect: false,
+            loop_report: None,
+            downloads: [None; DOWNLOADS],
+        };
         (state.flights.len() < self.buffers.len()).then_some(batch)
     }
 
@@ -249,6 +257,16 @@ impl Queue {
         if outcome.is_ok() && flight.batch.has_indirect {
             // SAFETY: the batch has finished.
             outcome = unsafe { indirect::judge(self.buffer(&flight.batch), from) };
+        }
+        if let Some((offset, from)) = flight.batch.loop_report {
+            let mut report = LoopReport::default();
+            // SAFETY: the batch has finished.
+            let read =
+                unsafe { self.buffer(&flight.batch).read(offset, bytemuck::bytes_of_mut(&mut report.0)) };
+            let cut = read.and_then(|()| report.judge()).err().map(|error| Fault { from, error });
+            // The earlier fault cancels the later.
+            let faults = outcome.err().into_iter().chain(cut);
+            outcome = faults.min_by_key(|fault| fault.from).map_or(Ok(()), Err);
         }
         if let Some(fence) = flight.fence {
             // SAFETY: the context is current, and the flight is removed before it is released.

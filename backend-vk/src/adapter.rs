@@ -89,7 +89,8 @@ impl Adapter {
         }
         let offer = Offer::query(instance, raw, version, &extensions);
         let timestamp_bits = families[family].timestamp_valid_bits;
-        let mut features = offer.features() | Features::IMMEDIATES | Features::INDIRECT;
+        let mut features =
+            offer.features() | Features::IMMEDIATES | Features::INDIRECT | Features::LOOP_BOUND;
         features.set(Features::TIMESTAMPS, timestamp_bits > 0);
         features.set(Features::SUBGROUPS, has_subgroups(&subgroups));
         if features.contains(Features::COOPERATIVE_MATRIX) && subgroups.subgroup_size == 32 {

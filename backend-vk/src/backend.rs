@@ -122,8 +122,8 @@ unsafe impl Backend for Vulkan {
     }
 
     unsafe fn load(&self, package: &Package<'_>, _home: Span) -> Result<Kernel> {
-        let spirv: Vec<u32> =
-            self.form(package)?.bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        let form = self.form(package)?;
+        let spirv: Vec<u32> = form.bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
         let version = *spirv.get(1).ok_or(PackageError::BadForm { form: FormKind::Spirv, offset: 0 })?;
         if version > self.spirv_version {
             return Err(Error::SpirvVersion {
@@ -132,7 +132,15 @@ unsafe impl Backend for Vulkan {
             });
         }
         // SAFETY: the package is trusted, and the device has checked its features and limits.
-        unsafe { Kernel::new(&self.resources.context, &spirv, package.interface(), self.cache.as_ref()) }
+        unsafe {
+            Kernel::new(
+                &self.resources.context,
+                &spirv,
+                package.interface(),
+                form.features,
+                self.cache.as_ref(),
+            )
+        }
     }
 
     unsafe fn query_set(&self, count: u32, _home: Span) -> Result<QuerySet> {

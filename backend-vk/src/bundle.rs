@@ -9,15 +9,15 @@ use kernlet_core::backend::Walk;
 
 use crate::Vulkan;
 use crate::backend::Resources;
-use crate::encoder::{Encoder, has_indirect};
+use crate::encoder::{Encoder, has_verdict};
 use crate::recording::{Recording, Room};
 
 /// A bundle on a Vulkan device.
 #[derive(Clone)]
 pub struct Bundle {
     pub(crate) recording: Arc<Recording>,
-    /// Some dispatch is indirect, so there is a verdict to collect.
-    pub(crate) indirect: bool,
+    /// Some dispatch is indirect or has a loop bound, so there is a verdict to collect.
+    pub(crate) has_verdict: bool,
 }
 
 impl Bundle {
@@ -25,10 +25,10 @@ impl Bundle {
     ///
     /// The commands are valid.
     pub(crate) unsafe fn record(resources: &Resources, walk: Walk<'_, Vulkan>) -> Result<Self> {
-        let (mut size, mut indirect) = (Room::default(), false);
+        let (mut size, mut any_verdict) = (Room::default(), false);
         walk(&mut |command| {
             size = size.and(command, resources.uniform_alignment);
-            indirect |= has_indirect(command);
+            any_verdict |= has_verdict(command);
             Ok(())
         })?;
         let mut recording = Recording::new(&resources.context, &size, vk::CommandBufferLevel::SECONDARY)?;
@@ -38,6 +38,6 @@ impl Bundle {
             walk(&mut |command| encoder.encode(resources, &recording.notes, command))?;
             recording.record(&encoder.script, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
         }
-        Ok(Self { recording: Arc::new(recording), indirect })
+        Ok(Self { recording: Arc::new(recording), has_verdict: any_verdict })
     }
 }

@@ -2,28 +2,29 @@
 #![allow(unsafe_code, reason = "writes parameters to mapped memory")]
 
 use ash::vk;
-use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, Space, Span};
+use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, LoopReport, Space, Span};
 use kernlet_core::{MAX_BINDINGS, Result, Usage};
 
 use crate::Vulkan;
 use crate::backend::Resources;
 use crate::barriers;
-use crate::bundle::Bundle;
-use crate::indirect::{self, VERDICT_OFFSET, Verdict};
-use crate::kernel::{Pipeline, descriptor_type};
+use crate::indirect::{self, LOOP_REPORT_OFFSET, VERDICT_OFFSET, Verdict};
+use crate::kernel::{Kernel, Pipeline, descriptor_type};
 use crate::memory::Buffer;
 use crate::recording::REPLY_BYTES;
 use crate::script::{Call, Descriptor, PUSH_BYTES, Place};
 
 type Descriptors = heapless::Vec<Descriptor, MAX_BINDINGS>;
 
-/// Whether the guard can find fault with a command.
-pub(crate) fn has_indirect(command: &Command<'_, Vulkan>) -> bool {
-    matches!(
-        command,
-        Command::Dispatch { groups: Groups::Indirect { .. }, .. }
-            | Command::Replay(Bundle { indirect: true, .. })
-    )
+/// Whether the GPU can find fault with a command: with its indirect grid, or with a bounded loop.
+pub(crate) fn has_verdict(command: &Command<'_, Vulkan>) -> bool {
+    match command {
+        Command::Dispatch { kernel, groups, .. } => {
+            kernel.bounds_loops() || matches!(groups, Groups::Indirect { .. })
+        }
+        Command::Replay(bundle) => bundle.has_verdict,
+        _ => false,
+    }
 }
 
 pub(crate) struct Encoder {
@@ -68,7 +69,13 @@ impl Encoder {
             self.guard(resources, counts, max);
             checked = Some(indirect::SPAN);
         }
-        let barrier = self.hazards.before_with(command, checked);
+        let barrier = match command {
+            // It writes the guard's buffer as well as its own, so it is taken to touch everything.
+            Command::Dispatch { kernel, .. } if kernel.bounds_loops() => {
+                self.hazards.before_uses([(None, Usage::all())].into_iter())
+            }
+            _ => self.hazards.before_with(command, checked),
+        };
         self.order(barrier);
         let place = |span: Span| (resources.buffer(span.space).raw(), span.offset);
         let call = match *command {
@@ -76,7 +83,7 @@ impl Encoder {
             Command::Fill { to, word } => Call::Fill { to: place(to), len: to.len, word },
             Command::Dispatch { kernel, bindings, groups } => {
                 // SAFETY: the caller's promise.
-                unsafe { self.bind_arguments(resources, notes, kernel.pipeline(), bindings) }?;
+                unsafe { self.bind_arguments(resources, notes, kernel, bindings) }?;
                 match groups {
                     Groups::Direct(counts) => Call::Dispatch(counts),
                     Groups::Indirect { .. } => Call::DispatchIndirect(resources.guard.buffer.raw()),
@@ -104,7 +111,7 @@ impl Encoder {
         Ok(())
     }
 
-    /// Clears the guard's verdict, before the first indirect dispatch of a submission.
+    /// Clears the verdict and the loop report, before the first command of a submission that has a verdict.
     pub(crate) fn clear_verdict(&mut self, resources: &Resources) {
         self.order_uses(&[(indirect::SPAN, Usage::COPY_DST)]);
         self.script.push(Call::Fill {
@@ -114,12 +121,18 @@ impl Encoder {
         });
     }
 
+    /// Copies out the verdict on grids, and behind it the loop report.
     pub(crate) fn collect_verdict(&mut self, resources: &Resources, to: Place) {
         self.order_uses(&[(indirect::SPAN, Usage::COPY_SRC)]);
         self.script.push(Call::Copy {
             from: (resources.guard.buffer.raw(), VERDICT_OFFSET),
             to,
             len: size_of::<Verdict>(),
+        });
+        self.script.push(Call::Copy {
+            from: (resources.guard.buffer.raw(), LOOP_REPORT_OFFSET),
+            to: (to.0, to.1 + size_of::<Verdict>()),
+            len: LoopReport::BYTES,
         });
     }
 
@@ -171,7 +184,7 @@ impl Encoder {
         &mut self,
         resources: &Resources,
         notes: &Buffer,
-        pipeline: &Pipeline,
+        kernel: &Kernel,
         bindings: &[Bound<'_>],
     ) -> Result<()> {
         let (mut descriptors, mut pushed) = (Descriptors::new(), &[][..]);
@@ -197,7 +210,13 @@ impl Encoder {
                 len,
             }));
         }
-        self.bind(pipeline, &descriptors, pushed);
+        descriptors.extend(kernel.bounds_loops().then(|| Descriptor {
+            kind: vk::DescriptorType::STORAGE_BUFFER,
+            buffer: resources.guard.buffer.raw(),
+            offset: LOOP_REPORT_OFFSET,
+            len: LoopReport::BYTES,
+        }));
+        self.bind(kernel.pipeline(&resources.context, bindings)?, &descriptors, pushed);
         Ok(())
     }
 

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use ash::vk;
-use kernlet_core::backend::{DiskCache, Space, Span};
+use kernlet_core::backend::{DiskCache, LoopReport, Space, Span};
 use kernlet_core::{Error, Result};
 
 use crate::context::Context;
@@ -18,9 +18,11 @@ use crate::memory::{Buffer, Purpose};
 pub(crate) type Verdict = [u32; 6];
 /// Where the verdict lies, behind the checked counts.
 pub(crate) const VERDICT_OFFSET: usize = 12;
+/// Where a kernel with a loop bound reports a cut in the same buffer. No device's storage alignment is greater.
+pub(crate) const LOOP_REPORT_OFFSET: usize = 256;
 /// The guard's buffer, as the hazards know it. A GPU has no other use for this space.
 pub(crate) const SPAN: Span =
-    Span { space: Space::Borrowed, offset: 0, len: VERDICT_OFFSET + size_of::<Verdict>() };
+    Span { space: Space::Borrowed, offset: 0, len: LOOP_REPORT_OFFSET + LoopReport::BYTES };
 
 pub(crate) struct GridGuard {
     pub(crate) pipeline: Pipeline,

@@ -4,10 +4,11 @@
 use std::sync::Arc;
 
 use ash::vk;
-use kernlet_core::Result;
-use kernlet_core::backend::{DiskCache, LoadedKernel};
+use kernlet_core::backend::{Bound, DiskCache, LoadedKernel, is_in_place};
 use kernlet_core::package::{BindingKind, Interface};
+use kernlet_core::{Features, MAX_BINDINGS, Result};
 
+use crate::aliased::Aliased;
 use crate::context::{Context, Owned};
 
 /// The descriptor that a binding takes, unless it is pushed.
@@ -39,7 +40,7 @@ impl Pipeline {
         const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
         let device = &context.device;
         let slot = vk::DescriptorSetLayoutBinding::default().descriptor_count(1).stage_flags(STAGE);
-        let slots: Vec<_> =
+        let slots: heapless::Vec<_, MAX_BINDINGS> =
             (0..).zip(descriptors).map(|(index, &kind)| slot.binding(index).descriptor_type(kind)).collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots);
         // SAFETY: the counts were checked against the device's limits.
@@ -65,10 +66,11 @@ impl Pipeline {
             vk::PipelineShaderStageCreateInfo::default().stage(STAGE).name(c"main").module(module.raw);
         let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw)];
         let raw_cache = cache.as_ref().map_or(vk::PipelineCache::null(), |cache| cache.driver.raw);
-        // SAFETY: the caller's promise, and the layout is the one that it describes.
-        let made = unsafe { device.create_compute_pipelines(raw_cache, &info, None) };
-        let pipeline =
-            context.own(made.map(|all| all[0]).map_err(|(_, code)| code), "vkCreateComputePipelines")?;
+        let (create, mut raw) = (device.fp_v1_0().create_compute_pipelines, vk::Pipeline::null());
+        // SAFETY: the caller's promise, and the layout is the one that it describes. ash's wrapper would allocate.
+        let made =
+            unsafe { create(device.handle(), raw_cache, 1, info.as_ptr(), std::ptr::null(), &mut raw) };
+        let pipeline = context.own(made.result_with_success(raw), "vkCreateComputePipelines")?;
         if let Some(cache) = cache.filter(|cache| !cache.warm) {
             cache.save();
         }
@@ -113,7 +115,14 @@ impl<'a> Cache<'a> {
 
 /// A kernel on a Vulkan device.
 #[derive(Clone)]
-pub struct Kernel(Arc<(Pipeline, Box<[u8]>)>);
+pub struct Kernel(Arc<Loaded>);
+
+struct Loaded {
+    pipeline: Pipeline,
+    aliased: Option<Aliased>,
+    bounds_loops: bool,
+    interface: Box<[u8]>,
+}
 
 impl Kernel {
     /// # Safety
@@ -123,24 +132,38 @@ impl Kernel {
         context: &Arc<Context>,
         spirv: &[u32],
         interface: Interface<'_>,
+        features: Features,
         disk: Option<&DiskCache>,
     ) -> Result<Self> {
-        let descriptors: Vec<_> =
-            interface.bindings().filter_map(|binding| descriptor_type(binding.kind)).collect();
+        let bounds_loops = features.contains(Features::LOOP_BOUND);
+        let kinds = interface
+            .bindings()
+            .map(|binding| binding.kind)
+            .chain(bounds_loops.then_some(BindingKind::Storage));
+        let descriptors: Vec<_> = kinds.filter_map(descriptor_type).collect();
         let pushed = interface.bindings().find(|binding| binding.kind == BindingKind::Immediate);
         let push_size = pushed.map_or(0, |binding| binding.min_size.next_multiple_of(4));
         // SAFETY: the caller's promise.
         let pipeline = unsafe { Pipeline::new(context, spirv, &descriptors, push_size, disk) }?;
-        Ok(Self(Arc::new((pipeline, interface.bytes().into()))))
+        // SAFETY: as above.
+        let aliased = unsafe { Aliased::new(spirv, descriptors, push_size) };
+        Ok(Self(Arc::new(Loaded { pipeline, aliased, bounds_loops, interface: interface.bytes().into() })))
     }
 
-    pub(crate) fn pipeline(&self) -> &Pipeline {
-        &self.0.0
+    /// The pipeline that is right for these arguments.
+    pub(crate) fn pipeline(&self, context: &Arc<Context>, bindings: &[Bound<'_>]) -> Result<&Pipeline> {
+        let aliased = self.0.aliased.as_ref().filter(|_| is_in_place(bindings));
+        aliased.map_or(Ok(&self.0.pipeline), |aliased| aliased.pipeline(context))
+    }
+
+    /// Whether it takes a loop report after its own buffers.
+    pub(crate) fn bounds_loops(&self) -> bool {
+        self.0.bounds_loops
     }
 }
 
 impl LoadedKernel for Kernel {
     fn interface(&self) -> Interface<'_> {
-        Interface::new(&self.0.1)
+        Interface::new(&self.0.interface)
     }
 }

@@ -22,6 +22,7 @@
 //! | Work | `barriers`, `script`, `recording`, `indirect`, `encoder`, `bundle`, `queue`, `backend` |
 
 mod adapter;
+mod aliased;
 mod backend;
 mod barriers;
 mod bundle;

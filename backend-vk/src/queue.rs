@@ -8,13 +8,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use kernlet_core::backend::{Command, Fault, Step, Ticket};
+use kernlet_core::backend::{Command, Fault, LoopReport, Step, Ticket};
 use kernlet_core::{Error, Result, Usage};
 
 use crate::Vulkan;
 use crate::backend::Resources;
 use crate::context::Owned;
-use crate::encoder::{Encoder, has_indirect};
+use crate::encoder::{Encoder, has_verdict};
 use crate::error::Named;
 use crate::indirect::{Verdict, judge};
 use crate::recording::{Recording, Room};
@@ -23,7 +23,7 @@ use crate::script::Call;
 /// What one submission can hold. Longer work is split over several.
 const SIZE: Room = Room { calls: 4096, sets: 512, storage: 2048, uniforms: 512, notes: 64 << 10 };
 /// The calls of a whole submission, with those that see to its verdict and its stamp.
-const CALLS: usize = SIZE.calls + 8;
+const CALLS: usize = SIZE.calls + 9;
 /// Places in the reply. A wait on a lost device may succeed, so the GPU signs for work that it has done.
 const STAMP: usize = 0;
 const VERDICT: usize = 4;
@@ -40,7 +40,7 @@ struct Slot {
     /// Its fence and stamp are cleared.
     ready: bool,
     first: Ticket,
-    first_indirect: Option<Ticket>,
+    first_verdict: Option<Ticket>,
     through: Ticket,
 }
 
@@ -76,7 +76,7 @@ impl Queue {
                 epoch: 0,
                 ready: false,
                 first: 0,
-                first_indirect: None,
+                first_verdict: None,
                 through: 0,
             });
             // SAFETY: the device is alive.
@@ -119,7 +119,7 @@ impl Queue {
         if ring.open.is_none() {
             self.prepare(resources, ring).map_err(|error| Fault { from: ticket, error })?;
             let slot = &mut ring.slots[index];
-            (slot.ready, slot.first, slot.first_indirect) = (false, ticket, None);
+            (slot.ready, slot.first, slot.first_verdict) = (false, ticket, None);
             ring.encoder.restart();
             if ring.in_flight == 0 {
                 // The fences made all earlier writes available, and submitting makes them visible.
@@ -127,8 +127,8 @@ impl Queue {
             }
         }
         ring.open = Some(grown(ring.open.unwrap_or_default()));
-        if has_indirect(command) && ring.slots[index].first_indirect.is_none() {
-            ring.slots[index].first_indirect = Some(ticket);
+        if has_verdict(command) && ring.slots[index].first_verdict.is_none() {
+            ring.slots[index].first_verdict = Some(ticket);
             ring.encoder.clear_verdict(resources);
         }
         // SAFETY: the caller's promise, and the room was counted above.
@@ -155,7 +155,7 @@ impl Queue {
         let (slot, encoder) = (&mut ring.slots[index], &mut ring.encoder);
         slot.through = through;
         let (from, commands, notes) = (slot.first, [slot.recording.commands], slot.recording.notes.raw());
-        if slot.first_indirect.is_some() {
+        if slot.first_verdict.is_some() {
             encoder.collect_verdict(resources, (notes, VERDICT));
         }
         encoder.sign((notes, STAMP), SIGNED);
@@ -214,11 +214,19 @@ impl Queue {
             if stamp != SIGNED {
                 return Err(lost);
             }
-            if let Some(from) = slot.first_indirect.take() {
+            if let Some(from) = slot.first_verdict.take() {
                 // SAFETY: as above.
                 unsafe { slot.recording.notes.read(VERDICT, bytemuck::bytes_of_mut(&mut verdict)) }
                     .map_err(|_| lost)?;
-                judge(verdict).map_err(|error| Fault { from, error })?;
+                let mut report = LoopReport::default();
+                // SAFETY: as above.
+                unsafe {
+                    slot.recording
+                        .notes
+                        .read(VERDICT + size_of::<Verdict>(), bytemuck::bytes_of_mut(&mut report.0))
+                }
+                .map_err(|_| lost)?;
+                judge(verdict).and(report.judge()).map_err(|error| Fault { from, error })?;
             }
             ring.completed = slot.through;
             ring.oldest = (ring.oldest + 1) % ring.slots.len();

@@ -33,11 +33,12 @@ impl Room {
     /// This, and the most that `command` can take.
     pub(crate) fn and(mut self, command: &Command<'_, Vulkan>, alignment: usize) -> Self {
         self.calls += 4;
-        let Command::Dispatch { bindings, groups, .. } = command else { return self };
+        let Command::Dispatch { kernel, bindings, groups } = command else { return self };
         let guards = u32::from(matches!(groups, Groups::Indirect { .. }));
         self.calls += bindings.len() + 8 * guards as usize;
         self.sets += 1 + guards;
-        self.storage += 2 * guards;
+        self.storage += 2 * guards + u32::from(kernel.bounds_loops());
+        self.calls += usize::from(kernel.bounds_loops());
         for bound in *bindings {
             self.storage += u32::from(bound.kind == BindingKind::Storage);
             self.uniforms += u32::from(bound.kind == BindingKind::Uniform);

@@ -21,7 +21,7 @@ pub struct Board {
     pub memory: usize,
 }
 
-const BASIC: Features = Features::IMMEDIATES.union(Features::INDIRECT);
+const BASIC: Features = Features::IMMEDIATES.union(Features::INDIRECT).union(Features::LOOP_BOUND);
 /// A board has one heap, which the host can address.
 const UNIFIED: Features = BASIC.union(Features::LEASES);
 const TIMED: Features = UNIFIED.union(Features::TIMESTAMPS);
@@ -89,6 +89,7 @@ impl Board {
             orin.limits.immediate_size = 256;
             orin.features =
                 TIMED.union(Features::F16).union(Features::STORAGE_16BIT).union(Features::UNIFORM_16BIT);
+            orin.features = orin.features.union(Features::PRECISE);
             orin
         },
         microcontroller("microbit", 8, 2),

@@ -166,6 +166,10 @@ pub enum Error {
     /// The device is gone for good: drop it, and open another.
     #[error("the device is lost: drop it and open another")]
     DeviceLost,
+    /// On a GPU, the bound that a kernel was compiled with has cut a loop. The line is 0 if the source has none.
+    #[cfg(feature = "std")]
+    #[error("a loop in kernel{} did not end within its bound of {iterations} iterations{}", kernel.quoted(), at(*line))]
+    LoopBound { kernel: Label, iterations: u32, line: u32 },
 }
 
 /// Shows a source line, or nothing for 0, which stands for a package without debug data.

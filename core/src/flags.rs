@@ -71,6 +71,10 @@ flags! {
         const TIMESTAMPS = 1 << 18;
         /// The host can address the pool, so a tensor's bytes can be leased.
         const LEASES = 1 << 19;
+        /// GLSL's `precise`, from OpenGL ES 3.2 or `gpu_shader5`. The other forms honour it with no feature.
+        const PRECISE = 1 << 20;
+        /// Kernels with a loop bound, which report a cut loop through one more storage binding.
+        const LOOP_BOUND = 1 << 21;
     }
 }
 

@@ -18,7 +18,7 @@ fn a_driver_with_only_the_floor_limits_opens_and_works() {
     let device = open(Quirks { floor: true, ..Quirks::default() }, &options);
     let mut floor = Limits::PORTABLE;
     floor.immediate_size = kernlet_core::MAX_PARAMS_BYTES as u32;
-    assert_eq!((*device.limits(), device.features()), (floor, Features::IMMEDIATES | Features::INDIRECT));
+    assert_eq!((*device.limits(), device.features()), (floor, kernlet_core::Board::PORTABLE.features));
     assert_eq!(harness::scenario::whole(&device), []);
 }
 

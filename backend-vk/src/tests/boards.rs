@@ -13,7 +13,7 @@ fn a_driver_with_only_the_floor_limits_opens_and_works() {
     let mut floor = Limits::PORTABLE;
     floor.uniform_bindings = 12;
     assert_eq!(*device.limits(), floor);
-    assert_eq!(device.features() - Features::LEASES, Features::IMMEDIATES | Features::INDIRECT);
+    assert_eq!(device.features() - Features::LEASES, kernlet_core::Board::PORTABLE.features);
     assert_eq!((scenario::whole(&device), validation_messages()), (vec![], 0));
 }
 

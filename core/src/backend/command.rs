@@ -73,6 +73,14 @@ pub struct Bound<'a> {
     pub fixed_point: bool,
 }
 
+/// Whether a dispatch writes a range that it binds twice. A GPU form declares that no two bindings overlap.
+#[doc(hidden)]
+pub fn is_in_place(bindings: &[Bound<'_>]) -> bool {
+    let is_twice =
+        |written: &Bound<'_>| bindings.iter().filter(|other| other.contents == written.contents).count() > 1;
+    bindings.iter().filter(|bound| bound.access.contains(Access::WRITE)).any(is_twice)
+}
+
 /// How many workgroups a dispatch has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Groups {

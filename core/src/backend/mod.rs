@@ -16,6 +16,8 @@ mod cache;
 mod command;
 mod hazards;
 #[cfg(feature = "std")]
+mod loop_report;
+#[cfg(feature = "std")]
 mod options;
 mod ticks;
 
@@ -25,8 +27,10 @@ use core::ptr::NonNull;
 pub use adapter::{AdapterInfo, AdapterKind};
 #[cfg(feature = "std")]
 pub use cache::DiskCache;
-pub use command::{Bound, Command, Contents, Groups, Space, Span, UNKNOWN_COMMAND, Walk};
+pub use command::{Bound, Command, Contents, Groups, Space, Span, UNKNOWN_COMMAND, Walk, is_in_place};
 pub use hazards::{Barrier, Hazards};
+#[cfg(feature = "std")]
+pub use loop_report::LoopReport;
 #[cfg(feature = "std")]
 pub use options::GpuOptions;
 pub use ticks::ticks_to_nanos;

@@ -18,6 +18,10 @@ impl<B: Backend> Device<B> {
         let immediates = interface.bindings().any(|binding| binding.kind == BindingKind::Immediate);
         self.require(form.features | if immediates { Features::IMMEDIATES } else { Features::empty() })?;
         self.capabilities.limits.check(&interface)?;
+        #[cfg(feature = "std")]
+        if form.features.contains(Features::LOOP_BOUND) {
+            crate::backend::LoopReport::check_room(&self.capabilities.limits, &interface)?;
+        }
         Limit::Scratch.check(interface.label(), form.scratch, self.capabilities.limits.scratch)?;
         match self.capabilities.fraction_bits {
             Some(device) if device != form.fraction_bits => {
