@@ -7,19 +7,19 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use kernlet_compiler::{Options, Source};
 use kernlet_core::backend::Backend;
 
-use crate::{Board, Device, Kernel, Package, Result};
+use crate::{Device, Kernel, Package, Result};
 
 type Loaded = HashMap<(Source<'static>, Options), Kernel>;
 
 pub(crate) struct Reuse {
     loaded: Mutex<Loaded>,
-    /// Who sets the limits, as errors name it.
-    target: &'static str,
+    /// The name of the profile that the device is held to.
+    board: Option<&'static str>,
 }
 
 impl Reuse {
     pub(crate) fn new(board: Option<&'static str>) -> Self {
-        Self { loaded: Mutex::default(), target: board.unwrap_or("the device") }
+        Self { loaded: Mutex::default(), board }
     }
 
     fn loaded(&self) -> MutexGuard<'_, Loaded> {
@@ -66,10 +66,8 @@ impl Device {
         if let Some(kernel) = known.filter(|&kernel| self.retain(kernel).is_ok()) {
             return Ok(kernel);
         }
-        let mut target = Board::PORTABLE;
-        (target.name, target.limits, target.features) =
-            (self.compiled.target, *self.limits(), self.features());
-        let mut options = options.clone().forms(&[self.backend().capabilities().form]).board(target);
+        let form = self.backend().capabilities().form;
+        let mut options = options.clone().device(form, *self.limits(), self.features(), self.compiled.board);
         if let Some(bits) = self.fraction_bits() {
             options = options.fraction_bits(bits);
         }

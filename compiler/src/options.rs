@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kernlet_core::Board;
 use kernlet_core::package::FormKind;
+use kernlet_core::{Board, Features, Limits};
 
 use crate::{Native, Value};
 
@@ -21,6 +21,7 @@ pub struct Options {
     pub(crate) debug: bool,
     pub(crate) native: Option<Native>,
     pub(crate) step_budget: bool,
+    pub(crate) loop_bound: Option<u32>,
     /// The printed Rust starts with the kernel's typed arguments.
     pub(crate) typed_bindings: bool,
     /// The target has no operating system, so by default it gets no form for a GPU.
@@ -81,6 +82,26 @@ impl Options {
         self
     }
 
+    /// Asks for the one form that a device runs, within that device's limits and features.
+    ///
+    /// `board` names the profile that the device is held to. A profile stands for all of a board's drivers, so
+    /// only a device without one takes what its form emulates.
+    #[doc(hidden)]
+    pub fn device(
+        self,
+        form: FormKind,
+        limits: Limits,
+        features: Features,
+        board: Option<&'static str>,
+    ) -> Self {
+        let mut target = Board::PORTABLE;
+        (target.name, target.limits, target.features) = (board.unwrap_or("the device"), limits, features);
+        if form == FormKind::Glsl && board.is_none() {
+            target.features |= crate::glsl::EMULATED;
+        }
+        self.forms(&[form]).board(target)
+    }
+
     /// Puts source lines and names in the package, for the checker and the debugger. The default is off.
     pub fn debug(mut self, on: bool) -> Self {
         self.debug = on;
@@ -97,6 +118,16 @@ impl Options {
     /// workgroup that never ends cannot be stopped.
     pub fn step_budget(mut self, on: bool) -> Self {
         self.step_budget = on;
+        self
+    }
+
+    /// On a GPU, ends any loop that would go back to its start more than `iterations` times in a row, and fails
+    /// the dispatch with [`Error::LoopBound`](kernlet_core::Error::LoopBound).
+    ///
+    /// By default there is no bound, and a loop that never ends can hang the GPU. The software backend ignores
+    /// this: it has `max_steps`.
+    pub fn loop_bound(mut self, iterations: u32) -> Self {
+        self.loop_bound = Some(iterations);
         self
     }
 

@@ -2,10 +2,10 @@
 
 use kernlet_core::Features;
 use rspirv::dr::{Module, Operand};
-use rspirv::spirv::{ExecutionModel, Op, StorageClass, Word};
+use rspirv::spirv::{ExecutionModel, Word};
 
 use crate::error::{Error, Result, Warning, quoted};
-use crate::reflect::{self, Binding, Need};
+use crate::reflect::{self, Binding, Need, WorkgroupBlocks, WorkgroupMemory};
 use crate::source::{Code, Position, Source, Sources};
 use crate::spirv::{self, Index, InstructionExt, Layouts, Loaded};
 use crate::{Options, limits, wgsl};
@@ -24,6 +24,7 @@ pub(crate) enum Language {
 /// It has its names and `OpLine`s, and no specialisation constants. Its ids and types have been checked,
 /// but not that its control flow is structured, nor that definitions dominate their uses. Pointers come only
 /// from variables, access chains, copies and parameters, and those into buffers never cross a call.
+#[derive(Clone)]
 pub(crate) struct Shader {
     pub module: Module,
     pub index: Index,
@@ -36,6 +37,7 @@ pub(crate) struct Shader {
     pub workgroup_size: [u32; 3],
     /// In bytes.
     pub workgroup_memory: u32,
+    pub workgroup_blocks: Option<WorkgroupBlocks>,
     /// The bindings that are used. A binding's position is its slot.
     pub bindings: Vec<Binding>,
     pub unused: Vec<Binding>,
@@ -84,7 +86,7 @@ impl Shader {
             unused.extend(declarations.filter_map(|global| reflect::declaration(&globals, &index, global)));
         }
         spirv::prune(&mut module);
-        spirv::refuse_unsupported(&module, &sources, &declared)?;
+        spirv::refuse_unsupported(&module, &index, &sources, &declared)?;
         spirv::specialise(&mut module, &mut index, &settings)?;
         let workgroup_size = spirv::settle_workgroup_size(&mut module, &index, entry)?;
         spirv::prune(&mut module);
@@ -96,14 +98,9 @@ impl Shader {
         unused.sort_by_key(Binding::key);
         let needs = reflect::needs(&module, &index, &layouts, &bindings);
 
-        let shared = module.types_global_values.iter().filter(|global| global.op() == Op::Variable);
-        let shared = shared.filter_map(|variable| match index.pointee(variable.id())? {
-            (StorageClass::Workgroup, ty) => Some((variable.id(), layouts.get(ty))),
-            _ => None,
-        });
-        let largest = shared.clone().max_by_key(|(_, layout)| layout.size);
-        let workgroup_position = largest.and_then(|(id, _)| declared.get(&id).copied());
-        let memory = shared.fold(0u64, |end, (_, layout)| end.next_multiple_of(layout.align) + layout.size);
+        let WorkgroupMemory { bytes: memory, largest, blocks: workgroup_blocks } =
+            reflect::workgroup_memory(&module, &index, &layouts)?;
+        let workgroup_position = largest.and_then(|id| declared.get(&id).copied());
         let position = declared.get(&entry).copied();
         let refuse = |at, message: String| {
             Err(Error::new(format!("kernel `{name}` {message}")).at(sources.locate(at)))
@@ -133,6 +130,7 @@ impl Shader {
             language,
             workgroup_size,
             workgroup_memory: memory as u32,
+            workgroup_blocks,
             bindings,
             unused,
             needs,
@@ -150,7 +148,13 @@ impl Shader {
 
     /// The features that the source uses. A form may need fewer.
     pub(crate) fn features(&self) -> Features {
-        self.needs.iter().map(|need| need.feature).collect()
+        // Only the GLSL form needs a feature to be precise.
+        self.needs.iter().map(|need| need.feature).collect::<Features>() - Features::PRECISE
+    }
+
+    /// Whether the source forbids fusing or reordering any float operation. The IR then does so to none.
+    pub(crate) fn is_precise(&self) -> bool {
+        self.needs.iter().any(|need| need.feature == Features::PRECISE)
     }
 
     pub(crate) fn error(&self, at: Option<Position>, message: impl Into<String>) -> Error {

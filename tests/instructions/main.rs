@@ -11,11 +11,16 @@ mod atomics;
 mod control_flow;
 mod fixed_point;
 mod form;
+mod in_place;
+mod large;
 mod layout;
+mod loop_bound;
 mod refusals;
+mod rounding;
 mod run;
 mod specialisation;
 #[path = "../common/starved.rs"]
 mod starved;
 mod storage;
 mod table;
+mod workgroup_blocks;

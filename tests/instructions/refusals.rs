@@ -80,5 +80,5 @@ fn float_atomics_are_refused() {
 #[test]
 fn arrays_of_bindings_are_refused() {
     let source = glsl_main("layout(binding = 0) buffer Many { uint x; } many[2];", "sink[i] = many[1].x;");
-    refused(Form::glsl(&source, "1.3"), None, &["array"]);
+    refused(Form::glsl(&source, "1.3"), None, &["binding arrays"]);
 }

@@ -116,7 +116,7 @@ impl Forms {
         Self { options, ..self }
     }
 
-    /// A GPU without these features may refuse the kernel. The software backend may not.
+    /// Vulkan without these features may refuse the kernel. The other backends emulate them.
     pub fn needing(self, needs: Features) -> Self {
         Self { needs, ..self }
     }
@@ -148,7 +148,9 @@ impl Forms {
             let is_gpu = matches!(kind, BackendKind::Vulkan | BackendKind::Gles);
             for form in &self.forms {
                 match compile(&device, form, &self.options) {
-                    Err(kernlet::Error::Compile(_)) if is_gpu && !device.features().contains(self.needs) => {
+                    Err(kernlet::Error::Compile(_))
+                        if kind == BackendKind::Vulkan && !device.features().contains(self.needs) =>
+                    {
                         skip(&format!("{:?} on {kind}", self.needs), "the driver lacks it");
                     }
                     kernel => run(format!("{} on {kind}", form.label), &device, kernel),

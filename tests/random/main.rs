@@ -56,6 +56,16 @@ fn differences(devices: &[Device], program: &Program, seed: u64) -> Vec<String> 
         )
     };
     let mut results: Vec<_> = devices.iter().map(plain).collect();
+    // A loop bound that is never reached must change nothing. The GPUs take turns at it.
+    let gpus =
+        devices.iter().filter(|device| matches!(device.kind(), BackendKind::Vulkan | BackendKind::Gles));
+    if let Some(device) = gpus.cycle().nth((seed % 6) as usize) {
+        let kernel = device.compile_with(&Source::wgsl(&program.source), &Options::new().loop_bound(1 << 20));
+        results.push((
+            format!("{} with a loop bound", device.kind()),
+            kernel.and_then(|kernel| run(device, kernel, program)),
+        ));
+    }
     let (kind, share) =
         ([BackendKind::Soft, BackendKind::Fixed][(seed % 2) as usize], [1, 2, 5][(seed % 3) as usize]);
     let loaded = starved(kind, &Source::wgsl(&program.source), &Options::new(), share);

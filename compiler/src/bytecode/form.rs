@@ -14,7 +14,7 @@ use crate::{Options, limits, lower};
 
 pub(crate) fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
     let arithmetic = if kind == FormKind::FixedBytecode { Arithmetic::Fixed } else { Arithmetic::Float };
-    let kernel = lower::lower(shader, lower::Options { arithmetic, optimise: true })?;
+    let kernel = lower::lower(shader, lower::Options::new(arithmetic, true))?;
     let bytecode = emit(&kernel, Settings { fraction_bits: options.split(), optimise: true })
         .map_err(|error| error.at(shader.sources.locate(shader.position)))?;
     let mut made = Made::new(bytecode.bytes, shader.features());

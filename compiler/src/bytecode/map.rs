@@ -30,7 +30,7 @@ struct Mapper<'a> {
 }
 
 pub(super) fn make(shader: &Shader, arithmetic: Arithmetic, fraction_bits: u8) -> Result<Map> {
-    let kernel = lower::lower(shader, lower::Options { arithmetic, optimise: false })?;
+    let kernel = lower::lower(shader, lower::Options::new(arithmetic, false))?;
     let bytecode = emit(&kernel, Settings { fraction_bits, optimise: false })?;
     let (mut code, mut owners, mut functions) = (Vec::new(), FxHashMap::default(), Vec::new());
     for (function, n) in shader.module.functions.iter().zip(0..) {
@@ -96,8 +96,9 @@ impl Mapper<'_> {
 
     fn variable(&mut self, id: Word, name: &str, in_binding: bool) -> Result<Variable> {
         let index = &self.shader.index;
-        let mut shape =
-            self.shapes.of(index.pointee(id).map_or(index.type_of(id), |(_, ty)| ty), in_binding)?;
+        let is_block = self.shader.workgroup_blocks.iter().any(|blocks| blocks.variables.contains(&id));
+        let ty = index.pointee(id).map_or(index.type_of(id), |(_, ty)| ty);
+        let mut shape = self.shapes.of(ty, in_binding || is_block)?;
         // The block round a binding's only member is no part of its name.
         if let [only] = &self.shapes.list[shape as usize].members[..]
             && in_binding

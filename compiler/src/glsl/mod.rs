@@ -18,19 +18,39 @@ use crate::error::Result;
 use crate::ir::{Arithmetic, Def, Kernel, Label, Op, Ordered, Stmt, StmtKind, Type, Value, any};
 use crate::lower::{Options, lower};
 use crate::shader::Shader;
+use crate::spirv::size::ZEROS_PER_ITERATION;
 use crate::text::Text;
 use expression::Helper;
 use memory::Array;
 
+/// The features of a source that this form does without: it spells them out in 32-bit words and plain barriers.
+pub(crate) const EMULATED: Features = Features::F16
+    .union(Features::INT8)
+    .union(Features::INT16)
+    .union(Features::STORAGE_8BIT)
+    .union(Features::STORAGE_16BIT)
+    .union(Features::UNIFORM_8BIT)
+    .union(Features::UNIFORM_16BIT)
+    .union(Features::MEMORY_MODEL);
+
+/// Brings `precise` to ES 3.10. On ES 3.2, which has it built in, the backend raises the version instead.
+const GPU_SHADER5: &str = "#if __VERSION__ < 320\n#ifdef GL_EXT_gpu_shader5\n#extension GL_EXT_gpu_shader5 : require\n\
+                           #else\n#extension GL_OES_gpu_shader5 : require\n#endif\n#endif\n";
+
 /// The GLES form of a kernel.
 pub(crate) fn make(shader: &Shader) -> Result<Made> {
-    let kernel = lower(shader, Options { arithmetic: Arithmetic::Float, optimise: true })?;
-    // Narrow types and packed dot products are emulated, and ask nothing of the device.
-    Ok(Made::new(print(&kernel).into_bytes(), shader.features() & Features::IMMEDIATES))
+    let options =
+        Options { zeros_per_iteration: ZEROS_PER_ITERATION, ..Options::new(Arithmetic::Float, true) };
+    let kernel = lower(shader, options)?;
+    let mut features = shader.features() & (Features::IMMEDIATES | Features::LOOP_BOUND);
+    features.set(Features::PRECISE, shader.is_precise());
+    Ok(Made::new(print(&kernel, shader.is_precise()).into_bytes(), features))
 }
 
 struct Printer<'a> {
     kernel: &'a Kernel,
+    /// The driver may neither fuse nor reorder float arithmetic.
+    precise: bool,
     /// Indexed like the kernel's memories.
     arrays: Vec<Array>,
     helpers: BTreeSet<Helper>,
@@ -52,13 +72,14 @@ struct Open {
     passing: BTreeSet<Label>,
 }
 
-fn print(kernel: &Kernel) -> String {
+fn print(kernel: &Kernel, precise: bool) -> String {
     let (mut body, mut last_block, mut start) = (&kernel.body[..], None, &[][..]);
     if let Some((Stmt { kind: StmtKind::Block(label, inner), .. }, before)) = body.split_last() {
         (start, body, last_block) = (before, inner, Some(*label));
     }
     let mut printer = Printer {
         kernel,
+        precise,
         arrays: Array::plan(kernel),
         helpers: BTreeSet::new(),
         out: Text { text: String::new(), depth: 1 },
@@ -70,20 +91,15 @@ fn print(kernel: &Kernel) -> String {
     find_distant(&kernel.body, None, &mut printer.distant);
     printer.prepare_memories();
     for variable in (0..kernel.values.len() as u32).map(Value).filter(|&v| kernel[v].def == Def::Variable) {
-        let ty = kernel[variable].ty;
-        printer.out.line(format!(
-            "{} {} = {};",
-            type_name(ty),
-            printer.value(variable),
-            expression::literal(ty, 0)
-        ));
+        printer.define(variable, &expression::literal(kernel[variable].ty, 0));
     }
     printer.list(start);
     printer.list(body);
 
     let [x, y, z] = kernel.workgroup_size;
+    let extensions = if precise { GPU_SHADER5 } else { "" };
     let mut text = format!(
-        "#version 310 es\nprecision highp float;\nprecision highp int;\n\
+        "#version 310 es\n{extensions}precision highp float;\nprecision highp int;\n\
          layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;\n\n"
     );
     text += &printer.declarations();
@@ -118,7 +134,9 @@ fn orders_storage(kernel: &Kernel) -> bool {
 
 impl Printer<'_> {
     fn define(&mut self, value: Value, expression: &str) {
-        self.out.line(format!("{} {} = {expression};", type_name(self.kernel[value].ty), self.value(value)));
+        let ty = self.kernel[value].ty;
+        let qualifier = if self.precise && ty == Type::Float { "precise " } else { "" };
+        self.out.line(format!("{qualifier}{} {} = {expression};", type_name(ty), self.value(value)));
     }
 
     fn nested(&mut self, opening: impl Display, list: &[Stmt]) {

@@ -142,3 +142,12 @@ fn glsl_with_bytes_and_extended_products_is_valid() {
     let Some(module) = testing::glsl(source, &["--target-env", "vulkan1.1"]) else { return };
     assert_has(&checked(&testing::spirv(&module)), &["atomicAnd(", "mul_high(", "memoryBarrier();"]);
 }
+
+#[test]
+fn precise_is_valid_under_the_extension() {
+    let source = "#version 450
+        layout(binding = 0) buffer Numbers { float x[]; };
+        void main() { precise float sum = x[0] * x[1] + x[2]; x[3] = sum; }";
+    let Some(module) = testing::glsl(source, &[]) else { return };
+    assert_has(&checked(&testing::spirv(&module)), &["GL_EXT_gpu_shader5", "precise float t"]);
+}

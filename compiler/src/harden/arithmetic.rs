@@ -25,6 +25,9 @@ pub(super) fn guard(
         instruction.operands[2] =
             Operand::IdRef(editor.glsl(Glsl::FClamp, ty, &[instruction.arg(2), low, high]));
     }
+    if instruction.glsl() == Some(Glsl::Ldexp) {
+        instruction.operands[3] = Operand::IdRef(word_exponent(editor, instruction.arg(3)));
+    }
     let Some((Scalar::Int { bits, .. }, _)) = editor.index.shape(ty) else {
         let needs_guard = matches!(op, Op::UDiv | Op::SDiv | Op::ConvertFToS | Op::ConvertFToU);
         if needs_guard && matches!(editor.index.ty(ty), Type::Cooperative { .. }) {
@@ -57,17 +60,67 @@ pub(super) fn guard(
             let raised = editor.glsl(max, ty, &[instruction.arg(2), instruction.arg(3)]);
             editor.glsl(min, ty, &[raised, instruction.arg(4)]);
         }
+        (_, Some(Glsl::PackUnorm4x8 | Glsl::PackUnorm2x16)) => pack(editor, ty, instruction.arg(2), false),
+        (_, Some(Glsl::PackSnorm4x8 | Glsl::PackSnorm2x16)) => pack(editor, ty, instruction.arg(2), true),
         _ => return Ok(Some(instruction)),
     }
     editor.yields(instruction.id());
     Ok(None)
 }
 
+/// An exponent of 32 bits that scales as `exponent` does. Mesa 22 crashes on any other width.
+fn word_exponent(editor: &mut Editor, mut exponent: Word) -> Word {
+    let ty = editor.index.type_of(exponent);
+    let Some((Scalar::Int { bits: bits @ (8 | 16 | 64), .. }, _)) = editor.index.shape(ty) else {
+        return exponent;
+    };
+    if bits == 64 {
+        // Either end is far past the range of every float.
+        let [low, high] = [i16::MIN, i16::MAX].map(|end| editor.splat(ty, i64::from(end) as u64));
+        exponent = editor.glsl(Glsl::SClamp, ty, &[exponent, low, high]);
+    }
+    let int = editor.int_type(32, true);
+    let words = editor.shaped_like(ty, int);
+    editor.emit(Op::SConvert, words, &[exponent])
+}
+
+/// Packs normalised fields as WGSL does, with `⌊0.5 + scale × x⌋`. SPIR-V lets a tie go either way.
+fn pack(editor: &mut Editor, ty: Word, floats: Word, signed: bool) {
+    let (float_type, int) = (editor.index.type_of(floats), editor.int_type(32, true));
+    let (int_type, lanes) =
+        (editor.shaped_like(float_type, int), editor.index.parts(float_type).unwrap_or(1));
+    let bits = 32 / lanes;
+    let scale = f64::from((1u32 << (bits - u32::from(signed))) - 1);
+    let [low, high, twice_scale] = [if signed { -1.0 } else { 0.0 }, 1.0, 2.0 * scale]
+        .map(|number| editor.splat(float_type, float_bits(number, 32)));
+    let [one, mask] = [1, (1 << bits) - 1].map(|number| editor.splat(int_type, number));
+    let clamped = editor.glsl(Glsl::FClamp, float_type, &[floats, low, high]);
+    // The half is added to an integer, so that no driver can fuse it with the product and round otherwise.
+    let twice = editor.emit(Op::FMul, float_type, &[clamped, twice_scale]);
+    let twice = editor.glsl(Glsl::Floor, float_type, &[twice]);
+    let twice = editor.emit(Op::ConvertFToS, int_type, &[twice]);
+    let raised = editor.emit(Op::IAdd, int_type, &[twice, one]);
+    let rounded = editor.emit(Op::ShiftRightArithmetic, int_type, &[raised, one]);
+    let fields = editor.emit(Op::BitwiseAnd, int_type, &[rounded, mask]);
+    let mut word = editor.splat(ty, 0);
+    for lane in 0..lanes {
+        let (field, shift) = (editor.extract(int, fields, lane), editor.u32(lane * bits));
+        let placed = editor.emit(Op::ShiftLeftLogical, ty, &[field, shift]);
+        word = editor.emit(Op::BitwiseOr, ty, &[word, placed]);
+    }
+}
+
 fn bit_field(editor: &mut Editor, ranges: &Ranges, instruction: &mut Instruction, bits: u32) {
     let place = instruction.operands.len() - 2;
     let [offset, count] = [place, place + 1].map(|n| instruction.arg(n));
     let [most_offset, most_count] = [offset, count].map(|value| ranges.of(&editor.index, value).max);
-    if most_offset.saturating_add(most_count) <= bits.into() {
+    let is_word = |editor: &Editor, value| {
+        matches!(editor.index.ty(editor.index.type_of(value)), Type::Int { bits: 32, .. })
+    };
+    if most_offset.saturating_add(most_count) <= bits.into()
+        && is_word(editor, offset)
+        && is_word(editor, count)
+    {
         return;
     }
     let (ty, width) = (editor.u32_type(), editor.u32(bits));
@@ -75,8 +128,7 @@ fn bit_field(editor: &mut Editor, ranges: &Ranges, instruction: &mut Instruction
         let own_type = editor.index.type_of(value);
         let limit = editor.splat(own_type, bits.into());
         let value = editor.glsl(Glsl::UMin, own_type, &[value, limit]);
-        let is_word = matches!(editor.index.ty(own_type), Type::Int { bits: 32, .. });
-        if is_word { value } else { editor.emit(Op::UConvert, ty, &[value]) }
+        if is_word(editor, value) { value } else { editor.emit(Op::UConvert, ty, &[value]) }
     });
     let room = editor.emit(Op::ISub, ty, &[width, offset]);
     instruction.operands[place] = Operand::IdRef(offset);

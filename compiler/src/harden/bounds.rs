@@ -149,7 +149,7 @@ impl Bounds {
     }
 }
 
-fn to_u32(editor: &mut Editor, value: Word) -> Word {
+pub(super) fn to_u32(editor: &mut Editor, value: Word) -> Word {
     let ty = editor.u32_type();
     match editor.index.scalar(editor.index.type_of(value)) {
         Some(Scalar::Int { bits: 32, signed: false }) => value,

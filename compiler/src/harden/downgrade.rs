@@ -72,7 +72,7 @@ fn by_parts(
 fn extract(editor: &mut Editor, whole: Word, n: u32) -> Result<Word> {
     let ty = editor.index.part(editor.index.type_of(whole), n);
     let ty = ty.ok_or_else(|| malformed("an OpCopyLogical joins types that do not match"))?;
-    Ok(editor.emit_with(Op::CompositeExtract, ty, vec![Operand::IdRef(whole), n.into()]))
+    Ok(editor.extract(ty, whole, n))
 }
 
 /// `value` as a `ty`, which differs from its own type only in layout.
@@ -124,7 +124,7 @@ fn dot(editor: &mut Editor, op: Op, ty: Word, operands: [Word; 2]) {
             let (whole, signed) = (operands[side], signed[side]);
             let whole_type = editor.index.type_of(whole);
             let part = if let Some(of) = editor.index.part(whole_type, n) {
-                editor.emit_with(Op::CompositeExtract, of, vec![Operand::IdRef(whole), n.into()])
+                editor.extract(of, whole, n)
             } else {
                 let [offset, count] = [8 * n, 8].map(|bits| editor.u32(bits));
                 editor.emit(

@@ -1,7 +1,7 @@
 //! Adds types, constants and instructions to a copy of a shader's module.
 
-use rspirv::dr::{Function, Instruction, Module, Operand};
-use rspirv::spirv::{Decoration, GlslStd450Op, Op, StorageClass, Word};
+use rspirv::dr::{Block, Function, Instruction, Module, Operand};
+use rspirv::spirv::{Decoration, FunctionControl, GlslStd450Op, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
@@ -28,7 +28,10 @@ impl Editor {
         for global in &module.types_global_values {
             if global.op().is_type() {
                 types.insert(index.ty(global.id()).clone(), global.id());
-            } else if let Some(value) = index.constant(global.id()) {
+            } else if let Some(value) = index.constant(global.id())
+                // A scalar `OpConstantNull` is 0, but cannot pick a struct's member.
+                && (global.op() != Op::ConstantNull || *value == Constant::Null)
+            {
                 constants.insert((global.ty(), value.clone()), global.id());
             }
         }
@@ -86,12 +89,19 @@ impl Editor {
     /// The boolean type with as many components as `like` has.
     pub(super) fn bool_type(&mut self, like: Word) -> Word {
         let of = self.intern(Type::Bool, Op::TypeBool, Vec::new());
+        self.shaped_like(like, of)
+    }
+
+    /// The scalar type `of`, or a vector of it with as many components as `like` has.
+    pub(super) fn shaped_like(&mut self, like: Word, of: Word) -> Word {
         match *self.index.ty(like) {
-            Type::Vector { len, .. } => {
-                self.intern(Type::Vector { of, len }, Op::TypeVector, vec![Operand::IdRef(of), len.into()])
-            }
+            Type::Vector { len, .. } => self.vector_type(of, len),
             _ => of,
         }
+    }
+
+    pub(super) fn vector_type(&mut self, of: Word, len: u32) -> Word {
+        self.intern(Type::Vector { of, len }, Op::TypeVector, vec![Operand::IdRef(of), len.into()])
     }
 
     pub(super) fn pointer_type(&mut self, class: StorageClass, to: Word) -> Word {
@@ -130,6 +140,48 @@ impl Editor {
 
     pub(super) fn emit(&mut self, op: Op, ty: Word, args: &[Word]) -> Word {
         self.emit_with(op, ty, args.iter().copied().map(Operand::IdRef).collect())
+    }
+
+    /// Part `n` of `whole`, which is a `ty`.
+    pub(super) fn extract(&mut self, ty: Word, whole: Word, n: u32) -> Word {
+        self.emit_with(Op::CompositeExtract, ty, vec![Operand::IdRef(whole), n.into()])
+    }
+
+    /// `value` with its bits taken as a `ty`.
+    pub(super) fn bitcast(&mut self, ty: Word, value: Word) -> Word {
+        if self.index.type_of(value) == ty { value } else { self.emit(Op::Bitcast, ty, &[value]) }
+    }
+
+    /// Declares a global variable that holds a `ty`.
+    pub(super) fn variable(&mut self, class: StorageClass, ty: Word, initial: Option<Word>) -> Word {
+        let (pointer, id) = (self.pointer_type(class, ty), self.fresh());
+        let operands = [class.into()].into_iter().chain(initial.map(Operand::IdRef)).collect();
+        self.declare(Instruction::new(Op::Variable, Some(pointer), Some(id), operands))
+    }
+
+    /// Declares a struct or array type that is no other's, so that it can have decorations of its own.
+    pub(super) fn aggregate_type(&mut self, op: Op, args: &[Word]) -> Word {
+        let id = self.fresh();
+        self.declare(instruction(op, None, Some(id), args))
+    }
+
+    /// Ends the block that is being written with `code`, and gives it this label.
+    pub(super) fn take_block(&mut self, label: Word) -> Block {
+        let label = instruction(Op::Label, None, Some(label), &[]);
+        Block { label: Some(label), instructions: std::mem::take(&mut self.code) }
+    }
+
+    /// Adds a function that has the entry point's signature, and gives its id.
+    pub(super) fn add_procedure(&mut self, entry: Word, blocks: Vec<Block>) -> Word {
+        let mut definitions = self.module.functions.iter().filter_map(|function| function.def.as_ref());
+        let (void, signature) =
+            definitions.find(|def| def.id() == entry).map_or((0, 0), |def| (def.ty(), def.arg(1)));
+        let id = self.fresh();
+        let operands = vec![FunctionControl::INLINE.into(), Operand::IdRef(signature)];
+        let def = Some(Instruction::new(Op::Function, Some(void), Some(id), operands));
+        let end = Some(instruction(Op::FunctionEnd, None, None, &[]));
+        self.module.functions.push(Function { def, end, parameters: Vec::new(), blocks });
+        id
     }
 
     /// An instruction that has no result.

@@ -1,15 +1,19 @@
 //! Makes the Vulkan form: SPIR-V in which no index, shift, division or conversion is undefined.
 
 mod arithmetic;
+mod blocks;
 mod bounds;
 mod downgrade;
 mod editor;
+mod flow;
+mod loops;
 mod memory_model;
 mod range;
 mod target;
 mod workgroup;
 mod zero;
 
+use kernlet_core::Features;
 use rspirv::binary::Assemble;
 use rspirv::dr::Instruction;
 use rspirv::spirv::Op;
@@ -18,15 +22,18 @@ use crate::compile::Made;
 use crate::error::Result;
 use crate::shader::Shader;
 use crate::source::Position;
-use crate::spirv::InstructionExt;
+use crate::spirv::{InstructionExt, size};
+use blocks::Blocks;
 use bounds::Bounds;
 use editor::Editor;
+pub(crate) use loops::bound_loops;
 use range::Ranges;
 use workgroup::Twins;
 
 pub(crate) fn harden(shader: &Shader) -> Result<Made> {
     let mut editor = Editor::new(shader);
     let mut twins = Twins::new(&mut editor, shader);
+    let mut blocks = Blocks::new(&mut editor, shader);
     let mut ranges = Ranges::new(shader);
     let mut functions = std::mem::take(&mut editor.module.functions);
     for function in &mut functions {
@@ -41,7 +48,9 @@ pub(crate) fn harden(shader: &Shader) -> Result<Made> {
                 ranges.note(&shader.index, &instruction);
                 twins
                     .retype(&mut editor, instruction)
-                    .and_then(|instruction| guard(&mut editor, &ranges, &mut bounds, instruction))
+                    .and_then(|instruction| {
+                        guard(&mut editor, &ranges, &mut bounds, blocks.as_mut(), instruction)
+                    })
                     .and_then(|()| editor.check_growth())
                     .map_err(|error| error.at(shader.sources.locate(at)))?;
             }
@@ -50,14 +59,29 @@ pub(crate) fn harden(shader: &Shader) -> Result<Made> {
         editor::prepend(function, bounds.prologue);
     }
     editor.module.functions = functions;
+    size::check(shader)?;
     zero::zero_workgroup_memory(&mut editor, shader);
+    zero::zero_large_values(&mut editor, shader);
+    editor.check_growth()?;
     memory_model::mend(&mut editor, shader);
-    let features = target::finish(&mut editor, shader)?;
+    let features =
+        target::finish(&mut editor, shader, blocks.map_or(Features::empty(), |blocks| blocks.features))?;
     let bytes = editor.module.assemble().into_iter().flat_map(u32::to_le_bytes).collect();
     Ok(Made::new(bytes, features))
 }
 
-fn guard(editor: &mut Editor, ranges: &Ranges, bounds: &mut Bounds, instruction: Instruction) -> Result<()> {
+fn guard(
+    editor: &mut Editor,
+    ranges: &Ranges,
+    bounds: &mut Bounds,
+    blocks: Option<&mut Blocks<'_>>,
+    instruction: Instruction,
+) -> Result<()> {
     let instruction = bounds.guard(editor, ranges, instruction)?;
+    let rest = match blocks {
+        Some(blocks) => blocks.rewrite(editor, instruction)?,
+        None => Some(instruction),
+    };
+    let Some(instruction) = rest else { return Ok(()) };
     arithmetic::guard(editor, ranges, instruction)?.map_or(Ok(()), |rest| downgrade::rewrite(editor, rest))
 }

@@ -31,10 +31,10 @@ const GRANTS: [(Features, Capability, Option<&str>); 14] = [
     (Features::MEMORY_MODEL, Capability::VulkanMemoryModelDeviceScope, None),
 ];
 
-/// Returns the features that the finished module needs.
-pub(super) fn finish(editor: &mut Editor, shader: &Shader) -> Result<Features> {
+/// Returns the features that the finished module needs: the source's, and those that hardening has `added`.
+pub(super) fn finish(editor: &mut Editor, shader: &Shader, added: Features) -> Result<Features> {
     refuse_unlisted_features(shader)?;
-    let mut features = shader.features();
+    let mut features = shader.features() | added;
     let blocks = |wanted: fn(BindingKind) -> bool| {
         let variables =
             shader.bindings.iter().filter(move |binding| wanted(binding.kind)).flat_map(|b| &b.variables);
@@ -119,12 +119,15 @@ fn refuse_unlisted_features(shader: &Shader) -> Result<()> {
 }
 
 /// Moves each binding to set 0 under its slot, and drops the decorations that are only hints.
+///
+/// Bindings are declared not to overlap. The backend takes that back for a dispatch that works in place.
 fn rebind(editor: &mut Editor, shader: &Shader) {
     editor.module.annotations.retain(|annotation| {
         use Decoration::*;
         let on_member = annotation.op() == Op::MemberDecorate;
         match annotation.operands[1 + usize::from(on_member)] {
-            Operand::Decoration(NonWritable | NonReadable) => on_member,
+            // Those of buffers are given below, by what the kernel really does to each binding.
+            Operand::Decoration(Aliased) => shader.slot_of(annotation.arg(0)).is_none(),
             // `RelaxedPrecision` goes too: it would let a driver cut integers, and so guards, to 16 bits.
             Operand::Decoration(decoration) => matches!(
                 decoration,

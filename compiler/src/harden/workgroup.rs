@@ -11,7 +11,7 @@ use super::downgrade::copy_logical;
 use super::editor::Editor;
 use crate::error::Result;
 use crate::shader::{Language, Shader};
-use crate::spirv::{Index, InstructionExt, Type, instruction};
+use crate::spirv::{Index, InstructionExt, Type};
 
 #[derive(Default)]
 pub(super) struct Twins {
@@ -73,8 +73,7 @@ impl Twins {
                 op = Op::TypeArray;
                 parts.push(editor.u32(len));
             }
-            twin = editor.fresh();
-            editor.declare(instruction(op, None, Some(twin), &parts));
+            twin = editor.aggregate_type(op, &parts);
         }
         self.twins.insert(ty, twin);
         twin

@@ -1,13 +1,18 @@
-//! Zeroes workgroup memory at the start of a kernel, with every invocation taking a share.
+//! Zeroes memory with loops: workgroup memory at the start of a kernel, and any large variable.
+
+use std::mem::{replace, take};
 
 use rspirv::dr::{Block, Function, Instruction, Operand};
-use rspirv::spirv::{
-    BuiltIn, Decoration, FunctionControl, LoopControl, MemorySemantics, Op, Scope, StorageClass, Word,
-};
+use rspirv::spirv::{BuiltIn, Decoration, LoopControl, MemorySemantics, Op, Scope, StorageClass, Word};
+use rustc_hash::FxHashMap;
 
 use super::editor::{Editor, prepend};
 use crate::shader::{Language, Shader};
-use crate::spirv::{Constant, InstructionExt, Type, instruction};
+use crate::spirv::size::ZEROS_PER_ITERATION;
+use crate::spirv::{Constant, Index, InstructionExt, Type};
+
+/// Up to this many scalars, a driver compiles one store of a null constant faster than a loop.
+const STORED_WHOLE: u32 = 128;
 
 /// A step from a variable towards the vectors and scalars in it.
 #[derive(Clone, Copy)]
@@ -17,32 +22,25 @@ enum Step {
     Each(u32),
 }
 
+/// Has the invocations zero workgroup memory between them.
 pub(super) fn zero_workgroup_memory(editor: &mut Editor, shader: &Shader) {
     let mut variables = Vec::new();
     for global in editor.module.types_global_values.iter_mut().filter(|global| global.op() == Op::Variable) {
-        if let Some((StorageClass::Workgroup, ty)) = editor.index.pointee(global.id())
+        if let Some((StorageClass::Workgroup, _)) = editor.index.pointee(global.id())
             && (shader.language == Language::Wgsl || global.operands.len() > 1)
         {
             // Vulkan takes an initialiser here only with an optional feature.
             global.operands.truncate(1);
-            variables.push((global.id(), ty));
+            variables.push(global.id());
         }
     }
-    let main = editor.module.functions.iter().position(|function| function.def_id() == Some(shader.entry));
-    let (Some(main), false) = (main, variables.is_empty()) else { return };
-    let Some((void, signature)) =
-        editor.module.functions[main].def.as_ref().map(|def| (def.ty(), def.arg(1)))
-    else {
+    if variables.is_empty() {
         return;
-    };
-
-    let (id, label) = (editor.fresh(), editor.fresh());
-    let first = local_index(editor);
-    let invocations = shader.workgroup_size.iter().product();
-    let mut zeroer = Zeroer { editor, blocks: Vec::new(), label, first, invocations };
-    for (variable, ty) in variables {
-        zeroer.visit(variable, ty, &mut Vec::new());
     }
+    let (label, first) = (editor.fresh(), local_index(editor));
+    let team = Some(Team { first, invocations: shader.workgroup_size.iter().product() });
+    let mut zeroer = Zeroer { editor, blocks: Vec::new(), label, team };
+    variables.into_iter().for_each(|variable| zeroer.zero(variable));
     let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
     let [scope, semantics] =
         [Scope::Workgroup as u32, semantics.bits()].map(|value| zeroer.editor.u32(value));
@@ -52,16 +50,13 @@ pub(super) fn zero_workgroup_memory(editor: &mut Editor, shader: &Shader) {
     zeroer.end_block(Op::Return, &[], 0);
 
     let blocks = zeroer.blocks;
-    let def = Instruction::new(
-        Op::Function,
-        Some(void),
-        Some(id),
-        vec![FunctionControl::INLINE.into(), Operand::IdRef(signature)],
-    );
-    let end = instruction(Op::FunctionEnd, None, None, &[]);
-    editor.module.functions.push(Function { def: Some(def), end: Some(end), parameters: Vec::new(), blocks });
-    editor.emit(Op::FunctionCall, void, &[id]);
-    prepend(&mut editor.module.functions[main], std::mem::take(&mut editor.code));
+    let procedure = editor.add_procedure(shader.entry, blocks);
+    let mut functions = take(&mut editor.module.functions);
+    for main in functions.iter_mut().filter(|function| function.def_id() == Some(shader.entry)) {
+        editor.emit(Op::FunctionCall, main.def.as_ref().map_or(0, InstructionExt::ty), &[procedure]);
+        prepend(main, take(&mut editor.code));
+    }
+    editor.module.functions = functions;
 }
 
 /// Loads the invocation's index, through the kernel's own variable if it has one: Vulkan allows only one.
@@ -73,12 +68,85 @@ fn local_index(editor: &mut Editor) -> Word {
         && let Some((StorageClass::Input, ty)) = editor.index.pointee(variable)
     {
         let value = editor.emit(Op::Load, ty, &[variable]);
-        return if ty == u32_type { value } else { editor.emit(Op::Bitcast, u32_type, &[value]) };
+        return editor.bitcast(u32_type, value);
     }
-    let (pointer, id) = (editor.pointer_type(StorageClass::Input, u32_type), editor.fresh());
-    editor.declare(Instruction::new(Op::Variable, Some(pointer), Some(id), vec![StorageClass::Input.into()]));
+    let id = editor.variable(StorageClass::Input, u32_type, None);
     editor.decorate(id, Decoration::BuiltIn, Some(BuiltIn::LocalInvocationIndex.into()));
     editor.emit(Op::Load, u32_type, &[id])
+}
+
+fn is_large_zero(index: &Index, value: Word) -> bool {
+    index.constant(value) == Some(&Constant::Null) && index.scalars(index.type_of(value)) > STORED_WHOLE
+}
+
+/// Replaces large null initialisers and stores, which a driver would spell out scalar by scalar.
+pub(super) fn zero_large_values(editor: &mut Editor, shader: &Shader) {
+    let mut functions = take(&mut editor.module.functions);
+    for function in &mut functions {
+        let is_entry = function.def_id() == Some(shader.entry);
+        let globals = if is_entry { &mut editor.module.types_global_values[..] } else { &mut [] };
+        let large = (globals.iter_mut().chain(&mut function.blocks[0].instructions)).filter(|variable| {
+            variable.op() == Op::Variable && is_large_zero(&editor.index, variable.arg(1))
+        });
+        let stores: Vec<_> = large
+            .map(|variable| {
+                let zero = variable.operands.split_off(1);
+                Instruction::new(Op::Store, None, None, [vec![Operand::IdRef(variable.id())], zero].concat())
+            })
+            .collect();
+        prepend(function, stores);
+        loop_stores(editor, function);
+    }
+    editor.module.functions = functions;
+}
+
+/// Splits each block round its large null stores, with a loop in place of each.
+fn loop_stores(editor: &mut Editor, function: &mut Function) {
+    let mut zeroer = Zeroer { editor, blocks: Vec::new(), label: 0, team: None };
+    let mut last_parts = FxHashMap::default();
+    for block in take(&mut function.blocks) {
+        let label = block.label_id().unwrap_or(0);
+        // A back edge must reach the block that declares the loop, so a loop's header stays whole.
+        let is_header = block.instructions.iter().any(|instruction| instruction.op() == Op::LoopMerge);
+        zeroer.label = label;
+        for instruction in block.instructions {
+            if instruction.op() == Op::Store
+                && !is_header
+                && is_large_zero(&zeroer.editor.index, instruction.arg(1))
+            {
+                zeroer.zero(instruction.arg(0));
+            } else {
+                zeroer.editor.code.push(instruction);
+            }
+        }
+        last_parts.insert(label, zeroer.label);
+        zeroer.blocks.push(zeroer.editor.take_block(zeroer.label));
+    }
+    function.blocks = zeroer.blocks;
+    // The phis of the new loops name the right blocks already.
+    let old_blocks =
+        function.blocks.iter_mut().filter(|block| last_parts.contains_key(&block.label_id().unwrap_or(0)));
+    for phi in old_blocks.flat_map(|block| &mut block.instructions).filter(|phi| phi.op() == Op::Phi) {
+        for from in phi.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
+            *from = last_parts.get(from).copied().unwrap_or(*from);
+        }
+    }
+}
+
+/// Invocations that share the work.
+#[derive(Clone, Copy)]
+struct Team {
+    /// This invocation's index.
+    first: Word,
+    invocations: u32,
+}
+
+/// The values of one type at the end of a path from a pointer, counted as one flat list.
+struct Items<'a> {
+    pointer: Word,
+    path: &'a [Step],
+    ty: Word,
+    count: u32,
 }
 
 struct Zeroer<'a> {
@@ -86,16 +154,14 @@ struct Zeroer<'a> {
     blocks: Vec<Block>,
     /// The label of the block being written.
     label: Word,
-    /// The invocation's index.
-    first: Word,
-    invocations: u32,
+    /// `None` if one invocation zeroes everything.
+    team: Option<Team>,
 }
 
 impl Zeroer<'_> {
     fn end_block(&mut self, op: Op, args: &[Word], next: Word) {
         self.editor.statement(op, args);
-        let label = instruction(Op::Label, None, Some(std::mem::replace(&mut self.label, next)), &[]);
-        self.blocks.push(Block { label: Some(label), instructions: std::mem::take(&mut self.editor.code) });
+        self.blocks.push(self.editor.take_block(replace(&mut self.label, next)));
     }
 
     /// Whether an array lies anywhere in `ty`. What has none is small enough for one store.
@@ -106,59 +172,86 @@ impl Zeroer<'_> {
         }
     }
 
-    fn visit(&mut self, variable: Word, ty: Word, path: &mut Vec<Step>) {
+    fn zero(&mut self, pointer: Word) {
+        self.visit(pointer, self.editor.index.pointee(pointer).map_or(0, |(_, ty)| ty), &mut Vec::new());
+    }
+
+    fn visit(&mut self, pointer: Word, ty: Word, path: &mut Vec<Step>) {
         let steps = match self.editor.index.ty(ty) {
             &Type::Array { of, len } => vec![(Step::Each(len), of)],
             Type::Struct { members } if self.has_array(ty) => {
                 (0..).map(Step::Member).zip(members.clone()).collect()
             }
-            _ => return self.share_out(variable, ty, path),
+            _ => {
+                let count =
+                    path.iter().map(|step| if let Step::Each(len) = step { *len } else { 1 }).product();
+                let items = Items { pointer, path, ty, count };
+                return match self.team {
+                    Some(team) => self.share_out(&items, team),
+                    None => self.in_batches(&items),
+                };
+            }
         };
         for (step, part) in steps {
             path.push(step);
-            self.visit(variable, part, path);
+            self.visit(pointer, part, path);
             path.pop();
         }
     }
 
-    /// Zeroes the `ty`s at the end of `path`, counted as one flat list that the invocations take in turn.
-    fn share_out(&mut self, variable: Word, ty: Word, path: &[Step]) {
-        let count: u32 = path.iter().map(|step| if let Step::Each(len) = step { *len } else { 1 }).product();
-        let u32_type = self.editor.u32_type();
+    /// The invocations take the items in turn.
+    fn share_out(&mut self, items: &Items<'_>, Team { first, invocations }: Team) {
         // Whole rounds need no test, and a few of them need no loop.
-        if count.is_multiple_of(self.invocations) && count / self.invocations <= 8 {
-            for round in 0..count / self.invocations {
-                let done = self.editor.u32(round * self.invocations);
-                let item = self.editor.emit(Op::IAdd, u32_type, &[self.first, done]);
-                self.store(variable, ty, path, item, count);
-            }
-            return;
+        if items.count.is_multiple_of(invocations) && items.count / invocations <= 8 {
+            (0..items.count / invocations).for_each(|round| self.store(items, first, round * invocations));
+        } else {
+            self.repeat(first, items.count, invocations, |this, item| this.store(items, item, 0));
         }
-        let [header, body, again, after, next] = [(); 5].map(|()| self.editor.fresh());
-        let [limit, stride] = [count, self.invocations].map(|value| self.editor.u32(value));
+    }
+
+    fn in_batches(&mut self, items: &Items<'_>) {
+        let batch = (ZEROS_PER_ITERATION / self.editor.index.scalars(items.ty)).max(1);
+        let (first, looped) = (self.editor.u32(0), items.count - items.count % batch);
+        if looped > 0 {
+            self.repeat(first, looped, batch, |this, item| {
+                (0..batch).for_each(|n| this.store(items, item, n))
+            });
+        }
+        (looped..items.count).for_each(|n| self.store(items, first, n));
+    }
+
+    /// Writes `for (item = first; item < limit; item += stride) body(item)`.
+    fn repeat(&mut self, first: Word, limit: u32, stride: u32, body: impl FnOnce(&mut Self, Word)) {
+        let u32_type = self.editor.u32_type();
+        let [header, inside, again, after, next] = [(); 5].map(|()| self.editor.fresh());
+        let [limit, stride] = [limit, stride].map(|value| self.editor.u32(value));
         let before = self.label;
         self.end_block(Op::Branch, &[header], header);
-        let item = self.editor.emit(Op::Phi, u32_type, &[self.first, before, next, again]);
+        let item = self.editor.emit(Op::Phi, u32_type, &[first, before, next, again]);
         let more = self.editor.test(Op::ULessThan, &[item, limit]);
-        let merge = vec![Operand::IdRef(after), Operand::IdRef(again), LoopControl::NONE.into()];
+        // Unrolled, one invocation's loop would be the long row of stores that it replaces.
+        let control = if self.team.is_some() { LoopControl::NONE } else { LoopControl::DONT_UNROLL };
+        let merge = vec![Operand::IdRef(after), Operand::IdRef(again), control.into()];
         self.editor.code.push(Instruction::new(Op::LoopMerge, None, None, merge));
-        self.end_block(Op::BranchConditional, &[more, body, after], body);
-        self.store(variable, ty, path, item, count);
+        self.end_block(Op::BranchConditional, &[more, inside, after], inside);
+        body(self, item);
         self.end_block(Op::Branch, &[again], again);
         self.editor.emit(Op::IAdd, u32_type, &[item, stride]);
         self.editor.yields(next);
         self.end_block(Op::Branch, &[header], after);
     }
 
-    fn store(&mut self, variable: Word, ty: Word, path: &[Step], item: Word, count: u32) {
+    /// Zeroes the item whose number is the value `base`, plus `ahead`.
+    fn store(&mut self, items: &Items<'_>, base: Word, ahead: u32) {
         let editor = &mut *self.editor;
-        let (u32_type, mut inner) = (editor.u32_type(), count);
-        let mut chain = vec![variable];
-        for step in path {
+        let (u32_type, ahead, mut inner) = (editor.u32_type(), editor.u32(ahead), items.count);
+        let item = editor.emit(Op::IAdd, u32_type, &[base, ahead]);
+        let mut chain = vec![items.pointer];
+        for step in items.path {
             chain.push(match *step {
                 Step::Member(member) => editor.u32(member),
                 Step::Each(len) => {
-                    let outermost = inner == count;
+                    let outermost = inner == items.count;
                     inner /= len;
                     let [divisor, modulus] = [inner, len].map(|value| editor.u32(value));
                     let index =
@@ -167,10 +260,14 @@ impl Zeroer<'_> {
                 }
             });
         }
-        let pointer_type = editor.pointer_type(StorageClass::Workgroup, ty);
-        let pointer =
-            if path.is_empty() { variable } else { editor.emit(Op::AccessChain, pointer_type, &chain) };
-        let zero = editor.constant(ty, Constant::Null);
+        let class = editor.index.pointee(items.pointer).map_or(StorageClass::Function, |(class, _)| class);
+        let pointer_type = editor.pointer_type(class, items.ty);
+        let pointer = if items.path.is_empty() {
+            items.pointer
+        } else {
+            editor.emit(Op::AccessChain, pointer_type, &chain)
+        };
+        let zero = editor.constant(items.ty, Constant::Null);
         editor.statement(Op::Store, &[pointer, zero]);
     }
 }

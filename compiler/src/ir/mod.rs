@@ -136,7 +136,7 @@ pub(crate) struct Memory {
     pub stride: u32,
 }
 
-/// Where a [`Memory`] lives. Outside bindings, every scalar takes four bytes.
+/// Where a [`Memory`] lives. Outside bindings, every access is to four bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Space {
     /// A storage binding.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rspirv::dr::Instruction;
-use rspirv::spirv::{Decoration, Op, Word};
+use rspirv::spirv::{Op, Word};
 
 use super::types::bits;
 use super::values::{Sign, misfit};
@@ -16,7 +16,6 @@ impl Lowering<'_> {
     /// Lowers anything but control flow.
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
         let (index, op, id) = (&self.shader.index, instruction.op(), instruction.id());
-        self.contract &= index.decoration(id, Decoration::NoContraction).is_none();
         if index.pointee(id).is_some() {
             let pointer = match op {
                 Op::Variable => self.variable(instruction)?,

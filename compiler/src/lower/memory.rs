@@ -8,13 +8,13 @@ use rspirv::spirv::{BuiltIn, MemorySemantics, Op, Scope, StorageClass, Word};
 use super::types::{Place, held_as};
 use super::values::{Sign, misfit};
 use super::{Lowering, NAMED_SCALARS, unsupported};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ir::{
     self, Address, Atomic, Binary, Builtin, Encoding, Memory, MemoryId, Ordered, Space, StmtKind, Term, Value,
 };
-use crate::limits::{COPIED_NAME, VALUE_SCALARS, VARIABLE_SCALARS};
+use crate::limits::{COPIED_NAME, VALUE_SCALARS};
 use crate::shader::{Language, Shader};
-use crate::spirv::{Constant, InstructionExt, Type, malformed, ordering};
+use crate::spirv::{Constant, InstructionExt, Type, malformed, ordering, size};
 use crate::value::Scalar;
 
 /// More scalars than this are zeroed by a loop, and so stay in memory.
@@ -66,12 +66,9 @@ impl Lowering<'_> {
     pub(super) fn variable(&mut self, variable: &Instruction) -> Result<Pointer> {
         let (index, id, initial) = (&self.shader.index, variable.id(), variable.arg(1));
         let (class, ty) = index.pointee(id).ok_or_else(misfit)?;
-        if let Some(slot) = self.shader.slot_of(id) {
-            return Ok(Pointer {
-                memory: MemoryId(slot as u32),
-                place: Place::whole(ty, true),
-                terms: Vec::new(),
-            });
+        let binding = self.shader.slot_of(id).map(|slot| MemoryId(slot as u32));
+        if let Some(memory) = binding.or_else(|| self.block_memory(id)) {
+            return Ok(Pointer { memory, place: Place::whole(ty, true), terms: Vec::new() });
         }
         let space = match class {
             StorageClass::Function | StorageClass::Private | StorageClass::Input => Space::Private,
@@ -81,11 +78,7 @@ impl Lowering<'_> {
             _ => return Err(unsupported(format!("the storage class {class:?}"))),
         };
         let (count, name) = (self.types.count(ty), index.name(id));
-        if count > VARIABLE_SCALARS {
-            return Err(Error::new(format!(
-                "a variable holds {count} scalars, but the limit is {VARIABLE_SCALARS}"
-            )));
-        }
+        size::check_variable(count)?;
         let memory = MemoryId(self.b.kernel.memories.len() as u32);
         let most = if self.options.optimise { NAMED_SCALARS } else { VALUE_SCALARS };
         if let Some(name) = name.filter(|_| space == Space::Private && count <= most) {
@@ -184,12 +177,19 @@ impl Lowering<'_> {
 
     pub(super) fn load(&mut self, pointer: &Pointer) -> Result<Vec<Value>> {
         let addresses = self.addresses(pointer)?.into_iter();
-        Ok(addresses.map(|(address, scalar)| self.b.op(held_as(scalar), ir::Op::Load(address))).collect())
+        let load = |(address, scalar)| match self.blocks == Some(pointer.memory) {
+            true => self.b.load_from_block(address, scalar),
+            false => self.b.op(held_as(scalar), ir::Op::Load(address)),
+        };
+        Ok(addresses.map(load).collect())
     }
 
     pub(super) fn store(&mut self, pointer: &Pointer, data: &[Value]) -> Result<()> {
         for ((address, _), &value) in self.addresses(pointer)?.into_iter().zip(data) {
-            self.b.push(StmtKind::Store(address, value));
+            match self.blocks == Some(pointer.memory) {
+                true => self.b.store_to_block(address, value),
+                false => self.b.push(StmtKind::Store(address, value)),
+            }
         }
         Ok(())
     }
@@ -204,16 +204,21 @@ impl Lowering<'_> {
             return self.store(pointer, &data);
         }
         let (counter, zero, label) = (self.b.variable(ir::Type::Word), self.b.word(0), self.b.label());
+        let batch = self.options.zeros_per_iteration;
+        let looped = count - count % batch;
+        let store = |word: u32, counter: Option<Value>| {
+            let step = counter.map(|index| Term { index, stride: 4, length: None });
+            let (offset, terms) =
+                (pointer.place.offset + 4 * word, pointer.terms.iter().copied().chain(step).collect());
+            StmtKind::Store(Address { memory: pointer.memory, offset, terms, width: 4 }, zero)
+        };
+        (looped..count).for_each(|word| self.b.push(store(word, None)));
         self.b.push(StmtKind::Set(counter, zero));
         let body = self.collect(|Lowering { b, .. }| {
-            let terms = [&pointer.terms[..], &[Term { index: counter, stride: 4, length: None }]].concat();
-            b.push(StmtKind::Store(
-                Address { memory: pointer.memory, offset: pointer.place.offset, terms, width: 4 },
-                zero,
-            ));
-            let next = b.with_word(Binary::Add, counter, 1);
+            (0..batch).for_each(|word| b.push(store(word, Some(counter))));
+            let next = b.with_word(Binary::Add, counter, batch);
             b.push(StmtKind::Set(counter, next));
-            let done = b.with_word(Binary::Eq, counter, count);
+            let done = b.with_word(Binary::Eq, counter, looped);
             b.push(StmtKind::If(
                 done,
                 vec![ir::Stmt { kind: StmtKind::Break(label), origin: b.origin }],

@@ -3,6 +3,7 @@
 //! A composite value becomes the flat list of its scalars. Every local starts in private memory, and the
 //! IR's passes move into variables whatever is not indexed dynamically.
 
+mod blocks;
 mod control;
 mod extended;
 mod float;
@@ -24,15 +25,15 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 use crate::ir::pass::{self, Symbols};
-use crate::ir::{Arithmetic, Builder, Kernel, Stmt, Value};
-use crate::limits::{FIXED_BINDINGS, WORK};
+use crate::ir::{Arithmetic, Builder, Kernel, MemoryId, Stmt, Value};
+use crate::limits::FIXED_BINDINGS;
 use crate::shader::Shader;
 use crate::source::Position;
-use crate::spirv::{InstructionExt, malformed};
+use crate::spirv::{InstructionExt, malformed, size};
 use control::{Code, Frame};
 use memory::Pointer;
 pub(crate) use shapes::Shapes;
-use types::Types;
+pub(crate) use types::{Place, Types};
 
 /// Scalars in a value that keeps its name when optimised, so that printed code reads well.
 const NAMED_SCALARS: u32 = 16;
@@ -43,6 +44,15 @@ pub(crate) struct Options {
     pub arithmetic: Arithmetic,
     /// Off, every source operation, name and index stays, for the checker and the debugger.
     pub optimise: bool,
+    /// Words that each iteration stores, in a loop that zeroes a large variable.
+    pub zeros_per_iteration: u32,
+}
+
+impl Options {
+    /// For the smallest code.
+    pub(crate) const fn new(arithmetic: Arithmetic, optimise: bool) -> Self {
+        Self { arithmetic, optimise, zeros_per_iteration: 1 }
+    }
 }
 
 /// The scalars of a value, in the order of its members and columns.
@@ -64,8 +74,8 @@ struct Lowering<'a> {
     position: Option<Position>,
     work: usize,
     depth: usize,
-    /// No instruction has forbidden fused operations.
-    contract: bool,
+    /// The memory of the workgroup blocks, made when one is first used.
+    blocks: Option<MemoryId>,
 }
 
 /// Lowers the entry point, or names the first thing in it that the IR cannot express.
@@ -94,12 +104,12 @@ pub(crate) fn lower(shader: &Shader, options: Options) -> Result<Kernel> {
         position: None,
         work: 0,
         depth: 0,
-        contract: true,
+        blocks: None,
     };
     if let Err(error) = lowering.inline(shader.entry, Vec::new()) {
         return Err(error.at(shader.sources.locate(lowering.position)));
     }
-    let Lowering { b, mut prologue, symbols, contract, .. } = lowering;
+    let Lowering { b, mut prologue, symbols, .. } = lowering;
     prologue.extend(b.list);
     let mut kernel = Kernel { body: prologue, ..b.kernel };
     pass::normalise(&mut kernel);
@@ -112,7 +122,7 @@ pub(crate) fn lower(shader: &Shader, options: Options) -> Result<Kernel> {
         return Err(malformed(format!("the operands of {name} do not fit it")).at(at));
     }
     pass::finish(&mut kernel, &symbols, options.optimise);
-    pass::seal(&mut kernel, options.optimise, contract);
+    pass::seal(&mut kernel, options.optimise, !shader.is_precise());
     debug_assert!(kernel.first_fault().is_none(), "{:?} breaks the rules in\n{kernel}", kernel.first_fault());
     Ok(kernel)
 }
@@ -125,12 +135,7 @@ fn unsupported(what: impl Display) -> Error {
 impl Lowering<'_> {
     fn spend(&mut self, work: usize) -> Result<()> {
         self.work += work;
-        if self.work + self.b.pushed > WORK {
-            let message =
-                format!("with its calls inlined, the kernel exceeds the limit of {WORK} operations");
-            return Err(Error::new(message));
-        }
-        Ok(())
+        size::check_work(self.work + self.b.pushed)
     }
 
     /// The statements that `fill` writes, as a list of their own.

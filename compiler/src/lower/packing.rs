@@ -87,12 +87,15 @@ impl Builder {
         self.join(&fields, bits)
     }
 
-    /// The integer nearest to `x × scale`, for `|x|` up to 1.
+    /// WGSL's `⌊0.5 + x × scale⌋`, for `|x|` up to 1.
     fn round_scaled(&mut self, x: Value, scale: u32) -> Value {
         if !self.is_fixed() {
-            let scaled = self.with_float(FMul, x, scale as f32);
-            let rounded = self.unary(Unary::RoundEven, scaled);
-            return self.unary(Unary::FloatToSigned, rounded);
+            // The half is added to an integer, so that it cannot be fused with the product and round otherwise.
+            let twice = self.with_float(FMul, x, 2.0 * scale as f32);
+            let twice = self.unary(Unary::Floor, twice);
+            let twice = self.unary(Unary::FloatToSigned, twice);
+            let raised = self.with_word(Add, twice, 1);
+            return self.with_word(SShr, raised, 1);
         }
         let (bits, bias) = (self.unary(Unary::ToBits, x), self.word(BIAS));
         let (exponent, digits) = (self.biased_exponent(bits), self.with_word(Shl, bits, 8));
@@ -103,7 +106,10 @@ impl Builder {
         let twice = self.with_word(UMulHigh, magnitude, scale * 4);
         let magnitude = self.halve_rounding_up(twice);
         let (negative, negated) = (self.with_word(SLt, bits, 0), self.negate(magnitude));
-        self.select(negative, negated, magnitude)
+        let nearest = self.select(negative, negated, magnitude);
+        // The scale is odd, so ±0.5 are the only ties, and the negative one has been rounded down.
+        let (is_tie, up) = (self.with_word(Eq, bits, (-0.5_f32).to_bits()), self.with_word(Add, nearest, 1));
+        self.select(is_tie, up, nearest)
     }
 
     fn halve_rounding_up(&mut self, x: Value) -> Value {

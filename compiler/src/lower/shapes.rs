@@ -29,9 +29,9 @@ impl<'a> Shapes<'a> {
         }
     }
 
-    /// The shape of a type, in a binding or else packed.
-    pub(crate) fn of(&mut self, ty: Word, in_binding: bool) -> Result<u32> {
-        self.at(Place::whole(ty, in_binding))
+    /// The shape of a type, as its decorations lay it out or else packed.
+    pub(crate) fn of(&mut self, ty: Word, explicit: bool) -> Result<u32> {
+        self.at(Place::whole(ty, explicit))
     }
 
     /// How to read a scalar of this type. A float is taken to have its IEEE bits.

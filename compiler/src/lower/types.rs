@@ -6,24 +6,22 @@ use rustc_hash::FxHashMap;
 use super::unsupported;
 use crate::error::{Error, Result};
 use crate::ir::{self, Symbol};
-use crate::limits::{COPIED_NAME, VALUE_SCALARS};
+use crate::limits::COPIED_NAME;
 use crate::shader::Shader;
-use crate::spirv::{Index, InstructionExt, Type, malformed};
+use crate::spirv::{Index, InstructionExt, Type, malformed, size};
 use crate::value::Scalar;
 
-pub(super) struct Types<'a> {
+pub(crate) struct Types<'a> {
     index: &'a Index,
-    /// The scalars in each type. The front end keeps it within 2^30.
-    counts: FxHashMap<Word, u32>,
     /// The scalars before each member of a struct.
     starts: FxHashMap<Word, Vec<u32>>,
 }
 
 /// A type at an offset in memory.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
-    pub(super) ty: Word,
-    pub(super) offset: u32,
+pub(crate) struct Place {
+    pub(crate) ty: Word,
+    pub(crate) offset: u32,
     /// Decorations give the layout; otherwise scalars are packed four bytes apart.
     explicit: bool,
     /// The decorations for a matrix here, or inside the arrays here.
@@ -34,7 +32,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub(super) fn whole(ty: Word, explicit: bool) -> Self {
+    pub(crate) fn whole(ty: Word, explicit: bool) -> Self {
         Self { ty, offset: 0, explicit, matrix_stride: None, row_major: false, spread: false }
     }
 
@@ -69,33 +67,18 @@ fn no_layout() -> Error {
 }
 
 impl<'a> Types<'a> {
-    pub(super) fn new(shader: &'a Shader) -> Self {
-        let mut types =
-            Self { index: &shader.index, counts: FxHashMap::default(), starts: FxHashMap::default() };
-        for id in
-            shader.module.types_global_values.iter().filter(|g| g.op().is_type()).map(InstructionExt::id)
-        {
-            let count = match *shader.index.ty(id) {
-                Type::Vector { of, len } | Type::Matrix { of, len } | Type::Array { of, len } => {
-                    types.count(of) * len
-                }
-                Type::Struct { ref members } => {
-                    let mut end = 0;
-                    let counts = members.iter().map(|&member| types.count(member));
-                    let starts = counts.map(|count| (end, end += count).0).collect();
-                    types.starts.insert(id, starts);
-                    end.max(1)
-                }
-                Type::RuntimeArray { .. } => 0,
-                _ => 1,
-            };
-            types.counts.insert(id, count);
-        }
-        types
+    pub(crate) fn new(shader: &'a Shader) -> Self {
+        let index = &shader.index;
+        let starts = shader.module.types_global_values.iter().filter_map(|global| {
+            let Type::Struct { members } = index.ty(global.id()) else { return None };
+            let mut end = 0;
+            Some((global.id(), members.iter().map(|&member| (end, end += index.scalars(member)).0).collect()))
+        });
+        Self { index, starts: starts.collect() }
     }
 
     pub(super) fn count(&self, ty: Word) -> u32 {
-        self.counts.get(&ty).copied().unwrap_or(0)
+        self.index.scalars(ty)
     }
 
     /// The type of part `n` of a composite value, and how many scalars come before it.
@@ -104,7 +87,7 @@ impl<'a> Types<'a> {
         Ok((part, self.starts.get(&ty).map_or_else(|| n * self.count(part), |starts| starts[n as usize])))
     }
 
-    pub(super) fn member(&self, place: Place, n: u32) -> Result<Place> {
+    pub(crate) fn member(&self, place: Place, n: u32) -> Result<Place> {
         let (ty, start) = self.part(place.ty, n)?;
         let decoration = |decoration| self.index.member_decoration(place.ty, n, decoration);
         let mut member = Place::whole(ty, place.explicit);
@@ -116,7 +99,7 @@ impl<'a> Types<'a> {
     }
 
     /// The first element of an array, matrix or vector, and the bytes to the next.
-    pub(super) fn element(&self, place: Place) -> Result<(Place, u32)> {
+    pub(crate) fn element(&self, place: Place) -> Result<(Place, u32)> {
         let (ty, _) = self.part(place.ty, 0)?;
         let scalar_size = |ty| self.index.shape(ty).map(|(scalar, _)| bits(scalar) / 8);
         let mut element = Place { ty, ..place };
@@ -138,11 +121,7 @@ impl<'a> Types<'a> {
     /// The offset and type of each scalar of a value that lies at `place`.
     pub(super) fn leaves(&self, place: Place) -> Result<Vec<(u32, Scalar)>> {
         let count = self.count(place.ty);
-        if count > VALUE_SCALARS {
-            let message =
-                format!("a value of {count} scalars is copied whole, but the limit is {VALUE_SCALARS}");
-            return Err(Error::new(message));
-        }
+        size::check_value(count)?;
         let mut leaves = Vec::with_capacity(count as usize);
         self.add_leaves(place, &mut leaves)?;
         Ok(leaves)

@@ -142,18 +142,11 @@ pub(crate) fn bindings(
 fn measure(binding: Binding, index: &Index, layouts: &Layouts) -> Result<Binding> {
     let (id, name) = (binding.variables[0], &binding.name);
     let block = index.pointee(id).map_or(0, |(_, block)| block);
-    let Type::Struct { members } = index.ty(block) else {
-        return Err(Error::new(format!(
-            "`{name}` is an array of bindings, and binding arrays are not supported"
-        )));
-    };
-    if index
-        .decoration(block, Decoration::Block)
-        .or(index.decoration(block, Decoration::BufferBlock))
-        .is_none()
-    {
+    let is_block =
+        [Decoration::Block, Decoration::BufferBlock].iter().any(|&it| index.decoration(block, it).is_some());
+    let (Type::Struct { members }, true) = (index.ty(block), is_block) else {
         return Err(malformed(format!("the type of `{name}` is not decorated as a block")));
-    }
+    };
     let stride = match members.last() {
         Some(&last) if !index.is_sized(last) => index.decoration(last, Decoration::ArrayStride).unwrap_or(0),
         _ => 0,
@@ -163,6 +156,11 @@ fn measure(binding: Binding, index: &Index, layouts: &Layouts) -> Result<Binding
             "`{name}` has no valid layout: it is empty or over 4 GiB, or its offsets and strides are missing, misaligned or overlap"
         )));
     };
+    if binding.kind == BindingKind::Uniform && stride != 0 {
+        return Err(Error::new(format!(
+            "`{name}` has no fixed size, and such uniform buffers are not supported"
+        )));
+    }
     if binding.kind != BindingKind::Storage && (stride != 0 || binding.access != Access::READ) {
         return Err(malformed(format!("`{name}` is written or has no fixed size, but is no storage buffer")));
     }

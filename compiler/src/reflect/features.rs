@@ -3,7 +3,7 @@
 use kernlet_core::Features;
 use kernlet_core::package::BindingKind;
 use rspirv::dr::{Module, Operand};
-use rspirv::spirv::{Capability, MemoryModel, Scope};
+use rspirv::spirv::{Capability, Decoration, MemoryModel, Scope};
 
 use super::Binding;
 use crate::source::Position;
@@ -48,6 +48,10 @@ pub(crate) fn needs(module: &Module, index: &Index, layouts: &Layouts, bindings:
     };
     for (instruction, at) in module.functions.iter().flat_map(positioned) {
         add(of_type(instruction.ty()), at);
+        let is_integer = matches!(index.shape(instruction.ty()), Some((Scalar::Int { .. }, _)));
+        if !is_integer && index.decoration(instruction.id(), Decoration::NoContraction).is_some() {
+            add(Features::PRECISE, at);
+        }
         let name = instruction.class.opname;
         let target = index.pointee(instruction.arg(0)).map(|(_, ty)| layouts.get(ty).size);
         if name.starts_with("Atomic") && target == Some(8) {

@@ -2,6 +2,8 @@
 
 mod bindings;
 mod features;
+mod workgroup;
 
 pub(crate) use bindings::{Binding, bindings, declaration};
 pub(crate) use features::{Need, needs};
+pub(crate) use workgroup::{WorkgroupBlocks, WorkgroupMemory, workgroup_memory};

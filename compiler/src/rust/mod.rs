@@ -52,7 +52,7 @@ pub(crate) fn typed_bindings(shader: &Shader) -> String {
 
 /// The items of a module that holds the kernel's native code, for the package with this interface.
 pub(crate) fn native(shader: &Shader, options: &Options, native: Native, interface: &[u8]) -> Result<String> {
-    let lower = |arithmetic| lower::lower(shader, lower::Options { arithmetic, optimise: true });
+    let lower = |arithmetic| lower::lower(shader, lower::Options::new(arithmetic, true));
     let (float, fixed) = (lower(Arithmetic::Float)?, lower(Arithmetic::Fixed));
     let agnostic = !has_floats(&float) && fixed.as_ref().is_ok_and(|fixed| !has_floats(fixed));
     let bodies = match native {

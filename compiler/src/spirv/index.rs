@@ -253,6 +253,11 @@ impl Index {
         }
     }
 
+    /// The scalars in a type, outside any run-time array; 0 for what is no type.
+    pub(crate) fn scalars(&self, ty: Word) -> u32 {
+        self.measures.get(&ty).map_or(0, |&(_, scalars, _)| scalars as u32)
+    }
+
     pub(crate) fn scalar(&self, ty: Word) -> Option<Scalar> {
         match *self.ty(ty) {
             Type::Bool => Some(Scalar::Bool),

@@ -30,7 +30,7 @@ impl Layout {
 }
 
 /// The layout of every type, worked out once, since types may share parts exponentially often.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Layouts(FxHashMap<Word, Layout>);
 
 /// A struct member as it lies in a buffer.

@@ -3,7 +3,7 @@
 //! `rspirv` trusts word counts and cannot parse some valid instructions, so each one is looked at first.
 
 use rspirv::dr::{self, Module, Operand};
-use rspirv::spirv::{MAGIC_NUMBER, Op, Word};
+use rspirv::spirv::{Capability, MAGIC_NUMBER, Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{InstructionExt, malformed};
@@ -140,6 +140,10 @@ impl Sifter {
             (Op::SpecConstantOp, _) => return Err(malformed("an OpSpecConstantOp has no operands")),
             // The two differ only in operands that the mode itself describes.
             (Op::ExecutionModeId, _) => self.keep(Op::ExecutionMode, operands),
+            // It stands before the opcodes and operands that it brings, which would look like damage.
+            (Op::Capability, &[number]) if Capability::from_u32(number).is_none() => {
+                return Err(Error::new(format!("the capability numbered {number} is not supported")));
+            }
             (Op::DecorationGroup, _) => {
                 return Err(Error::new("decoration groups (OpDecorationGroup) are not supported"));
             }

@@ -6,6 +6,7 @@ mod layout;
 mod load;
 mod prune;
 mod refuse;
+pub(crate) mod size;
 mod specialise;
 mod tile;
 mod typecheck;

@@ -2,11 +2,11 @@
 
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{
-    AddressingModel, BuiltIn, Capability, GroupOperation, MemoryModel, Op, StorageClass, Word,
+    AddressingModel, BuiltIn, Capability, Decoration, GroupOperation, MemoryModel, Op, StorageClass, Word,
 };
 use rustc_hash::FxHashMap;
 
-use super::{InstructionExt, positioned};
+use super::{Index, InstructionExt, Type, positioned};
 use crate::error::{Error, Result};
 use crate::source::{Position, Sources};
 
@@ -54,14 +54,17 @@ pub(crate) fn capability(instruction: &Instruction) -> Option<Capability> {
 /// Looks only at what the entry point reaches, so that a module may hold render shaders too.
 pub(crate) fn refuse_unsupported(
     module: &Module,
+    annotations: &Index,
     sources: &Sources,
     declared: &FxHashMap<Word, Position>,
 ) -> Result<()> {
+    let types = module.types_global_values.iter().filter(|global| global.class.opname.starts_with("Type"));
+    let types = Declarations { types: types.map(|ty| (ty.id(), ty)).collect(), annotations };
     let globals = module.memory_model.iter().chain(&module.types_global_values);
     let code = || module.functions.iter().flat_map(positioned);
     for (instruction, at) in globals.map(|global| (global, declared.get(&global.id()).copied())).chain(code())
     {
-        if let Some(what) = unsupported(instruction) {
+        if let Some(what) = unsupported(instruction).or_else(|| types.unsupported(instruction)) {
             // A type has no line of its own, but the first value of that type may.
             let first_use = || code().find(|(user, _)| user.ty() != 0 && user.ty() == instruction.id())?.1;
             return Err(Error::new(format!("{what} not supported")).at(sources.locate(at.or_else(first_use))));
@@ -79,6 +82,15 @@ fn unsupported(instruction: &Instruction) -> Option<String> {
         (Op::TypeSampler, _) => "samplers are",
         (Op::TypeRayQueryKHR | Op::TypeAccelerationStructureKHR, _) => "ray queries are",
         (Op::TypeFloat, [_, _]) => "floats in other encodings than IEEE 754 are",
+        (Op::TypeInt, &[Operand::LiteralBit32(bits @ (2 | 4 | 128)), _]) => {
+            return Some(format!("integers of {bits} bits are"));
+        }
+        (Op::TypeVector, &[_, Operand::LiteralBit32(len @ 5..)]) => {
+            return Some(format!("an OpTypeVector of {len} components is"));
+        }
+        (Op::SpecConstantOp, [Operand::LiteralSpecConstantOpInteger(Op::CooperativeMatrixLengthKHR), ..]) => {
+            "the length of a cooperative matrix as a specialisation constant is"
+        }
         (Op::MemoryModel, [Operand::AddressingModel(AddressingModel::PhysicalStorageBuffer64), _]) => {
             "physical pointers (buffer references) are"
         }
@@ -104,4 +116,81 @@ fn unsupported(instruction: &Instruction) -> Option<String> {
         _ => return None,
     };
     Some(what.into())
+}
+
+/// A module's types before they are checked, when they may be of any kind.
+struct Declarations<'a> {
+    types: FxHashMap<Word, &'a Instruction>,
+    annotations: &'a Index,
+}
+
+impl Declarations<'_> {
+    /// What `instruction` does with its types that Kernlet lacks.
+    fn unsupported(&self, instruction: &Instruction) -> Option<String> {
+        let is_pointer = |ty| self.types.get(&ty).is_some_and(|ty| ty.op() == Op::TypePointer);
+        let holds_pointer = match instruction.op() {
+            Op::TypePointer | Op::TypeArray | Op::TypeRuntimeArray | Op::TypeStruct => {
+                instruction.args().any(is_pointer)
+            }
+            Op::TypeFunction => is_pointer(instruction.arg(0)),
+            Op::ConstantNull | Op::Undef => is_pointer(instruction.ty()),
+            Op::Variable => return self.unsupported_variable(instruction),
+            _ => false,
+        };
+        holds_pointer.then(|| "variable pointers are".into())
+    }
+
+    fn unsupported_variable(&self, variable: &Instruction) -> Option<String> {
+        use StorageClass::{Input, StorageBuffer, Uniform, Workgroup};
+        let pointee = self.types.get(&self.types.get(&variable.ty())?.arg(1))?;
+        let is_array = matches!(pointee.op(), Op::TypeArray | Op::TypeRuntimeArray);
+        let name =
+            self.annotations.name(variable.id()).map_or("a variable".into(), |name| format!("`{name}`"));
+        match variable.operands[0] {
+            Operand::StorageClass(StorageBuffer | Uniform) if is_array => {
+                Some(format!("{name} is an array of bindings, and binding arrays are"))
+            }
+            Operand::StorageClass(Workgroup) if is_array => {
+                self.annotations.decoration(pointee.arg(0), Decoration::Block)?;
+                Some(format!("{name} is an array of workgroup blocks, and those are"))
+            }
+            Operand::StorageClass(Input) if pointee.op() == Op::TypeStruct => {
+                Some("built-ins in a block are".into())
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What Kernlet lacks in an instruction that it knows. `index` holds every type and value.
+pub(super) fn unsupported_operands(index: &Index, instruction: &Instruction) -> Option<&'static str> {
+    let op = instruction.op();
+    if let Type::Pointer { class, .. } = index.ty(instruction.ty()) {
+        return (!has_one_origin(op, *class)).then_some("variable pointers are");
+    }
+    let (_, target) = index.pointee(instruction.arg(0))?;
+    if instruction.class.opname.starts_with("Atomic") {
+        let (scalar, lanes) = index.shape(target)?;
+        return (scalar.bits() < 32 || lanes > 1)
+            .then_some("atomics on vectors and on 8- and 16-bit values are");
+    }
+    let layout = match op {
+        Op::CooperativeMatrixLoadKHR => 1,
+        Op::CooperativeMatrixStoreKHR => 2,
+        _ => return None,
+    };
+    let stride = index.scalar(index.type_of(instruction.arg(layout + 1)));
+    let is_plain =
+        index.integer(instruction.arg(layout))? < 2 && stride.is_some_and(|stride| stride.bits() == 32);
+    (!is_plain).then_some("cooperative matrices that do not lie in rows or columns with a 32-bit stride are")
+}
+
+/// Whether a pointer that `op` yields can be traced to one variable, or to a parameter that is no buffer.
+fn has_one_origin(op: Op, class: StorageClass) -> bool {
+    match op {
+        Op::FunctionParameter => {
+            matches!(class, StorageClass::Function | StorageClass::Private | StorageClass::Workgroup)
+        }
+        _ => matches!(op, Op::Variable | Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject),
+    }
 }

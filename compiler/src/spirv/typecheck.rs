@@ -3,6 +3,7 @@
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op, StorageClass, Word};
 
+use super::refuse::unsupported_operands;
 use super::{BUILT_INS, Constant, Index, InstructionExt, Type, malformed, positioned};
 use crate::error::{Error, Result};
 use crate::source::Sources;
@@ -36,25 +37,13 @@ pub(crate) fn check_types(module: &Module, index: &Index, sources: &Sources, ent
         }
         let parameters = function.parameters.iter().map(|parameter| (parameter, None));
         for (instruction, at) in parameters.chain(positioned(function)) {
-            if let Type::Pointer { class, .. } = index.ty(instruction.ty())
-                && !has_one_origin(instruction.op(), *class)
-            {
-                return Err(Error::new("variable pointers are not supported").at(sources.locate(at)));
+            if let Some(what) = unsupported_operands(index, instruction) {
+                return Err(Error::new(format!("{what} not supported")).at(sources.locate(at)));
             }
             checker.check(instruction).ok_or_else(|| misfit(instruction).at(sources.locate(at)))?;
         }
     }
     Ok(())
-}
-
-/// Whether a pointer that `op` yields can be traced to one variable, or to a parameter that is no buffer.
-fn has_one_origin(op: Op, class: StorageClass) -> bool {
-    match op {
-        Op::FunctionParameter => {
-            matches!(class, StorageClass::Function | StorageClass::Private | StorageClass::Workgroup)
-        }
-        _ => matches!(op, Op::Variable | Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject),
-    }
 }
 
 fn ensure(condition: bool) -> Option<()> {

@@ -1,10 +1,10 @@
 //! Checks the structure of a module: what its ids refer to, and who calls whom.
 
 use rspirv::dr::{Function, Instruction, Module};
-use rspirv::spirv::{Op, Word};
+use rspirv::spirv::{Capability, Op, Word};
 use rustc_hash::FxHashMap;
 
-use super::{InstructionExt, malformed};
+use super::{InstructionExt, capability, malformed};
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -44,7 +44,7 @@ pub(crate) fn check_ids(module: &Module) -> Result<()> {
             Op::Label => (Kind::Label, owner),
             Op::String => (Kind::String, owner),
             Op::ExtInstImport => (Kind::InstructionSet, owner),
-            op if op.is_type() => (Kind::Type, owner),
+            _ if instruction.class.opname.starts_with("Type") => (Kind::Type, owner),
             _ => (Kind::Value, owner),
         };
         if id == 0 || id >= bound {
@@ -81,13 +81,19 @@ pub(crate) fn check_ids(module: &Module) -> Result<()> {
     if module.memory_model.is_none() {
         return Err(malformed("there is no OpMemoryModel"));
     }
+    let links = module.capabilities.iter().any(|declared| declared.operands[0] == Capability::Linkage.into());
+    if links && module.functions.iter().any(|function| function.blocks.is_empty()) {
+        return Err(Error::new("imported functions (linkage) are not supported"));
+    }
     module.functions.iter().try_for_each(check_blocks)
 }
 
 /// What the `n`th id among the operands must be; `None` allows anything.
 fn expected(instruction: &Instruction, n: usize) -> Option<Kind> {
     Some(match (instruction.op(), n) {
-        (Op::Name, _) | (Op::Decorate, 0) => return None,
+        (Op::Name | Op::SpecConstantOp, _) | (Op::Decorate, 0) => return None,
+        // It is refused by name if the entry point reaches it.
+        _ if capability(instruction).is_none() => return None,
         (Op::EntryPoint | Op::ExecutionMode | Op::FunctionCall, 0) => Kind::Function,
         (Op::Line, _) => Kind::String,
         (Op::ExtInst, 0) => Kind::InstructionSet,
@@ -95,9 +101,9 @@ fn expected(instruction: &Instruction, n: usize) -> Option<Kind> {
             Kind::Label
         }
         (Op::Phi, _) if n % 2 == 1 => Kind::Label,
-        (Op::TypeArray | Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV, 1..) => Kind::Value,
+        (Op::TypeArray | Op::TypeCooperativeMatrixKHR, 1..) => Kind::Value,
         (Op::MemberName | Op::MemberDecorate | Op::Function, _) => Kind::Type,
-        (Op::CooperativeMatrixLengthKHR | Op::CooperativeMatrixLengthNV, _) => Kind::Type,
+        (Op::CooperativeMatrixLengthKHR, _) => Kind::Type,
         (op, _) if op.is_type() => Kind::Type,
         _ => Kind::Value,
     })

@@ -116,3 +116,84 @@ fn the_deepest_kernels_allowed_compile_and_deeper_ones_are_refused() {
         assert_refused(&refused, &for_vulkan(), &[limit]);
     }
 }
+
+#[test]
+fn valid_spirv_that_kernlet_lacks_is_not_called_malformed() {
+    for (declarations, body, name) in [
+        (
+            "layout(binding = 1) buffer B { uint v[]; } x[2];",
+            "data[t] = x[1].v[t];",
+            "`x` is an array of bindings",
+        ),
+        (
+            "#extension GL_EXT_nonuniform_qualifier : require\nlayout(binding = 1) buffer B { uint v[]; } x[];",
+            "data[t] = x[t].v[t];",
+            "binding arrays",
+        ),
+        (
+            "#extension GL_NV_cooperative_matrix : require\n#extension GL_KHR_memory_scope_semantics : require",
+            "fcoopmatNV<32, gl_ScopeSubgroup, 16, 8> m; data[t] = uint(m[t]) + m.length();",
+            "CooperativeMatrixNV",
+        ),
+    ] {
+        let Some(source) = glsl(declarations, body, &["--target-env", "vulkan1.2"]) else { return };
+        assert_refused(source, &for_vulkan(), &[name, "not supported"]);
+    }
+    let pointers = "OpCapability VariablePointers";
+    for (capability, globals, body, name) in [
+        (
+            pointers,
+            "%held = OpTypePointer Function %shared",
+            "%v = OpVariable %held Function",
+            "variable pointers",
+        ),
+        (pointers, "%none = OpConstantNull %shared", "%p = OpCopyObject %shared %none", "variable pointers"),
+        (pointers, "%pair = OpTypeStruct %shared %u32", "%p = OpUndef %pair", "variable pointers"),
+        (
+            "OpCapability Float16",
+            "%f16 = OpTypeFloat 16\n%halves = OpTypePointer Workgroup %f16\n%h = OpVariable %halves Workgroup",
+            "%old = OpAtomicLoad %f16 %h %two %zero",
+            "16-bit values",
+        ),
+        ("!0x00020011 !65000", "", "", "capability numbered 65000"),
+    ] {
+        let text = format!(
+            "OpCapability Shader\n{capability}\nOpMemoryModel Logical GLSL450\nOpEntryPoint GLCompute %main \"main\"
+            OpExecutionMode %main LocalSize 1 1 1\n%void = OpTypeVoid\n%plain = OpTypeFunction %void
+            %u32 = OpTypeInt 32 0\n%zero = OpConstant %u32 0\n%two = OpConstant %u32 2
+            %shared = OpTypePointer Workgroup %u32\n{globals}
+            %main = OpFunction %void None %plain\n%start = OpLabel\n{body}\nOpReturn\nOpFunctionEnd"
+        );
+        let Some(module) = tools::assemble(&text, "vulkan1.1") else { return };
+        assert_refused(Source::spirv(module), &for_vulkan(), &[name, "not supported"]);
+    }
+}
+
+#[test]
+fn the_vulkan_form_refuses_what_would_exhaust_a_driver() {
+    let doubling = |levels: usize, name: fn(usize) -> String| -> String {
+        (1..=levels).map(|n| format!("{} {{ return f{m}(f{m}(x)); }}\n", name(n), m = n - 1)).collect()
+    };
+    let tree = |levels| {
+        let functions = doubling(levels, |n| format!("fn f{n}(x: u32) -> u32"));
+        wgsl(
+            &format!("fn f0(x: u32) -> u32 {{ return x * x; }} {functions}"),
+            &format!("data[t] = f{levels}(t);"),
+        )
+    };
+    compiled(&tree(10));
+    assert_refused(&tree(60), &for_vulkan(), &["with its calls inlined", "4194304 operations"]);
+    let variable = wgsl("var<private> x: array<u32, 5000000>;", "data[t] = x[t];");
+    assert_refused(&variable, &for_vulkan(), &["5000000 scalars, but the limit is 4194304"]);
+    let copy = wgsl("var<private> x: array<array<u32, 70000>, 2>;", "x[0] = x[t];");
+    assert_refused(&copy, &for_vulkan(), &["70000 scalars is copied whole"]);
+    let functions =
+        format!("uint f0(uint x) {{ return x * x; }} {}", doubling(30, |n| format!("uint f{n}(uint x)")));
+    for (declarations, body, words) in [
+        (&*functions, "data[t] = f30(t);", "with its calls inlined"),
+        ("", "uint x[5000000]; x[t] = 1; data[t] = x[0];", "5000000 scalars"),
+    ] {
+        let Some(source) = glsl(declarations, body, &[]) else { return };
+        assert_refused(source, &for_vulkan(), &[words]);
+    }
+}

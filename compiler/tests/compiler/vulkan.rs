@@ -246,3 +246,36 @@ fn tanh_is_clamped_before_a_driver_can_overflow() {
         text.lines().find(|line| line.contains("FClamp")).unwrap().split_whitespace().next().unwrap();
     assert!(text.lines().any(|line| line.ends_with(&format!("Tanh {clamped}"))), "{text}");
 }
+
+#[test]
+fn large_zeros_are_stored_by_a_loop() {
+    for (len, loops) in [(100, 0), (1000, 2)] {
+        let declarations = format!("var<private> kept: array<u32, {len}>;");
+        let body = format!(
+            "var own: array<u32, {len}>; own[t] = t; kept[t] = t; data[t] = own[data[0]] + kept[data[1]];"
+        );
+        let listing = assert_valid(&compiled(&wgsl(&declarations, &body)), Features::empty());
+        assert_eq!(listing.matches("OpLoopMerge").count(), loops, "{listing}");
+        assert!(listing.matches("OpStore").count() < 100, "{listing}");
+    }
+}
+
+#[test]
+fn a_read_only_view_of_a_written_binding_promises_nothing() {
+    let declarations = "layout(binding = 0) readonly buffer Reals { float reals[]; };";
+    let Some(source) = glsl(declarations, "data[t] = t; data[t] = uint(reals[t]);", &[]) else { return };
+    let listing = assert_valid(&compiled(source), Features::empty());
+    assert_eq!(["Aliased", "NonWritable"].map(|word| listing.matches(word).count()), [2, 0], "{listing}");
+}
+
+#[test]
+fn bounded_loops_stay_valid_and_kernels_without_loops_stay_the_same() {
+    let options = for_vulkan().loop_bound(1000);
+    let Some(plain) = tools::glsl(corpus::GLSL, &["-g"]) else { return };
+    let modules = [tools::optimise(&plain), Some(plain)].into_iter().flatten().map(Source::spirv);
+    for source in modules.chain([Source::wgsl(corpus::WGSL)]) {
+        assert_valid(&compile(source, &options).unwrap(), Features::IMMEDIATES | Features::LOOP_BOUND);
+    }
+    let straight = wgsl("", "data[t] = t;");
+    assert!(compile(&straight, &options).unwrap().bytes() == compiled(&straight).bytes());
+}

@@ -177,10 +177,10 @@ pub fn comparisons() -> Vec<Case> {
     ]
 }
 
-/// Packs components as fractions of `scale`, from `low` to 1. A tie may go either way.
+/// Packs components as fractions of `scale`, from `low` to 1. A tie goes up.
 fn pack(values: &[f64], low: f64, scale: f64) -> Vec<f64> {
     let span = (32.0 / values.len() as f64).exp2();
-    let digit = |x: f64| if x.fract().abs() == 0.5 { f64::NAN } else { x.round().rem_euclid(span) };
+    let digit = |x: f64| (0.5 + x).floor().rem_euclid(span);
     vec![values.iter().rev().fold(0.0, |word, x| word * span + digit(x.clamp(low, 1.0) * scale))]
 }
 

@@ -10,9 +10,9 @@ use super::{Options, lower};
 use crate::ir::Arithmetic;
 use crate::shader::Shader;
 
-const FLOAT: Options = Options { arithmetic: Arithmetic::Float, optimise: true };
-const FIXED: Options = Options { arithmetic: Arithmetic::Fixed, optimise: true };
-const UNOPTIMISED: Options = Options { arithmetic: Arithmetic::Float, optimise: false };
+const FLOAT: Options = Options::new(Arithmetic::Float, true);
+const FIXED: Options = Options::new(Arithmetic::Fixed, true);
+const UNOPTIMISED: Options = Options::new(Arithmetic::Float, false);
 
 /// The bindings after one workgroup, which must be the same with and without optimisation.
 fn run(shader: &Shader, bindings: &[Vec<u32>]) -> Vec<Vec<u32>> {
