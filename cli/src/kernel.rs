@@ -28,6 +28,9 @@ pub(crate) struct KernelArgs {
     /// Define a WGSL type alias, or replace its type
     #[arg(long, value_name = "NAME=TYPE", value_parser = parse::pair::<String>)]
     define_type: Vec<(String, String)>,
+    /// On a GPU, fail if a loop runs more than N iterations [default: no bound]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    loop_bound: Option<u32>,
     /// Hold the kernel to a board's limits and features
     #[arg(long, value_name = "NAME", value_parser = parse::board(), hide_possible_values = true)]
     pub board: Option<Board>,
@@ -62,6 +65,7 @@ impl KernelArgs {
         options = self.set.iter().fold(options, |options, (key, value)| options.set(key, &**value));
         options = self.define.iter().fold(options, |options, (name, value)| options.define(name, &**value));
         options = self.define_type.iter().fold(options, |options, (name, ty)| options.define_type(name, ty));
+        options = self.loop_bound.into_iter().fold(options, Options::loop_bound);
         options = self.board.into_iter().fold(options, Options::board);
         options = self.fraction_bits.into_iter().fold(options, Options::fraction_bits);
         Ok(Kernel::Source(Source::read(&self.path)?, Box::new(options)))
@@ -80,6 +84,7 @@ impl KernelArgs {
             self.set.is_empty() && self.define.is_empty() && self.define_type.is_empty(),
             "a package's overrides and definitions were fixed when it was compiled"
         );
+        ensure!(self.loop_bound.is_none(), "a package's loop bound was fixed when it was compiled");
         if let Some(board) = &self.board {
             board
                 .limits

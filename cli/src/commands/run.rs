@@ -90,12 +90,9 @@ impl Args {
 impl Job {
     /// Compiles the one form that `device` runs, and holds it to the device's limits at their source lines.
     fn build<'a>(kernel: &'a Kernel, device: &Device, board: Option<Board>) -> Result<Built<'a>> {
-        let mut target = board.unwrap_or(Board::PORTABLE);
-        target.name = board.map_or("the device", |board| board.name);
-        (target.limits, target.features) = (*device.limits(), device.features());
-        let built = kernel.build(|options| {
-            options.forms(&[device.backend().capabilities().form]).board(target).debug(true)
-        })?;
+        let (form, board) = (device.backend().capabilities().form, board.map(|board| board.name));
+        let built = kernel
+            .build(|options| options.device(form, *device.limits(), device.features(), board).debug(true))?;
         built.print_warnings();
         Ok(built)
     }
