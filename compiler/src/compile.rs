@@ -5,7 +5,7 @@ use kernlet_core::{Board, Features, Limit, Package};
 
 use crate::error::{Error, Result, Warning};
 use crate::shader::{Language, Shader};
-use crate::{Compiled, Native, Options, Source, harden, limits, rust};
+use crate::{Compiled, Native, Options, Source, harden, limits, panics, rust};
 
 /// One form of a kernel, as its maker hands it over.
 pub(crate) struct Made {
@@ -58,21 +58,11 @@ pub fn compile<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<C
     std::thread::scope(|scope| {
         let thread =
             std::thread::Builder::new().name("kernlet-compiler".into()).stack_size(limits::STACK_BYTES);
-        match thread.spawn_scoped(scope, || compile_here(&source, options)).map(|thread| thread.join()) {
-            Ok(Ok(result)) => result,
-            Ok(Err(panic)) => {
-                let text = panic
-                    .downcast_ref::<String>()
-                    .map(|text| &**text)
-                    .or(panic.downcast_ref::<&str>().copied());
-                Err(Error::new(format!(
-                    "the compiler failed on {}: {}",
-                    source.name,
-                    text.unwrap_or("it panicked")
-                )))
-            }
-            Err(error) => Err(Error::new(format!("the compiler cannot start its thread: {error}"))),
-        }
+        let thread = thread
+            .spawn_scoped(scope, || panics::catch(|| compile_here(&source, options)))
+            .map_err(|error| Error::new(format!("the compiler cannot start its thread: {error}")))?;
+        let outcome = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        outcome.map_err(|why| Error::new(format!("the compiler failed on {}: {why}", source.name)))?
     })
 }
 

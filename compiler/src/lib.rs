@@ -16,6 +16,7 @@ mod ir;
 mod limits;
 mod lower;
 mod options;
+mod panics;
 mod reflect;
 mod rust;
 mod shader;

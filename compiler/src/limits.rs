@@ -6,12 +6,16 @@ pub(crate) const WGSL_BYTES: usize = 4 << 20;
 pub(crate) const SPIRV_BYTES: usize = 32 << 20;
 /// Operators in one WGSL expression, and branches in one `else if` chain; naga recurses once for each.
 pub(crate) const WGSL_CHAIN: usize = 1024;
+/// Brackets and braces that are open at once. naga's parser stops at one more, and gives no place.
+pub(crate) const WGSL_BRACKETS: usize = 198;
 /// WGSL declarations outside functions.
 pub(crate) const WGSL_DECLARATIONS: usize = 16_384;
 /// Tokens in one such declaration; and in a type or constant, with those that it names written out.
 pub(crate) const WGSL_TOKENS: usize = 1 << 18;
 /// Tokens in the whole source, with each struct and array written out wherever it is named.
 pub(crate) const WGSL_WRITTEN_OUT: usize = 1 << 22;
+/// Bytes that the values of its constant expressions take when they are written out.
+pub(crate) const WGSL_FOLDED_BYTES: usize = 64 << 20;
 /// Levels of types inside types.
 pub(crate) const TYPE_DEPTH: u32 = 64;
 /// Scalars in one type of fixed size, so that sizes fit 32 bits.
@@ -52,4 +56,6 @@ pub(crate) const WARNINGS: usize = 64;
 /// The fixed-point splits that the software backend computes in.
 pub(crate) const FRACTION_BITS: std::ops::RangeInclusive<u8> = 8..=24;
 /// Bytes of stack for the compiler's thread. Only the pages that it touches cost memory.
-pub(crate) const STACK_BYTES: usize = 256 << 20;
+///
+/// The deepest kernel allowed, a full `else if` chain inside all the braces, takes 52 MiB in an unoptimised build.
+pub(crate) const STACK_BYTES: usize = 96 << 20;

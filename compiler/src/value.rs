@@ -1,6 +1,7 @@
 //! Values that a caller gives to overrides, specialisation constants and templates.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use half::f16;
 
@@ -43,6 +44,29 @@ impl Scalar {
             Self::Int { bits, .. } | Self::Float { bits } => bits,
         }
     }
+
+    /// The values of an integer type, or of `bool`.
+    pub(crate) fn range(self) -> RangeInclusive<i128> {
+        match self {
+            Self::Int { bits, signed: true } => -1 << (bits - 1)..=(1 << (bits - 1)) - 1,
+            _ => 0..=(1 << self.bits()) - 1,
+        }
+    }
+
+    /// The value of an integer type that has the same low bits as `value`.
+    pub(crate) fn wrap(self, value: i128) -> i128 {
+        let min = *self.range().start();
+        min + value.wrapping_sub(min).rem_euclid(1 << self.bits())
+    }
+
+    /// The nearest value of a float type, which may be infinite.
+    pub(crate) fn round(self, value: f64) -> f64 {
+        match self.bits() {
+            16 => f16::from_f64(value).to_f64(),
+            32 => f64::from(value as f32),
+            _ => value,
+        }
+    }
 }
 
 impl fmt::Display for Scalar {
@@ -56,11 +80,33 @@ impl fmt::Display for Scalar {
 }
 
 /// A value that fits its type.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Number {
     /// Also a boolean, as 0 or 1.
     Int(i128),
     Float(f64),
+}
+
+impl Number {
+    pub(crate) fn int(self) -> i128 {
+        match self {
+            Self::Int(value) => value,
+            Self::Float(value) => value as i128,
+        }
+    }
+
+    pub(crate) fn float(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
+impl From<bool> for Number {
+    fn from(truth: bool) -> Self {
+        Self::Int(truth.into())
+    }
 }
 
 impl Value {
@@ -73,25 +119,20 @@ impl Value {
                 "false" | "0" => Ok(Number::Int(0)),
                 _ => Err("it is neither `true` nor `false`".into()),
             },
-            Scalar::Int { bits, signed } => {
+            Scalar::Int { .. } => {
                 let value = integer(text).ok_or("it is not an integer")?;
-                let (min, max) =
-                    if signed { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) };
+                let (min, max) = scalar.range().into_inner();
                 if !(min..=max).contains(&value) {
                     return Err(format!("it is outside {min} to {max}"));
                 }
                 Ok(Number::Int(value))
             }
-            Scalar::Float { bits } => {
+            Scalar::Float { .. } => {
                 let value: f64 = text
                     .parse()
                     .or_else(|_| text.trim_end_matches(['f', 'h']).parse())
                     .map_err(|_| "it is not a number")?;
-                let rounded = match bits {
-                    16 => f16::from_f64(value).to_f64(),
-                    32 => f64::from(value as f32),
-                    _ => value,
-                };
+                let rounded = scalar.round(value);
                 if !rounded.is_finite() {
                     return Err(format!("it is not a finite {scalar}"));
                 }

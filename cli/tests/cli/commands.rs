@@ -16,6 +16,15 @@ fn folder() -> Folder {
 }
 
 #[test]
+fn a_panic_in_naga_prints_only_an_error() {
+    let folder = Folder::new().with("k.wgsl", "enable f16; const C = vec2i(vec2h(99999));");
+    let output = folder.command("compile k.wgsl -o k.knl").output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(message.starts_with("error: naga") && message.contains("`C`"), "{message}");
+    assert!(output.status.code() == Some(1) && !message.contains("panic"), "{message}");
+}
+
+#[test]
 fn a_source_and_its_package_run_alike_on_every_backend() {
     let folder = folder();
     folder.succeeds("compile k.wgsl --entry scale --set gain=-0.5 -o K.KNL");

@@ -2,23 +2,27 @@
 #![cfg(target_os = "linux")]
 
 use std::fmt::Write;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use crate::harness::{Folder, INCREMENT, npy_as};
 use crate::tools;
 
-/// Address space in KiB, of which the compiler's stack takes a quarter; and seconds of processor time, unoptimised.
+/// Address space in KiB, of which the compiler's stack takes a tenth; and seconds of processor time, unoptimised.
 const CAPS: &str = "ulimit -v 1048576 && ulimit -t 20";
 
-#[track_caller]
-fn assert_refused(folder: &Folder, line: &str, words: &str) {
+fn run_capped(folder: &Folder, caps: &str, line: &str) -> Output {
     let plain = folder.command(line);
     let mut capped = Command::new("sh");
     capped
-        .args(["-c", &format!("{CAPS} && exec \"$@\""), "sh"])
+        .args(["-c", &format!("{caps} && exec \"$@\""), "sh"])
         .arg(plain.get_program())
         .args(plain.get_args());
-    let output = capped.current_dir(plain.get_current_dir().unwrap()).output().unwrap();
+    capped.current_dir(plain.get_current_dir().unwrap()).output().unwrap()
+}
+
+#[track_caller]
+fn assert_refused(folder: &Folder, line: &str, words: &str) {
+    let output = run_capped(folder, CAPS, line);
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(
         output.status.code() == Some(1) && message.contains(words),
@@ -62,7 +66,15 @@ fn deep_nesting_is_refused() {
     ] {
         assert_too_large(wgsl("", &body), "more than 1024 operators or `else if` branches");
     }
-    assert_too_large(wgsl("", &format!("d[0] = {}t;", "(".repeat(100_000))), "recursion limit");
+    assert_too_large(
+        wgsl("", &format!("d[0] = {}t;", "(".repeat(100_000))),
+        "the limit on nesting, which is 198",
+    );
+    assert_too_large(wgsl("", &format!("d[0] = {}t;", "~".repeat(100_000))), "more than 1024 operators");
+    assert_too_large(
+        wgsl(&format!("alias T = {}u32{};", "vec2<u32, ".repeat(999), ">".repeat(999)), ""),
+        "nesting",
+    );
     assert_too_large(wgsl("", &"{".repeat(100_000)), "nesting");
     assert_too_large(
         wgsl(&format!("alias T0 = u32; {}", repeat("alias T^ = array<T#, 1>;", 65)), ""),
@@ -72,6 +84,15 @@ fn deep_nesting_is_refused() {
         wgsl(&format!("fn f0() {{}} {}", repeat("fn f^() { f#(); }", 128)), "f128();"),
         "limit of 128",
     );
+}
+
+#[test]
+fn the_deepest_kernel_compiles_in_300_mb_of_address_space() {
+    let ladder = format!("if t == 0 {{}}{}", " else if t == 1 { d[1] = 1; }".repeat(1000));
+    let body = format!("{}{ladder}{}", "if t > 0 {".repeat(125), "}".repeat(125));
+    let folder = Folder::new().with("k.wgsl", wgsl("", &body));
+    let output = run_capped(&folder, "ulimit -v 300000", "compile k.wgsl -o k.knl");
+    assert!(output.status.success(), "{output:?}");
 }
 
 #[test]

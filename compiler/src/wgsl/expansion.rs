@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::text::{Text, tokens};
+use super::text::Text;
+use super::tokens::pieces;
 use crate::error::{Error, Result};
 use crate::limits::{WGSL_TOKENS, WGSL_WRITTEN_OUT};
 
@@ -23,7 +24,7 @@ struct Sizes<'a> {
 
 pub(super) fn check(text: &Text) -> Result<()> {
     let (pending, globals, locals) = Default::default();
-    let mut sizes = Sizes { tokens: tokens(&text.code).collect(), pending, globals, locals };
+    let mut sizes = Sizes { tokens: pieces(&text.code).collect(), pending, globals, locals };
     let items = sizes.items();
     for (item, _) in items.iter().filter(|(item, depth)| item.len() > 1 && *depth == 0) {
         sizes.pending.insert(sizes.tokens[item.start + 1].1, item.clone());
@@ -49,7 +50,7 @@ pub(super) fn check(text: &Text) -> Result<()> {
             "with the structs and arrays that it names written out, {what} is longer than {limit} tokens"
         );
         let (offset, token) = sizes.tokens[item.start];
-        return Err(text.point(Error::new(message), (offset..offset + token.len()).into()));
+        return Err(text.point(Error::new(message), offset..offset + token.len()));
     }
     Ok(())
 }

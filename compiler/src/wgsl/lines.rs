@@ -9,7 +9,8 @@ use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Op, Word};
 use rustc_hash::FxHashMap;
 
-use super::text::{Text, tokens};
+use super::text::Text;
+use super::tokens::pieces;
 use crate::source::{Position, SourceFile};
 use crate::spirv::{InstructionExt, Loaded};
 
@@ -142,14 +143,14 @@ impl Lines {
                 }
             }
         }
-        loaded.sources.files = vec![SourceFile { id: file, name: text.file, text: Some(text.code) }];
+        loaded.sources.files = vec![SourceFile { id: file, name: text.file, text: Some(text.source) }];
     }
 }
 
 /// The offset of the `@workgroup_size` before `fn entry`; naga keeps no span for it.
 fn workgroup_size_offset(code: &str, entry: &str) -> Option<usize> {
     let (mut found, mut previous) = (None, (0, ""));
-    for token in tokens(code) {
+    for token in pieces(code) {
         match (previous.1, token.1) {
             ("@", "workgroup_size") => found = Some(previous.0),
             ("fn", name) if name == entry => break,

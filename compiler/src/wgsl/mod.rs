@@ -2,26 +2,34 @@
 
 mod align;
 mod arguments;
+mod blame;
+mod constants;
 mod expansion;
 mod lines;
-mod overrides;
+mod outline;
+mod returns;
+mod size;
 mod template;
 mod text;
+mod tokens;
 mod unguard;
 
 use kernlet_core::package::BindingKind;
-use naga::back::spv;
+use naga::back::pipeline_constants::process_overrides;
+use naga::back::{PipelineConstants, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use naga::valid::{Capabilities, ShaderStages, SubgroupOperationSet, ValidationFlags, Validator};
-use naga::{AddressSpace, Block, ShaderStage, Span, Statement, TypeInner, WithSpan};
+use naga::valid::{Capabilities, ModuleInfo, ShaderStages, SubgroupOperationSet, ValidationFlags, Validator};
+use naga::{AddressSpace, Block, Module, ShaderStage, Span, Statement, TypeInner, WithSpan};
 use rspirv::spirv::Capability;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Warning};
 use crate::reflect::Binding;
 use crate::shader::choose_entry_point;
 use crate::spirv::{self, Loaded};
-use crate::{Options, limits};
-use text::Text;
+use crate::{Options, limits, panics};
+use constants::Fault;
+use outline::Outline;
+use text::{Edit, Text};
 
 /// Translates one entry point, and lists every buffer that the source declares.
 pub(crate) fn translate(source: &str, file: &str, options: &Options) -> Result<(Loaded, Vec<Binding>)> {
@@ -33,19 +41,52 @@ pub(crate) fn translate(source: &str, file: &str, options: &Options) -> Result<(
     }
     let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let mut text = template::expand(&source, file, options)?;
-    text.check_declarations()?;
-    text.check_chains()?;
+    let tokens = tokens::tokens(&text.code);
+    size::check(&text, &tokens)?;
     expansion::check(&text)?;
-    let mut module = parse(&text)?;
-    check_type_depth(&module, &text)?;
-    if let Some(aligned) = align::complete(&text)? {
-        (module, text) = (parse(&aligned)?, aligned);
-    }
-    let mut info = validate(&module, &text)?;
-    if arguments::mend(&mut module) {
-        info = validate(&module, &text)?;
-    }
+    let outline = Outline::new(tokens);
+    let mut folded = constants::fold(&outline, options)?;
+    folded.edits.extend(enable_subgroups(&outline));
+    // Faults point into the source, which is the code only until that is edited.
+    let locate = |fault: &Fault| text.point(Error::new(&fault.message), fault.span.clone());
+    let lines =
+        |fault: &Fault| text.line_and_column(fault.span.start).0..=text.line_and_column(fault.span.end).0;
+    let faults: Vec<_> = folded.faults.iter().map(|fault| (lines(fault), locate(fault))).collect();
+    let refusal = folded.refusal.as_ref().map(locate);
+    text.edit(folded.edits);
 
+    match panics::catch(|| through_naga(text.clone(), refusal, options)) {
+        Ok(Ok((mut loaded, declarations))) => {
+            loaded.warnings.extend(faults.into_iter().map(|(_, fault)| {
+                Warning::new(format!("WGSL gives this expression no value: {}", fault.message()))
+                    .at(fault.location().cloned())
+            }));
+            Ok((loaded, declarations))
+        }
+        // Where naga objects to an expression that has no value, the reader of constants knows better why.
+        Ok(Err(error)) => {
+            let fault = faults.into_iter().find(|(lines, fault)| match error.location() {
+                Some(at) => lines.contains(&at.line),
+                None => fault.location().is_none(),
+            });
+            Err(fault.map_or(error, |(_, fault)| fault))
+        }
+        Err(_) => Err(blame::error(&text, |part| panics::catch(|| try_part(part, options)).is_err())),
+    }
+}
+
+/// naga has subgroups always, and refuses the name that WGSL enables them by. Enabling `f16` does no harm.
+fn enable_subgroups<'a>(outline: &'a Outline<'_>) -> impl Iterator<Item = Edit> + 'a {
+    let directives = outline.declarations.iter().filter(|declaration| declaration.keyword == "enable");
+    let names = directives.flat_map(|directive| &outline.tokens[directive.tokens.clone()]);
+    names
+        .filter(|name| name.text == "subgroups")
+        .map(|name| Edit { span: name.span.clone(), text: "f16".into() })
+}
+
+/// `refusal` is given only once the source has proved to be right, and the entry point has been found.
+fn through_naga(mut text: Text, refusal: Option<Error>, options: &Options) -> Result<(Loaded, Vec<Binding>)> {
+    let (module, info) = read(&mut text)?;
     let stage = |stage| (stage != ShaderStage::Compute).then(|| format!("{stage:?}"));
     let entries: Vec<_> =
         module.entry_points.iter().map(|entry| (&*entry.name, stage(entry.stage))).collect();
@@ -59,17 +100,49 @@ pub(crate) fn translate(source: &str, file: &str, options: &Options) -> Result<(
         }
         declarations.extend(declaration(variable));
     }
+    refusal.map_or(Ok(()), Err)?;
 
-    let (mut module, info) = overrides::apply(&module, &info, name, &text, options)?;
+    // The overrides have their values in the code already, so this only drops what the entry point does not reach.
+    let (module, info) =
+        process_overrides(&module, &info, Some((ShaderStage::Compute, name)), &PipelineConstants::default())
+            .map_err(|error| Error::new(format!("with these values of the overrides: {error}")))?;
+    let mut module = module.into_owned();
     let lines = lines::Lines::mark(&mut module, &text);
-    let words = write(&module, &info, name, &lines)?;
+    let words = write(&module, &info, Some(name), &lines.stand_in())?;
     let mut loaded = spirv::load(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())?;
     unguard::unguard(&mut loaded.module);
     lines.restore(&mut loaded, &module, name, text);
     Ok((loaded, declarations))
 }
 
-fn parse(text: &Text) -> Result<naga::Module> {
+/// Takes some of a module's declarations as far as they go, which is not far if the entry point is not among them.
+fn try_part(mut text: Text, options: &Options) -> Result<()> {
+    let (module, info) = read(&mut text)?;
+    if module.entry_points.is_empty() {
+        write(&module, &info, None, &text.code).map(drop)
+    } else {
+        through_naga(text, None, options).map(drop)
+    }
+}
+
+/// Parses and validates the code, and mends what naga gets wrong on the way.
+fn read(text: &mut Text) -> Result<(Module, ModuleInfo)> {
+    let mut module = parse(text)?;
+    check_type_depth(&module, text)?;
+    let attributes = align::missing(&text.code, &module)?;
+    if !attributes.is_empty() {
+        text.edit(attributes);
+        module = parse(text)?;
+    }
+    returns::complete(&mut module);
+    let mut info = validate(&module, text)?;
+    if arguments::mend(&mut module) {
+        info = validate(&module, text)?;
+    }
+    Ok((module, info))
+}
+
+fn parse(text: &Text) -> Result<Module> {
     let options = naga::front::wgsl::Options { parse_doc_comments: false, capabilities: Capabilities::all() };
     naga::front::wgsl::Frontend::new_with_options(options).parse(&text.code).map_err(|error| {
         let span = error.labels().map(|(span, _)| span).find(Span::is_defined).unwrap_or_default();
@@ -79,7 +152,7 @@ fn parse(text: &Text) -> Result<naga::Module> {
 }
 
 /// Everything is allowed here, so that what Kernlet lacks is refused by name, and only if it is reached.
-fn validate(module: &naga::Module, text: &Text) -> Result<naga::valid::ModuleInfo> {
+fn validate(module: &Module, text: &Text) -> Result<ModuleInfo> {
     Validator::new(ValidationFlags::all(), Capabilities::all())
         .subgroup_stages(ShaderStages::all())
         .subgroup_operations(SubgroupOperationSet::all())
@@ -97,7 +170,7 @@ fn invalid<E: std::error::Error + 'static>(error: &WithSpan<E>, text: &Text) -> 
 }
 
 /// naga's writer recurses through types, so their depth is checked before it runs.
-fn check_type_depth(module: &naga::Module, text: &Text) -> Result<()> {
+fn check_type_depth(module: &Module, text: &Text) -> Result<()> {
     let mut depths: Vec<u32> = Vec::new();
     for (handle, ty) in module.types.iter() {
         let depth = match &ty.inner {
@@ -127,7 +200,7 @@ fn inner_blocks(statement: &mut Statement) -> Vec<&mut Block> {
     }
 }
 
-fn refuse_resource(module: &naga::Module, variable: &naga::GlobalVariable) -> Result<()> {
+fn refuse_resource(module: &Module, variable: &naga::GlobalVariable) -> Result<()> {
     let (one, many) = match module.types[variable.ty].inner {
         TypeInner::Image { .. } => ("a texture", "textures"),
         TypeInner::Sampler { .. } => ("a sampler", "samplers"),
@@ -150,12 +223,7 @@ fn declaration(variable: &naga::GlobalVariable) -> Option<Binding> {
     Some(Binding::unused(variable.name.as_deref()?, kind, place))
 }
 
-fn write(
-    module: &naga::Module,
-    info: &naga::valid::ModuleInfo,
-    entry: &str,
-    lines: &lines::Lines,
-) -> Result<Vec<u32>> {
+fn write(module: &Module, info: &ModuleInfo, entry: Option<&str>, source_code: &str) -> Result<Vec<u32>> {
     // Given `Int8`, naga would use it to pack bytes, which WGSL must be able to do on any device.
     let capabilities =
         (0..8192).filter_map(Capability::from_u32).filter(|&capability| capability != Capability::Int8);
@@ -178,15 +246,12 @@ fn write(
         ray_query_initialization_tracking: false,
         trace_ray_argument_validation: false,
         use_storage_input_output_16: false,
-        debug_info: Some(spv::DebugInfo {
-            source_code: &lines.stand_in(),
-            file_name: "",
-            language: spv::SourceLanguage::WGSL,
-        }),
+        debug_info: Some(spv::DebugInfo { source_code, file_name: "", language: spv::SourceLanguage::WGSL }),
         task_dispatch_limits: None,
         mesh_shader_primitive_indices_clamp: false,
         emit_int_div_checks: false,
     };
-    let pipeline = spv::PipelineOptions { shader_stage: ShaderStage::Compute, entry_point: entry.into() };
-    spv::write_vec(module, info, &options, Some(&pipeline)).map_err(|error| Error::new(error.to_string()))
+    let pipeline = entry
+        .map(|name| spv::PipelineOptions { shader_stage: ShaderStage::Compute, entry_point: name.into() });
+    spv::write_vec(module, info, &options, pipeline.as_ref()).map_err(|error| Error::new(error.to_string()))
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::text::{Text, tokens};
+use super::text::Text;
+use super::tokens::pieces;
 use crate::Options;
 use crate::error::{Error, Result};
 
@@ -18,9 +19,9 @@ pub(super) fn expand(source: &str, file: &str, options: &Options) -> Result<Text
     }
     pending.iter().try_for_each(|(&(_, name), value)| check(name, value))?;
 
-    let names_f16 = |value: &String| tokens(value).any(|(_, token)| is_f16(token));
+    let names_f16 = |value: &String| pieces(value).any(|(_, token)| is_f16(token));
     let mut code = String::from(if pending.values().any(names_f16) { "enable f16; " } else { "" });
-    let (mut tokens, mut copied, mut depth) = (tokens(source), 0, 0);
+    let (mut tokens, mut copied, mut depth) = (pieces(source), 0, 0);
     let mut previous = "";
     while let Some((_, token)) = tokens.next() {
         depth += i32::from(token == "{") - i32::from(token == "}");
