@@ -76,7 +76,7 @@ impl Meter<'_> {
         Ok(total)
     }
 
-    /// One operation, and one for each scalar that the instruction takes or gives.
+    /// As lowering counts: the instruction, each scalar that it takes or gives, and a statement for each result.
     fn instruction(&self, instruction: &Instruction) -> Result<usize> {
         let (index, op) = (&self.shader.index, instruction.op());
         let pointee = |id| index.pointee(id).map_or(0, |(_, ty)| index.scalars(ty));
@@ -92,7 +92,7 @@ impl Meter<'_> {
             |id| matches!(op, Op::Store | Op::Variable) && index.constant(id) == Some(&Constant::Null);
         let values = instruction.args().filter(|&id| !is_filled(id)).chain(instruction.result_id);
         let copied = (op == Op::CopyMemory).then(|| pointee(instruction.arg(0)));
-        let mut total = 1;
+        let mut total = 1 + index.scalars(instruction.ty()) as usize;
         for scalars in values.map(|id| index.scalars(index.type_of(id))).chain(copied) {
             check_value(scalars)?;
             total += scalars as usize;
