@@ -107,3 +107,15 @@ fn an_exponent_may_have_any_width() {
         }
     }
 }
+
+#[test]
+fn frexp_gives_a_narrow_exponent() {
+    let body = "int16_t power; float16_t fraction = frexp(float16_t(i + 1) / 8.0hf, power);
+        sink[i] = uint(float(fraction) * 64) + 100 * uint(power + 2);";
+    let head = "\n#extension GL_EXT_shader_explicit_arithmetic_types : require\n";
+    let source = glsl_main("", body).replacen('\n', head, 1);
+    Forms::glsl(&source).needing(Features::F16 | Features::INT16).expect_each(|i| {
+        let top = (i + 1).ilog2();
+        ((i + 1) << (5 - top)) + 100 * top
+    });
+}

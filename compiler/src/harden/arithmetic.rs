@@ -25,8 +25,12 @@ pub(super) fn guard(
         instruction.operands[2] =
             Operand::IdRef(editor.glsl(Glsl::FClamp, ty, &[instruction.arg(2), low, high]));
     }
-    if instruction.glsl() == Some(Glsl::Ldexp) {
-        instruction.operands[3] = Operand::IdRef(word_exponent(editor, instruction.arg(3)));
+    match instruction.glsl() {
+        Some(Glsl::Ldexp) => {
+            instruction.operands[3] = Operand::IdRef(word_exponent(editor, instruction.arg(3)))
+        }
+        Some(Glsl::Frexp | Glsl::FrexpStruct) => return Ok(split_with_word_exponent(editor, instruction)),
+        _ => {}
     }
     let Some((Scalar::Int { bits, .. }, _)) = editor.index.shape(ty) else {
         let needs_guard = matches!(op, Op::UDiv | Op::SDiv | Op::ConvertFToS | Op::ConvertFToU);
@@ -82,6 +86,29 @@ fn word_exponent(editor: &mut Editor, mut exponent: Word) -> Word {
     let int = editor.int_type(32, true);
     let words = editor.shaped_like(ty, int);
     editor.emit(Op::SConvert, words, &[exponent])
+}
+
+/// Replaces a `frexp` whose exponent is not 32 bits wide, which only a vendor's extension allows.
+fn split_with_word_exponent(editor: &mut Editor, frexp: Instruction) -> Option<Instruction> {
+    let (x, ty, pointee) = (frexp.arg(2), frexp.ty(), editor.index.pointee(frexp.arg(3)));
+    let exponent_type = pointee.map(|(_, ty)| ty).or(editor.index.part(ty, 1)).unwrap_or(0);
+    if let Some((Scalar::Int { bits: 32, .. }, _)) = editor.index.shape(exponent_type) {
+        return Some(frexp);
+    }
+    let (float_type, int) = (editor.index.type_of(x), editor.int_type(32, true));
+    let words = editor.shaped_like(float_type, int);
+    let pair_type = editor.aggregate_type(Op::TypeStruct, &[float_type, words]);
+    let pair = editor.glsl(Glsl::FrexpStruct, pair_type, &[x]);
+    let (fraction, exponent) = (editor.extract(float_type, pair, 0), editor.extract(words, pair, 1));
+    let exponent = editor.emit(Op::SConvert, exponent_type, &[exponent]);
+    if pointee.is_some() {
+        editor.statement(Op::Store, &[frexp.arg(3), exponent]);
+        editor.emit(Op::CopyObject, ty, &[fraction]);
+    } else {
+        editor.emit(Op::CompositeConstruct, ty, &[fraction, exponent]);
+    }
+    editor.yields(frexp.id());
+    None
 }
 
 /// Packs normalised fields as WGSL does, with `⌊0.5 + scale × x⌋`. SPIR-V lets a tie go either way.

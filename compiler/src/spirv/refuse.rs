@@ -73,6 +73,11 @@ pub(crate) fn refuse_unsupported(
     Ok(())
 }
 
+fn is_partitioned(operand: &Operand) -> bool {
+    use GroupOperation::{ClusteredReduce, ExclusiveScan, InclusiveScan, Reduce};
+    matches!(operand, Operand::GroupOperation(other) if ![Reduce, InclusiveScan, ExclusiveScan, ClusteredReduce].contains(other))
+}
+
 fn unsupported(instruction: &Instruction) -> Option<String> {
     use StorageClass::{Function, Input, Private, PushConstant, StorageBuffer, Uniform, Workgroup};
     let name = instruction.class.opname;
@@ -109,6 +114,7 @@ fn unsupported(instruction: &Instruction) -> Option<String> {
         (_, operands) if operands.contains(&GroupOperation::ClusteredReduce.into()) => {
             "clustered subgroup operations are"
         }
+        (_, operands) if operands.iter().any(is_partitioned) => "partitioned subgroup operations are",
         (Op::Kill | Op::TerminateInvocation, _) => {
             return Some(format!("Op{name}, which is for fragment shaders, is"));
         }

@@ -131,6 +131,11 @@ fn valid_spirv_that_kernlet_lacks_is_not_called_malformed() {
             "binding arrays",
         ),
         (
+            "#extension GL_NV_shader_subgroup_partitioned : require",
+            "data[t] = subgroupPartitionedAddNV(t, uvec4(t));",
+            "partitioned",
+        ),
+        (
             "#extension GL_NV_cooperative_matrix : require\n#extension GL_KHR_memory_scope_semantics : require",
             "fcoopmatNV<32, gl_ScopeSubgroup, 16, 8> m; data[t] = uint(m[t]) + m.length();",
             "CooperativeMatrixNV",
