@@ -21,18 +21,23 @@ const KERNELS: &[(&str, &str, &[&str])] = &[
 ];
 
 pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
-    for &(name, file, parts) in KERNELS {
-        let mut files = vec![format!("int8/{file}"), "parts/group".into(), "int8/parts/bytes".into()];
-        files.extend(parts.iter().map(|part| format!("int8/parts/{part}")));
-        let files: Vec<_> = files.iter().map(String::as_str).collect();
-        let mut options = Options::new().native(Native::Both);
-        if name == "max_pool" {
-            options = options.define("GREATEST", true);
-        }
+    for &(name, ..) in KERNELS {
+        let (text, options) = parts_of(name)?;
         // Kernels share their `invocation`, but errors and traces call each by the name of its entry point.
         let entry =
             format!("@compute @workgroup_size(64) fn int8_{name}(place: Place) {{ invocation(place); }}\n");
-        kernels = with_source(kernels, &format!("int8_{name}"), &(source(&files)? + &entry), options)?;
+        kernels =
+            with_source(kernels, &format!("int8_{name}"), &(text + &entry), options.native(Native::Both))?;
     }
     Ok(kernels)
+}
+
+/// A kernel's text without its entry point, and its definitions.
+pub(crate) fn parts_of(name: &str) -> Result<(String, Options)> {
+    let (_, file, parts) = KERNELS.iter().find(|kernel| kernel.0 == name).ok_or("no such kernel")?;
+    let mut files = vec![format!("int8/{file}"), "parts/group".into(), "int8/parts/bytes".into()];
+    files.extend(parts.iter().map(|part| format!("int8/parts/{part}")));
+    let files: Vec<_> = files.iter().map(String::as_str).collect();
+    let options = if name == "max_pool" { Options::new().define("GREATEST", true) } else { Options::new() };
+    Ok((source(&files)?, options))
 }

@@ -1,6 +1,7 @@
 //! Compiles the kernels of every op.
 
 mod int8;
+mod long;
 mod tensors;
 
 use std::error::Error;
@@ -26,7 +27,10 @@ fn main() -> Result<()> {
     if cfg!(feature = "std") && matches!(&*std::env::var("CARGO_CFG_TARGET_ARCH")?, "x86_64" | "aarch64") {
         println!("cargo::rustc-cfg=vectors");
     }
-    let kernels = int8::add(tensors::add(Kernels::new())?)?;
+    let mut kernels = int8::add(tensors::add(Kernels::new())?)?;
+    if std::env::var("CARGO_CFG_TARGET_OS")? != "none" {
+        kernels = long::add(tensors::add_for_gpus(kernels)?)?;
+    }
     Ok(kernels.compile()?)
 }
 

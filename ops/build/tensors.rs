@@ -4,7 +4,7 @@ use kernlet_compiler::Options;
 use kernlet_compiler::build::Kernels;
 use kernlet_core::package::FormKind;
 
-use crate::{Result, joined};
+use crate::{Result, joined, source, with_source};
 
 /// Kernels with no options: the file of that name, and what it needs of `parts/`.
 const PLAIN: &[(&str, &[&str])] = &[
@@ -25,11 +25,8 @@ const PLAIN: &[(&str, &[&str])] = &[
 ];
 
 pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
-    for &(name, parts) in PLAIN {
-        let parts: Vec<_> = parts.iter().map(|part| format!("parts/{part}")).collect();
-        let files: Vec<_> =
-            [name, "parts/group"].into_iter().chain(parts.iter().map(|part| &**part)).collect();
-        kernels = joined(kernels, name, &files, Options::new())?;
+    for &(name, _) in PLAIN {
+        kernels = with_source(kernels, name, &plain_source(name)?, Options::new())?;
     }
     let integers = Options::new().define_type("Value", "u32");
     kernels = joined(kernels, "prefix_sum_u32", &["prefix_sum", "parts/group", "parts/lines"], integers)?;
@@ -39,11 +36,17 @@ pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
         let tiled = product(&["matmul/tiled", elements]);
         kernels = joined(kernels, &format!("matmul_tiled{suffix}"), &tiled, Options::new())?;
     }
-    if std::env::var("CARGO_CFG_TARGET_OS")? == "none" { Ok(kernels) } else { add_for_gpus(kernels) }
+    Ok(kernels)
+}
+
+pub(crate) fn plain_source(name: &str) -> Result<String> {
+    let (_, parts) = PLAIN.iter().find(|kernel| kernel.0 == name).ok_or("no such kernel")?;
+    let parts: Vec<_> = parts.iter().map(|part| format!("parts/{part}")).collect();
+    source(&[name, "parts/group"].into_iter().chain(parts.iter().map(|part| &**part)).collect::<Vec<_>>())
 }
 
 /// The faster forms, which only some GPUs take.
-fn add_for_gpus(mut kernels: Kernels) -> Result<Kernels> {
+pub(crate) fn add_for_gpus(mut kernels: Kernels) -> Result<Kernels> {
     let vulkan = || Options::new().forms(&[FormKind::Spirv]);
     let softmax = ["softmax", "parts/subgroups", "parts/lines", "parts/tree", "parts/four", "parts/store"];
     kernels = joined(kernels, "softmax_subgroups", &softmax, vulkan())?;
@@ -54,6 +57,6 @@ fn add_for_gpus(mut kernels: Kernels) -> Result<Kernels> {
     joined(kernels, "matmul_cooperative_transposed", &cooperative, vulkan().define("TRANSPOSED_B", true))
 }
 
-fn product<'a>(files: &[&'a str]) -> Vec<&'a str> {
+pub(crate) fn product<'a>(files: &[&'a str]) -> Vec<&'a str> {
     [files, &["matmul/params", "parts/group", "parts/activation"]].concat()
 }

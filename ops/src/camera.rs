@@ -5,6 +5,7 @@ use kernlet_core::{Device, Encoder, Error, Kernel, Result, Tensor};
 
 use crate::kernels;
 use crate::launch::{extent, frees, groups, require, words};
+use crate::long::{LongForm, load_long};
 
 /// The bytes that a workgroup of either kernel writes.
 const GROUP_BYTES: usize = 256;
@@ -90,13 +91,19 @@ pub enum Sampling {
 #[derive(Debug)]
 pub struct Resize {
     kernel: Kernel,
+    long: LongForm,
     sampling: Sampling,
 }
 
 impl Resize {
     /// Loads it for one way of sampling.
     pub fn load(device: &Device<impl Backend>, sampling: Sampling) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::resize()?)?, sampling })
+        let kernel = device.load(&kernels::resize()?)?;
+        let long = match sampling {
+            Sampling::Area => load_long!(device, resize_long, [kernel])?,
+            Sampling::Bilinear => LongForm::default(),
+        };
+        Ok(Self { kernel, long, sampling })
     }
 
     /// Both are `[height, width]` or `[height, width, channels]`, with sides of 1 to 32,768 pixels.
@@ -105,17 +112,22 @@ impl Resize {
         extent("the resized picture's number of channels", channels, old_channels)?;
         let area = self.sampling == Sampling::Area;
         // The kernel sums bytes in 32 bits.
-        let touched = (old_width / width + 2) * (old_height / height + 2);
-        require(!area || touched <= 1 << 24, "area sampling takes the mean of at most 16,777,216 pixels")?;
+        let (rows, columns) = (old_height / height + 2, old_width / width + 2);
+        require(
+            !area || rows * columns <= 1 << 24,
+            "area sampling takes the mean of at most 16,777,216 pixels",
+        )?;
         if to.is_empty() {
             return Ok(());
         }
         let params = words([old_width, old_height, width, height, channels, area.into()]);
-        encoder.run(self.kernel, (from, to, params), groups(to.len().div_ceil(GROUP_BYTES)))
+        let (kernel, bytes) =
+            self.long.replacing(&[4, rows, columns]).map_or((self.kernel, GROUP_BYTES), |long| (long, 4));
+        encoder.run(kernel, (from, to, params), groups(to.len().div_ceil(bytes)))
     }
 }
 
-frees!(Resize: kernel);
+frees!(Resize: kernel; long);
 
 fn sides(picture: &Tensor<u8>) -> Result<[usize; 3]> {
     let [height, width, channels] = match *picture.shape() {

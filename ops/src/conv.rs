@@ -4,6 +4,7 @@ use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Encoder, Kernel, Result, Tensor};
 
 use crate::launch::{axes, extent, frees, groups, require, words};
+use crate::long::{LongForm, load_long};
 use crate::{Activation, Real, kernels};
 
 /// How a [`Conv2d`] moves its window. Each pair is along the height, then along the width.
@@ -41,6 +42,7 @@ impl Conv2dOptions {
 #[derive(Debug)]
 pub struct Conv2d {
     kernel: Kernel,
+    long: LongForm,
     options: Conv2dOptions,
 }
 
@@ -54,7 +56,8 @@ impl Conv2d {
     pub fn load_with(device: &Device<impl Backend>, options: &Conv2dOptions) -> Result<Self> {
         let moves = !options.stride.contains(&0) && !options.dilation.contains(&0);
         require(moves, "strides and dilations must be at least 1")?;
-        Ok(Self { kernel: device.load(&kernels::conv2d()?)?, options: *options })
+        let kernel = device.load(&kernels::conv2d()?)?;
+        Ok(Self { kernel, long: load_long!(device, conv2d_long, [kernel])?, options: *options })
     }
 
     /// `x` is `[batch, height, width, channels]`, `filters` is `[count, height, width, channels]`, `bias` is
@@ -89,11 +92,15 @@ impl Conv2d {
             pixels, channels, count, activation as usize, bias.is_some().into(), 0,
         ]);
         let args = (x, filters, bias.unwrap_or(filters), y, params);
-        encoder.run(self.kernel, args, groups((pixels * count.div_ceil(4)).div_ceil(64)))
+        let (kernel, workgroups) = match self.long.replacing(&[rows, columns, channels]) {
+            Some(long) => (long, y.len()),
+            None => (self.kernel, (pixels * count.div_ceil(4)).div_ceil(64)),
+        };
+        encoder.run(kernel, args, groups(workgroups))
     }
 }
 
-frees!(Conv2d: kernel);
+frees!(Conv2d: kernel; long);
 
 fn four<T: Real>(tensor: &Tensor<T>) -> Result<[usize; 4]> {
     axes("the number of axes of a convolution's tensor", tensor.shape())

@@ -54,16 +54,16 @@ pub(crate) fn require(holds: bool, rule: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Operand(rule)) }
 }
 
-/// Gives an op its `free`, which frees these fields.
+/// Gives an op its `free`, which frees these fields, and the long form after a `;`.
 macro_rules! frees {
-    ($op:ty: $($field:ident),*) => {
+    ($op:ty: $($field:ident),* $(; $long:ident)?) => {
         impl $op {
             /// Unloads it, once the work that uses it has finished.
             pub fn free(
                 self,
                 device: &kernlet_core::Device<impl kernlet_core::backend::Backend>,
             ) -> kernlet_core::Result<()> {
-                Ok(())$(.and(device.free(self.$field)))*
+                Ok(())$(.and(device.free(self.$field)))*$(.and(self.$long.free(device)))?
             }
         }
     };

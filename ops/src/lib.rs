@@ -27,6 +27,7 @@ mod elementwise;
 pub mod int8;
 mod launch;
 mod lines;
+mod long;
 mod matmul;
 #[cfg(all(test, vectors))]
 #[allow(unreachable_pub, reason = "it is public in the facade")]

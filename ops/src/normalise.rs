@@ -1,16 +1,18 @@
 //! Ops that normalise each row, which is a line along the last axis.
 
 use kernlet_core::backend::Backend;
-use kernlet_core::{Device, Encoder, Kernel, Result, Tensor};
+use kernlet_core::{Device, Encoder, Grid, Kernel, Result, Tensor};
 
-use crate::launch::{extent, frees, require, shape};
+use crate::launch::{extent, frees, groups, require, shape};
 use crate::lines::Lines;
+use crate::long::{LongForm, load_long};
 use crate::{Real, kernels};
 
 /// Softmax along the last axis.
 #[derive(Debug)]
 pub struct Softmax {
     kernel: Kernel,
+    long: LongForm,
 }
 
 impl Softmax {
@@ -19,11 +21,16 @@ impl Softmax {
 
     /// Loads it.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
+        let kernel = Self::load_usual(device)?;
+        Ok(Self { kernel, long: load_long!(device, softmax_long, [kernel])? })
+    }
+
+    fn load_usual(device: &Device<impl Backend>) -> Result<Kernel> {
         #[cfg(not(target_os = "none"))]
         if let Some(kernel) = crate::launch::load_if_able(device, &kernels::softmax_subgroups()?)? {
-            return Ok(Self { kernel });
+            return Ok(kernel);
         }
-        Ok(Self { kernel: device.load(&kernels::softmax()?)? })
+        device.load(&kernels::softmax()?)
     }
 
     /// `y` has the shape of `x`, and may be `x.in_place()`.
@@ -37,16 +44,18 @@ impl Softmax {
         if y.is_empty() {
             return Ok(());
         }
-        encoder.run(self.kernel, (x, y, rows.params(0)), rows.grid())
+        let (kernel, grid) = form(self.kernel, self.long, &rows);
+        encoder.run(kernel, (x, y, rows.params(0)), grid)
     }
 }
 
-frees!(Softmax: kernel);
+frees!(Softmax: kernel; long);
 
 /// `(x - mean) / sqrt(variance + epsilon) × scale + shift`, along the last axis.
 #[derive(Debug)]
 pub struct LayerNorm {
     kernel: Kernel,
+    long: LongForm,
     epsilon: f32,
 }
 
@@ -55,7 +64,8 @@ impl LayerNorm {
     pub fn load(device: &Device<impl Backend>, epsilon: f32) -> Result<Self> {
         // By its bits, so that firmware links no float routine.
         require(epsilon.to_bits() < f32::INFINITY.to_bits(), "epsilon must be finite and not negative")?;
-        Ok(Self { kernel: device.load(&kernels::layer_norm()?)?, epsilon })
+        let kernel = device.load(&kernels::layer_norm()?)?;
+        Ok(Self { kernel, long: load_long!(device, layer_norm_long, [kernel])?, epsilon })
     }
 
     /// `scale` and `shift` are as long as a row. `y` has the shape of `x`, and may be `x.in_place()`.
@@ -74,11 +84,20 @@ impl LayerNorm {
             return Ok(());
         }
         let params = rows.params(self.epsilon.to_bits() as usize);
-        encoder.run(self.kernel, (x, scale, shift, y, params), rows.grid())
+        let (kernel, grid) = form(self.kernel, self.long, &rows);
+        encoder.run(kernel, (x, scale, shift, y, params), grid)
     }
 }
 
-frees!(LayerNorm: kernel);
+frees!(LayerNorm: kernel; long);
+
+/// The kernel for these rows, and its grid. A lane of the usual one walks a row three times, four elements a step.
+fn form(usual: Kernel, long: LongForm, rows: &Lines) -> (Kernel, Grid) {
+    match long.replacing(&[3, rows.len / 4 / rows.lanes]) {
+        Some(long) => (long, groups(rows.count)),
+        None => (usual, rows.grid()),
+    }
+}
 
 fn rows(device: &Device<impl Backend>, x: &[usize], y: &[usize], each: usize) -> Result<Lines> {
     shape(y, x)?;

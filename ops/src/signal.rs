@@ -4,6 +4,7 @@ use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Encoder, Error, Kernel, Result, Tensor};
 
 use crate::launch::{frees, groups, require, shape, words};
+use crate::long::{LongForm, load_long};
 use crate::{Real, kernels};
 
 /// Invocations in a workgroup of either kernel, which make one number each.
@@ -13,12 +14,14 @@ const WIDTH: usize = 128;
 #[derive(Debug)]
 pub struct Fir {
     kernel: Kernel,
+    long: LongForm,
 }
 
 impl Fir {
     /// Loads it.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::fir()?)? })
+        let kernel = device.load(&kernels::fir()?)?;
+        Ok(Self { kernel, long: load_long!(device, fir_long, [kernel])? })
     }
 
     /// Samples before the start of a row of `x` are 0. If the rows of `y` are shorter, they are the end of the
@@ -40,11 +43,15 @@ impl Fir {
             return Ok(());
         }
         let params = words([y.len(), len, samples - len, taps.len()]);
-        encoder.run(self.kernel, (x, taps, y, params), groups(y.len().div_ceil(WIDTH)))
+        let (kernel, count) = match self.long.replacing(&[taps.len().min(samples)]) {
+            Some(long) => (long, y.len()),
+            None => (self.kernel, y.len().div_ceil(WIDTH)),
+        };
+        encoder.run(kernel, (x, taps, y, params), groups(count))
     }
 }
 
-frees!(Fir: kernel);
+frees!(Fir: kernel; long);
 
 /// Which way an [`Fft`] goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,13 +69,15 @@ pub enum Direction {
 #[derive(Debug)]
 pub struct Fft {
     kernel: Kernel,
+    long: LongForm,
     direction: Direction,
 }
 
 impl Fft {
     /// Loads it for one direction.
     pub fn load(device: &Device<impl Backend>, direction: Direction) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::fft()?)?, direction })
+        let kernel = device.load(&kernels::fft()?)?;
+        Ok(Self { kernel, long: load_long!(device, fft_long, [kernel])?, direction })
     }
 
     /// All three are `[.., length, 2]`, with real parts first. `spare` is overwritten.
@@ -99,14 +108,18 @@ impl Fft {
             let step = u64::MAX / span + u64::from(span.is_power_of_two());
             let [high, low] = [step >> 32, step & 0xffff_ffff].map(|half| half as usize);
             let params = words([numbers, len, done, radix, high, low, inverse.into()]);
-            encoder.run(self.kernel, (from, to, params), groups(numbers.div_ceil(WIDTH)))?;
+            let (kernel, count) = match self.long.replacing(&[radix]) {
+                Some(long) => (long, numbers),
+                None => (self.kernel, numbers.div_ceil(WIDTH)),
+            };
+            encoder.run(kernel, (from, to, params), groups(count))?;
             (from, to, other, done) = (to, other, to, done * radix);
         }
         Ok(())
     }
 }
 
-frees!(Fft: kernel);
+frees!(Fft: kernel; long);
 
 /// The prime factors of `len`, with twos paired into fours.
 fn radices(mut len: usize) -> impl Iterator<Item = usize> {

@@ -6,6 +6,7 @@ mod common;
 mod cases;
 mod exact;
 mod import;
+mod long;
 mod memory;
 mod public;
 mod rig;

@@ -6,6 +6,7 @@ mod common;
 mod axes;
 mod camera;
 mod elementwise;
+mod long;
 mod products;
 mod refusals;
 mod rig;

@@ -55,6 +55,13 @@ impl Rig {
         Self::on(Rc::new(Box::new(device)))
     }
 
+    /// With room for a few of the largest tensors that a device must bind, and the time to go through them.
+    pub(crate) fn large(target: &Target) -> Self {
+        Self::on(Rc::new(Box::new(
+            target.open_with(|options| (options.pool, options.timeout) = (288 << 20, None)),
+        )))
+    }
+
     /// Runs a test under the checker, which must find no bug in the ops' kernels.
     #[cfg(feature = "check")]
     pub(crate) fn checked(test: fn(&Self)) {

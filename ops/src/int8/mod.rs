@@ -7,6 +7,8 @@
 mod builder;
 #[cfg(feature = "std")]
 mod emit;
+#[cfg(not(target_os = "none"))]
+mod long;
 mod model;
 mod native;
 mod network;

@@ -1,7 +1,9 @@
 //! A model on a device.
 
 use kernlet_core::backend::Backend;
-use kernlet_core::{Arg, AsArg, Device, Element, Encoder, Error, Kernel, Result, Tensor, TensorOptions};
+use kernlet_core::{
+    Arg, AsArg, Device, Element, Encoder, Error, Kernel, Package, Result, Tensor, TensorOptions,
+};
 
 use super::model::List;
 use super::parts::{NOTHING, OP_NAMES, WEIGHTS};
@@ -9,6 +11,9 @@ use super::{Layer, Model, Port};
 use crate::launch::{groups, require};
 
 const DAMAGED: Error = Error::Operand("the model's parts do not belong together");
+
+/// A kernel for each op, and on a host its long form after all of those.
+const KERNELS: usize = OP_NAMES.len() * if cfg!(target_os = "none") { 1 } else { 2 };
 
 /// A [`Model`] that is loaded: one tensor of activations, one of weights, and a kernel for each kind of op.
 #[derive(Debug)]
@@ -18,7 +23,15 @@ pub struct Network {
     arena: Tensor<u8>,
     /// The arena again, if the model has no weights.
     weights: Tensor<u8>,
-    kernels: [Option<Kernel>; OP_NAMES.len()],
+    kernels: [Option<Kernel>; KERNELS],
+}
+
+/// The kernel that runs a layer on a device.
+struct Form {
+    /// Its place among a network's kernels.
+    number: usize,
+    package: fn() -> Result<Package<'static>>,
+    groups: usize,
 }
 
 impl Network {
@@ -40,9 +53,10 @@ impl Network {
         };
         let weights = weights.inspect_err(|_| _ = device.free(arena))?;
         let mut network = Self { model: model.clone(), plan, arena, weights, kernels: [None; _] };
-        for Layer { op, .. } in model.layers() {
-            if let Some(kernel @ None) = network.kernels.get_mut(usize::from(op.number)) {
-                match (op.package)().and_then(|package| device.load(&package)) {
+        for layer in model.layers() {
+            let Form { number, package, .. } = network.form(device, layer);
+            if let Some(kernel @ None) = network.kernels.get_mut(number) {
+                match package().and_then(|package| device.load(&package)) {
                     Ok(loaded) => *kernel = Some(loaded),
                     Err(error) => {
                         _ = network.free(device);
@@ -92,8 +106,9 @@ impl Network {
     /// Adds one of [`Model::layers`], to time it. It is right only when the layer before it was the last to run.
     #[inline(never)]
     pub fn run_layer(&self, encoder: &Encoder<'_, impl Backend>, index: usize) -> Result<()> {
-        let Layer { op, result, dispatch, .. } = item(self.model.layers(), index)?;
-        let kernel = self.kernels.get(usize::from(op.number)).copied().flatten().ok_or(DAMAGED)?;
+        let layer @ Layer { result, dispatch, .. } = item(self.model.layers(), index)?;
+        let form = self.form(encoder.device(), layer);
+        let kernel = self.kernels.get(form.number).copied().flatten().ok_or(DAMAGED)?;
         let [start, end] = dispatch.params.map(|word| word as usize);
         let params = Arg::bytes(bytemuck::cast_slice(self.model.params.get(start..end).ok_or(DAMAGED)?));
         let [first, second] = dispatch.reads;
@@ -101,7 +116,7 @@ impl Network {
         let other = self.bytes(if second == NOTHING { first } else { second })?;
         let args = [x.as_arg(), other.as_arg(), y.as_arg(), params];
         let args = if second == NOTHING { &args[1..] } else { &args[..] };
-        encoder.run(kernel, args, groups(dispatch.groups as usize))
+        encoder.run(kernel, args, groups(form.groups))
     }
 
     /// Zeroes its inputs and activations. After failed or cancelled work, it is of no use until this is done.
@@ -116,6 +131,22 @@ impl Network {
             result = result.and(device.free(self.weights));
         }
         self.kernels.into_iter().flatten().fold(result, |result, kernel| result.and(device.free(kernel)))
+    }
+
+    #[cfg_attr(target_os = "none", allow(unused_variables, reason = "firmware has one form of each op"))]
+    #[inline(always)]
+    fn form(&self, device: &Device<impl Backend>, Layer { op, dispatch, .. }: &Layer) -> Form {
+        let number = usize::from(op.number);
+        #[cfg(not(target_os = "none"))]
+        if let Some(long) = op.long
+            && let Some(params) =
+                self.model.params.get(dispatch.params[0] as usize..dispatch.params[1] as usize)
+            && let Some(groups) = (long.groups)(params)
+            && crate::long::cuts_loops(device)
+        {
+            return Form { number: OP_NAMES.len() + number, package: long.package, groups };
+        }
+        Form { number, package: op.package, groups: dispatch.groups as usize }
     }
 
     fn bytes(&self, slot: u16) -> Result<Tensor<u8>> {

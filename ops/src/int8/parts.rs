@@ -20,30 +20,39 @@ pub const NOTHING: u16 = u16::MAX - 1;
 pub struct Op {
     pub(super) number: u8,
     pub(super) package: fn() -> Result<Package<'static>>,
+    #[cfg(not(target_os = "none"))]
+    pub(super) long: Option<&'static super::long::LongOp>,
 }
 
 macro_rules! ops {
-    ($($number:literal $name:ident = $package:expr;)*) => {
+    ($($number:literal $name:ident = $package:expr $(, $long:ident)?;)*) => {
         $(
             #[doc = concat!("The kernel `", stringify!($name), "`.")]
-            pub static $name: Op = Op { number: $number, package: || Ok($package) };
+            pub static $name: Op = Op {
+                number: $number,
+                package: || Ok($package),
+                #[cfg(not(target_os = "none"))]
+                long: ops!(@long $($long)?),
+            };
         )*
         pub(super) const OP_NAMES: &[&str] = &[$(stringify!($name)),*];
     };
+    (@long) => { None };
+    (@long $long:ident) => { Some(&super::long::$long) };
 }
 
 ops! {
     0 ADD = kernels::int8_add()?.with_native(&native::ADD);
-    1 AVERAGE_POOL = kernels::int8_average_pool()?.with_native(&native::AVERAGE_POOL);
-    2 CONV = kernels::int8_conv()?.with_native(&native::CONV);
-    3 DEPTHWISE = kernels::int8_depthwise()?.with_native(&native::DEPTHWISE);
+    1 AVERAGE_POOL = kernels::int8_average_pool()?.with_native(&native::AVERAGE_POOL), AVERAGE_POOL;
+    2 CONV = kernels::int8_conv()?.with_native(&native::CONV), CONV;
+    3 DEPTHWISE = kernels::int8_depthwise()?.with_native(&native::DEPTHWISE), DEPTHWISE;
     4 DEQUANTISE = kernels::int8_dequantise()?;
-    5 MAX_POOL = kernels::int8_max_pool()?.with_native(&native::MAX_POOL);
-    6 MEAN = kernels::int8_mean()?;
+    5 MAX_POOL = kernels::int8_max_pool()?.with_native(&native::MAX_POOL), MAX_POOL;
+    6 MEAN = kernels::int8_mean()?, MEAN;
     7 PAD = kernels::int8_pad()?;
     8 QUANTISE = kernels::int8_quantise()?;
     9 REQUANTISE = kernels::int8_requantise()?;
-    10 SOFTMAX = kernels::int8_softmax()?;
+    10 SOFTMAX = kernels::int8_softmax()?, SOFTMAX;
 }
 
 /// Bytes of the arena that hold one activation, with their offset in each plan.

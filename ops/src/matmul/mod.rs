@@ -14,6 +14,7 @@ use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Package
 use self::shapes::Product;
 use crate::launch::{extent, groups, require};
 use crate::lines::Lines;
+use crate::long::{LongForm, load_long};
 use crate::{Activation, kernels};
 
 /// What a [`MatMul`] does besides multiplying. By default, nothing.
@@ -35,6 +36,7 @@ pub struct MatMul<T> {
     tiled: Kernel,
     /// For large products on a GPU that can run it.
     fast: Option<Kernel>,
+    long: LongForm,
     options: MatMulOptions,
     element: PhantomData<fn() -> T>,
 }
@@ -56,7 +58,11 @@ impl<T: Element> MatMul<T> {
         let tiled = device.load(&tiled).inspect_err(|_| _ = device.free(thin))?;
         let fast = Self::load_fast(device, options)
             .inspect_err(|_| _ = device.free(thin).and(device.free(tiled)))?;
-        Ok(Self { thin, tiled, fast, options: *options, element: PhantomData })
+        let long = match T::TYPE {
+            ElementType::F16 => load_long!(device, matmul_long_f16, [thin, tiled].into_iter().chain(fast))?,
+            _ => load_long!(device, matmul_long, [thin, tiled].into_iter().chain(fast))?,
+        };
+        Ok(Self { thin, tiled, fast, long, options: *options, element: PhantomData })
     }
 
     #[cfg(target_os = "none")]
@@ -100,11 +106,14 @@ impl<T: Element> MatMul<T> {
         let squares = |side| groups(matrices * m.div_ceil(side) * n.div_ceil(side));
         let sums = Lines::new(c.len(), k, if m > n { product.a.k } else { product.b.k }, 8);
         let in_fours = k % 4 == 0 && n % 4 == 0 && (m % 4 == 0 || !self.options.transposed_a);
-        let (kernel, grid) = match self.fast {
-            _ if m.min(n) < 8 => (self.thin, sums.grid()),
-            Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => (fast, squares(128)),
-            _ => (self.tiled, squares(64)),
+        // With each comes the most loop iterations that an invocation spends on `k`.
+        let (kernel, grid, iterations) = match self.fast {
+            _ if m.min(n) < 8 => (self.thin, sums.grid(), k / sums.lanes),
+            Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => (fast, squares(128), k / 8),
+            _ => (self.tiled, squares(64), k.div_ceil(16) * 21),
         };
+        let (kernel, grid) =
+            self.long.replacing(&[iterations]).map_or((kernel, grid), |long| (long, groups(c.len())));
         let params = product.params(self.options.activation, bias.is_some(), sums.lanes);
         encoder.run(kernel, (a, b, bias.unwrap_or(b), c, params), grid)
     }
@@ -115,6 +124,7 @@ impl<T: Element> MatMul<T> {
             .free(self.thin)
             .and(device.free(self.tiled))
             .and(self.fast.map_or(Ok(()), |fast| device.free(fast)))
+            .and(self.long.free(device))
     }
 }
 

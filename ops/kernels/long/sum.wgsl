@@ -1,0 +1,4 @@
+
+fn join(left: Sum, right: Sum) -> Sum {
+    return left + right;
+}
