@@ -99,6 +99,75 @@ fn a_file_is_read_at_any_address() {
     }
 }
 
+#[test]
+fn vectors_and_constants_need_no_alignment() {
+    for skew in 0..8 {
+        let mut writer = Writer { skew, ..Writer::default() };
+        let x = writer.input(Tensor::int8(&[1, 2], 1.0, 3));
+        let weights = writer.tensor(Tensor::weights(&[2, 2], &[1.0], &[1, 2, 3, 4]));
+        let bias = writer.tensor(Tensor::integers(&[2], &[10, 20]));
+        writer.operator(FULLY_CONNECTED, &[x, weights, bias], &[0], Tensor::int8(&[1, 2], 1.0, 7));
+        assert_eq!(run(&writer.bytes(), &[4, 5]), [5 + 10 + 7, 11 + 20 + 7], "{skew}");
+    }
+}
+
+#[test]
+fn an_extent_of_minus_one_follows_from_the_input() {
+    for (declared, shape) in
+        [(&[UNKNOWN][..], &[4][..]), (&[UNKNOWN, 2], &[2, 2]), (&[1, UNKNOWN, 1], &[1, 4, 1])]
+    {
+        let mut writer = sums();
+        writer.tensors[2].shape = vec![UNKNOWN, UNKNOWN, UNKNOWN, 1];
+        let y = writer.operator(RESHAPE, &[2], &[], bytes(declared));
+        writer.operator(ADD, &[y, y], &[0], bytes(declared));
+        assert_eq!(import(&writer.bytes(), &Options::new()).unwrap().outputs()[0].shape(), shape);
+        assert_eq!(run(&writer.bytes(), &[1, 2, 3, 4, 5, 6, 7, 8, 9]), [24, 32, 48, 56]);
+    }
+    for (declared, why) in [([UNKNOWN, 3], "after a reshape"), ([UNKNOWN, UNKNOWN], "only one extent as -1")]
+    {
+        let mut writer = sums();
+        writer.operator(RESHAPE, &[2], &[], bytes(&declared));
+        assert!(refusal(&writer).contains(why), "{}", refusal(&writer));
+    }
+}
+
+fn float_constant(shape: &[usize], values: &[f32]) -> Tensor {
+    Tensor { data: bytemuck::cast_slice(values).into(), ..Tensor::floats(shape) }
+}
+
+#[test]
+fn a_quantised_constant_gives_the_bytes_of_a_quantised_input() {
+    let floats = float_constant(&[6], &[0.25, -0.25, 0.74, 100.0, -100.0, 3.0]);
+    let levels =
+        |element| Tensor { data: vec![0, 1, 77, 127, 128, 255], ..Tensor::int8(&[6], 0.3, 5).of(element) };
+    for from in [floats, levels(INT8), levels(UINT8)] {
+        for to in [Tensor::int8(&[6], 0.5, -9), Tensor::int8(&[6], 0.5, 100).of(UINT8)] {
+            let (mut fed, mut stored) = (Writer::default(), Writer::default());
+            fed.input(Tensor { data: Vec::new(), ..from.clone() });
+            stored.tensor(from.clone());
+            for writer in [&mut fed, &mut stored] {
+                let y = writer.operator(QUANTISE, &[0], &[], to.clone());
+                writer.outputs = vec![y, writer.operator(DEQUANTISE, &[y], &[], Tensor::floats(&[6]))];
+            }
+            assert_eq!(run(&stored.bytes(), &[]), run(&fed.bytes(), &from.data));
+        }
+    }
+}
+
+#[test]
+fn a_quantised_constant_serves_as_weights_and_as_any_operand() {
+    let mut writer = Writer::default();
+    let x = writer.input(bytes(&[1, 2]));
+    let flat = writer.tensor(float_constant(&[4], &[1.0, 2.0, 3.0, 4.5]));
+    let square = writer.operator(RESHAPE, &[flat], &[], Tensor::floats(&[UNKNOWN, 2]));
+    let weights = writer.operator(QUANTISE, &[square], &[], Tensor::weights(&[2, 2], &[1.0, 0.5], &[]));
+    let y = writer.operator(FULLY_CONNECTED, &[x, weights], &[0], bytes(&[1, 2]));
+    let halves = writer.operator(QUANTISE, &[square], &[], Tensor::int8(&[2, 2], 0.5, -3));
+    let product = writer.operator(FULLY_CONNECTED, &[halves, weights], &[0], Tensor::int8(&[2, 2], 0.25, 0));
+    writer.outputs = vec![writer.operator(ADD, &[y, halves], &[0], Tensor::int8(&[2, 2], 0.5, 0)), product];
+    assert_eq!(run(&writer.bytes(), &[1, 2]), [12, 28, 16, 33, 20, 48, 48, 117]);
+}
+
 /// Keras exports `Flatten` this way when the batch is not fixed.
 #[test]
 fn arithmetic_on_a_reshapes_shape_is_left_out() {

@@ -3,6 +3,9 @@
 
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
+/// Is written as the extent -1.
+pub(crate) const UNKNOWN: usize = usize::MAX;
+
 pub(crate) const FLOAT32: i8 = 0;
 pub(crate) const INT32: i8 = 2;
 pub(crate) const UINT8: i8 = 3;
@@ -84,6 +87,8 @@ pub(crate) struct Writer {
     pub(crate) operators: Vec<Operator>,
     pub(crate) inputs: Vec<i32>,
     pub(crate) outputs: Vec<i32>,
+    /// Puts zero points and constants this many bytes off their alignment.
+    pub(crate) skew: usize,
 }
 
 enum Field {
@@ -104,6 +109,15 @@ fn table(out: &mut FlatBufferBuilder<'_>, fields: Vec<(u16, Field)>) -> WIPOffse
         }
     }
     out.end_table(start)
+}
+
+/// A vector of `len` items, whose bytes start `skew` before a multiple of 8. TFLite Micro reads constants in place.
+fn vector(out: &mut FlatBufferBuilder<'_>, bytes: &[u8], len: usize, skew: usize) -> Field {
+    out.push(0u64);
+    (bytes.len()..bytes.len().next_multiple_of(8) + skew).for_each(|_| _ = out.push(0u8));
+    // The builder would align the length, so it goes in as bytes, and the last of them marks the vector.
+    let all = [&(len as u32).to_le_bytes(), bytes].concat();
+    to(all.iter().rev().fold(WIPOffset::new(0), |_, &byte| out.push(byte)))
 }
 
 impl Writer {
@@ -131,16 +145,13 @@ impl Writer {
         for tensor in &self.tensors {
             let mut buffer = 0;
             if !tensor.data.is_empty() {
-                // TFLite Micro reads constants in place, so they start on 8 bytes.
-                out.start_vector::<u64>(0);
-                (tensor.data.len()..tensor.data.len().next_multiple_of(8)).for_each(|_| _ = out.push(0u8));
-                tensor.data.iter().rev().for_each(|&byte| _ = out.push(byte));
-                let data = to(out.end_vector::<u8>(tensor.data.len()));
+                let data = vector(out, &tensor.data, tensor.data.len(), self.skew);
                 buffer = buffers.len() as i32;
                 buffers.push(table(out, vec![(0, data)]));
             }
             let scales = to(out.create_vector(&tensor.scales));
-            let zero_points = to(out.create_vector(&vec![tensor.zero_point; tensor.scales.len()]));
+            let zero_points = tensor.zero_point.to_le_bytes().repeat(tensor.scales.len());
+            let zero_points = vector(out, &zero_points, tensor.scales.len(), self.skew);
             let quantisation = to(table(out, vec![(2, scales), (3, zero_points), (6, Word(tensor.axis))]));
             let shape = to(out.create_vector_from_iter(tensor.shape.iter().map(|&extent| extent as i32)));
             let fields =

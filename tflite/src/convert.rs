@@ -2,57 +2,32 @@
 
 use std::collections::HashMap;
 
-use kernlet_core::{ElementType, Error as Rule};
+use kernlet_core::Error as Rule;
 use kernlet_ops::int8::{Builder, Filters, Fused, Model, Quantisation, Value, Window};
 
-use crate::graph::{Graph, INT64, Kind, Operator, Tensor};
+use crate::fault::{Fault, Result, count, require};
+use crate::graph::{Graph, Kind, Operator};
+use crate::tensor::Tensor;
 use crate::{Error, Options};
-
-/// An error that may not yet know its place in the model.
-enum Fault {
-    Rule(Rule),
-    Placed(Error),
-}
-
-impl From<Rule> for Fault {
-    fn from(rule: Rule) -> Self {
-        Self::Rule(rule)
-    }
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self::Placed(error)
-    }
-}
-
-impl Fault {
-    fn at(self, place: String) -> Error {
-        match self {
-            Self::Rule(cause) => Error::Refused { place, cause },
-            Self::Placed(error) => error,
-        }
-    }
-}
-
-type Result<T> = std::result::Result<T, Fault>;
 
 struct Converter<'a> {
     graph: &'a Graph<'a>,
     builder: Builder,
     /// By the tensor's number.
     values: HashMap<usize, Value>,
+    /// By their bytes and type, so that those which several tensors share are stored once.
+    constants: HashMap<(*const [u8], i8), Value>,
 }
 
 pub(crate) fn model(graph: &Graph<'_>, options: &Options) -> std::result::Result<Model, Error> {
-    let mut converter = Converter { graph, builder: Builder::new(), values: HashMap::new() };
+    let mut converter =
+        Converter { graph, builder: Builder::new(), values: HashMap::new(), constants: HashMap::new() };
     converter.builder.reuse_input(options.reuse_input);
     for (n, &number) in graph.inputs.iter().enumerate() {
         converter.input(number).map_err(|fault| fault.at(format!("input {n}")))?;
     }
     for operator in &graph.operators {
-        let place = || format!("operator {} ({})", operator.number, operator.name);
-        converter.operator(operator).map_err(|fault| fault.at(place()))?;
+        converter.operator(operator).map_err(|fault| fault.at(operator.place()))?;
     }
     converter.finish().map_err(|fault| fault.at("the model's outputs".into()))
 }
@@ -60,7 +35,7 @@ pub(crate) fn model(graph: &Graph<'_>, options: &Options) -> std::result::Result
 impl<'a> Converter<'a> {
     fn input(&mut self, number: usize) -> Result<()> {
         let tensor = self.graph.tensor(number)?;
-        let value = self.builder.input(element(&tensor)?, &shape(&tensor)?, quantisation(&tensor)?)?;
+        let value = self.builder.input(tensor.element()?, &tensor.shape()?, tensor.quantisation(0)?)?;
         self.define(number, value)
     }
 
@@ -85,9 +60,12 @@ impl<'a> Converter<'a> {
         if tensor.data.is_empty() {
             return Err(Error::Damaged(format!("tensor {number} is read before it is written")).into());
         }
-        require(element(&tensor)? == ElementType::I8, "a constant that an op computes with must be of i8")?;
-        let bytes = bytemuck::cast_slice(tensor.data);
-        let value = self.builder.constant(&shape(&tensor)?, bytes, quantisation(&tensor)?)?;
+        let (element, shape, quantisation) = (tensor.element()?, tensor.shape()?, tensor.quantisation(0)?);
+        let value = match self.constants.get(&(&raw const *tensor.data, tensor.element)) {
+            Some(&stored) => self.builder.reshape(stored, &shape, quantisation)?,
+            None => self.builder.typed_constant(element, &shape, &tensor.data, quantisation)?,
+        };
+        self.constants.insert((&raw const *tensor.data, tensor.element), value);
         self.define(number, value).map(|()| value)
     }
 
@@ -96,7 +74,7 @@ impl<'a> Converter<'a> {
         let number = |n: usize| operator.input(n).ok_or(Rule::Operand("an input is missing"));
         let tensor = |n: usize| Ok::<_, Fault>(graph.tensor(number(n)?)?);
         let result = graph.tensor(operator.outputs[0])?;
-        let (x, declared, to) = (self.value(number(0)?)?, shape(&result)?, quantisation(&result)?);
+        let (x, to) = (self.value(number(0)?)?, result.quantisation(0)?);
         let fused = match operator.activation()? {
             1 => Fused::Relu,
             2 => Fused::Unit,
@@ -122,14 +100,15 @@ impl<'a> Converter<'a> {
             Kind::Mean => {
                 let rank = x.port().shape().len() as i64;
                 let from_first = |axis: i64| count(if axis < 0 { axis + rank } else { axis });
-                let axes = integers(&tensor(1)?)?.into_iter().map(from_first).collect::<Result<Vec<_>>>()?;
+                let axes = tensor(1)?.integers()?.into_iter().map(from_first).collect::<Result<Vec<_>>>()?;
                 self.builder.mean(x, &axes, to)?
             }
             Kind::Pad => {
-                let sides = integers(&tensor(1)?)?.into_iter().map(count).collect::<Result<Vec<_>>>()?;
+                let sides = tensor(1)?.integers()?.into_iter().map(count).collect::<Result<Vec<_>>>()?;
                 let (padding, odd) = sides.as_chunks();
                 require(odd.is_empty(), "padding must come in pairs")?;
-                let value = match operator.input(2).map(|_| tensor(2)).transpose()?.map(|value| value.data) {
+                let value = operator.input(2).map(|_| tensor(2)).transpose()?;
+                let value = match value.as_ref().map(|value| &*value.data) {
                     None => to.zero_point as i8,
                     Some(&[byte]) => byte as i8,
                     Some(_) => return Err(Rule::Operand("the value to pad with must be one number").into()),
@@ -141,18 +120,18 @@ impl<'a> Converter<'a> {
                 require(in_256ths, "a softmax's result must have the scale 1/256 and the zero point -128")?;
                 self.builder.softmax(x, operator.option(0)?.unwrap_or(0.0))?
             }
-            Kind::Quantise => self.builder.quantise(x, element(&result)?, to)?,
+            Kind::Quantise => self.builder.quantise(x, result.element()?, to)?,
             Kind::Dequantise => self.builder.dequantise(x)?,
             Kind::Reshape => x,
         };
-        require(y.port().element() == element(&result)?, "a reshape cannot change the type")?;
+        require(y.port().element() == result.element()?, "a reshape cannot change the type")?;
+        let declared = result.shape_for(y.port().shape())?;
         // A file may keep or drop axes of 1, and may unfold the rows of a fully connected layer.
         let wide = |shape: &[usize]| shape.iter().copied().filter(|&extent| extent != 1).collect::<Vec<_>>();
         if !matches!(kind, Kind::Reshape | Kind::FullyConnected) && wide(y.port().shape()) != wide(&declared)
         {
-            let (number, name, made) = (operator.number, &operator.name, y.port().shape());
-            let text =
-                format!("operator {number} ({name}) makes the shape {made:?}, but declares {declared:?}");
+            let (place, made) = (operator.place(), y.port().shape());
+            let text = format!("{place} makes the shape {made:?}, but declares {declared:?}");
             return Err(Error::Damaged(text).into());
         }
         let y = self.builder.reshape(y, &declared, to)?;
@@ -166,15 +145,15 @@ impl<'a> Converter<'a> {
         fused: Fused,
         to: Quantisation,
     ) -> Result<Value> {
-        let (shape, scales) = (shape(weights)?, weights.scales.iter().collect::<Vec<_>>());
+        let (shape, scales) = (weights.shape()?, weights.scales.iter().collect::<Vec<_>>());
         let axis = if operator.kind == Some(Kind::Depthwise) { 3 } else { 0 };
         require(
             scales.len() == 1 || weights.axis == axis,
             "the weights' scales must follow the output channels",
         )?;
-        let bias = bias.map(integers).transpose()?.unwrap_or_default();
+        let bias = bias.map(Tensor::integers).transpose()?.unwrap_or_default();
         let bias: Vec<_> = bias.into_iter().map(|bias| bias as i32).collect();
-        let filters = Filters::new(&shape, bytemuck::cast_slice(weights.data), &scales);
+        let filters = Filters::new(&shape, bytemuck::cast_slice(&weights.data), &scales);
         let filters = if bias.is_empty() { filters } else { filters.bias(&bias) };
         Ok(match operator.kind {
             Some(Kind::Conv) => self.builder.conv(x, &filters, window(operator, Some(4))?, fused, to),
@@ -201,47 +180,4 @@ fn window(operator: &Operator<'_>, dilation: Option<u16>) -> Result<Window> {
 fn pair(operator: &Operator<'_>, field: u16, default: i32) -> Result<[usize; 2]> {
     let get = |field| count(operator.option(field)?.unwrap_or(default).into());
     Ok([get(field + 1)?, get(field)?])
-}
-
-fn element(tensor: &Tensor<'_>) -> Result<ElementType> {
-    Ok(tensor.edge_type().ok_or(Rule::Operand("a model's tensor holds i8, u8 or f32"))?)
-}
-
-fn shape(tensor: &Tensor<'_>) -> Result<Vec<usize>> {
-    // The builder refuses this many axes, so the rest need not be read.
-    tensor.shape.iter().take(kernlet_core::MAX_RANK).map(|extent| count(extent.into())).collect()
-}
-
-fn quantisation(tensor: &Tensor<'_>) -> Result<Quantisation> {
-    if element(tensor)? == ElementType::F32 {
-        return Ok(Quantisation::NONE);
-    }
-    let scale = tensor.scales.iter().next().ok_or(Rule::Operand("a tensor of bytes must have a scale"))?;
-    let zero_point = tensor.zero_points.iter().next().unwrap_or(0);
-    Ok(Quantisation::new(scale, zero_point.try_into().unwrap_or(i32::MAX)))
-}
-
-/// The numbers in a constant of `INT32` or `INT64`.
-fn integers(tensor: &Tensor<'_>) -> Result<Vec<i64>> {
-    let size = if tensor.element == INT64 { 8 } else { 4 };
-    let expected = shape(tensor)?.iter().fold(size, |bytes: usize, &extent| bytes.saturating_mul(extent));
-    if tensor.data.len() != expected {
-        let (number, given) = (tensor.number, tensor.data.len());
-        return Err(Error::Damaged(format!(
-            "tensor {number} has {given} bytes, and its shape needs {expected}"
-        ))
-        .into());
-    }
-    Ok(match size {
-        8 => tensor.data.as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes)).collect(),
-        _ => tensor.data.as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes).into()).collect(),
-    })
-}
-
-fn count(value: i64) -> Result<usize> {
-    Ok(usize::try_from(value).map_err(|_| Rule::Operand("a size, a stride or an axis is negative"))?)
-}
-
-fn require(holds: bool, rule: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Rule::Operand(rule).into()) }
 }

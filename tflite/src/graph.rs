@@ -1,22 +1,17 @@
 //! The parts of a `.tflite` file that matter here, read and checked for their indices.
 
-use flatbuffers::{ForwardsUOffset, Vector};
-use kernlet_core::ElementType;
+use std::collections::HashMap;
+
+use bytemuck::Pod;
 
 use crate::error::{Error, Result};
 use crate::names;
-use crate::table::Table;
+use crate::table::{Table, Tables};
+use crate::tensor::{Data, Tensor};
 
 /// Far above the layers that a model may have, and low enough that a file of shared tables is read at once.
 const MAX_OPERATORS: usize = 16_384;
 const MAX_OPERANDS: usize = 256;
-
-/// The schema's numbers for types.
-pub(crate) const FLOAT32: i8 = 0;
-pub(crate) const INT32: i8 = 2;
-pub(crate) const UINT8: i8 = 3;
-pub(crate) const INT64: i8 = 4;
-pub(crate) const INT8: i8 = 9;
 
 /// The operators that are imported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,15 +76,17 @@ pub(crate) struct Operator<'a> {
 }
 
 impl Operator<'_> {
+    /// How errors name it.
+    pub(crate) fn place(&self) -> String {
+        format!("operator {} ({})", self.number, self.name)
+    }
+
     pub(crate) fn input(&self, n: usize) -> Option<usize> {
         self.inputs.get(n).copied().flatten()
     }
 
     /// A field of its options, or `None` where it has the schema's default.
-    pub(crate) fn option<T>(&self, field: u16) -> Result<Option<T>>
-    where
-        T: for<'a> flatbuffers::Follow<'a, Inner = T> + flatbuffers::Verifiable + 'static,
-    {
+    pub(crate) fn option<T: Pod>(&self, field: u16) -> Result<Option<T>> {
         self.options.map_or(Ok(None), |options| options.get::<T>(field, "operator options"))
     }
 
@@ -100,41 +97,17 @@ impl Operator<'_> {
     }
 }
 
-pub(crate) struct Tensor<'a> {
-    pub(crate) number: usize,
-    pub(crate) element: i8,
-    pub(crate) shape: Vector<'a, i32>,
-    /// Empty unless it is a constant.
-    pub(crate) data: &'a [u8],
-    pub(crate) scales: Vector<'a, f32>,
-    pub(crate) zero_points: Vector<'a, i64>,
-    /// The axis that its scales lie along.
-    pub(crate) axis: i32,
-    pub(crate) variable: bool,
-    pub(crate) sparse: bool,
-}
-
-impl Tensor<'_> {
-    /// Its type, if a model can take or give that.
-    pub(crate) fn edge_type(&self) -> Option<ElementType> {
-        match self.element {
-            INT8 => Some(ElementType::I8),
-            UINT8 => Some(ElementType::U8),
-            FLOAT32 => Some(ElementType::F32),
-            _ => None,
-        }
-    }
-}
-
 /// The main graph of a model.
 pub(crate) struct Graph<'a> {
     bytes: &'a [u8],
-    tensors: Vector<'a, ForwardsUOffset<Table<'a>>>,
-    buffers: Vector<'a, ForwardsUOffset<Table<'a>>>,
+    tensors: Tables<'a>,
+    buffers: Tables<'a>,
     pub(crate) inputs: Vec<usize>,
     pub(crate) outputs: Vec<usize>,
     /// Those that the outputs depend on, in order. That leaves out the arithmetic on a reshape's shape.
     pub(crate) operators: Vec<Operator<'a>>,
+    /// The results of operators on constants, by the tensor's number.
+    pub(crate) folded: HashMap<usize, Tensor<'a>>,
 }
 
 impl<'a> Graph<'a> {
@@ -147,9 +120,17 @@ impl<'a> Graph<'a> {
         if version != 3 {
             return Err(Error::Unsupported(vec![format!("version {version} of the schema")]));
         }
-        let main = item(model.tables(2, "graphs")?, 0, "graph")?;
+        let main = model.tables(2, "graphs")?.get(0, "graph")?;
         let (tensors, buffers) = (main.tables(0, "tensors")?, model.tables(4, "buffers")?);
-        let mut graph = Self { bytes, tensors, buffers, inputs: vec![], outputs: vec![], operators: vec![] };
+        let mut graph = Self {
+            bytes,
+            tensors,
+            buffers,
+            inputs: vec![],
+            outputs: vec![],
+            operators: vec![],
+            folded: HashMap::new(),
+        };
         graph.inputs = graph.indices(main, 1, "inputs")?.into_iter().flatten().collect();
         graph.outputs = graph.indices(main, 2, "outputs")?.into_iter().flatten().collect();
 
@@ -163,7 +144,7 @@ impl<'a> Graph<'a> {
         let mut wanted = vec![false; tensors.len()];
         graph.outputs.iter().for_each(|&tensor| wanted[tensor] = true);
         for number in (0..operators.len()).rev() {
-            let operator = graph.operator(number, operators.get(number), codes)?;
+            let operator = graph.operator(number, operators.get(number, "operator")?, codes)?;
             // One with no result is there for its effect.
             if operator.outputs.is_empty() || operator.outputs.iter().any(|&tensor| wanted[tensor]) {
                 operator.inputs.iter().flatten().for_each(|&tensor| wanted[tensor] = true);
@@ -175,7 +156,10 @@ impl<'a> Graph<'a> {
     }
 
     pub(crate) fn tensor(&self, number: usize) -> Result<Tensor<'a>> {
-        let table = item(self.tensors, number, "tensor")?;
+        if let Some(constant) = self.folded.get(&number) {
+            return Ok(constant.clone());
+        }
+        let table = self.tensors.get(number, "tensor")?;
         let (scales, zero_points, axis) = match table.table(4, "quantisation")? {
             Some(table) => {
                 (table.list(2, "scales")?, table.list(3, "zero points")?, table.number(6, "scales")?)
@@ -185,8 +169,9 @@ impl<'a> Graph<'a> {
         Ok(Tensor {
             number,
             element: table.number(1, "tensor types")?,
-            shape: table.list(0, "shapes")?,
-            data: self.data(table.number::<u32>(2, "buffer numbers")? as usize)?,
+            // The builder refuses this many axes, so the rest need not be read.
+            shape: table.list(0, "shapes")?.iter().take(kernlet_core::MAX_RANK).collect(),
+            data: Data::Stored(self.data(table.number::<u32>(2, "buffer numbers")? as usize)?),
             scales,
             zero_points,
             axis,
@@ -196,30 +181,29 @@ impl<'a> Graph<'a> {
     }
 
     fn data(&self, number: usize) -> Result<&'a [u8]> {
-        let buffer = item(self.buffers, number, "buffer")?;
+        // Buffer 0 stands for none, and a file with no constants may leave it out.
+        if number == 0 && self.buffers.len() == 0 {
+            return Ok(&[]);
+        }
+        let buffer = self.buffers.get(number, "buffer")?;
         // Large files keep their weights behind the flatbuffer.
         let (offset, size) = (buffer.number::<u64>(1, "buffers")?, buffer.number::<u64>(2, "buffers")?);
         if offset <= 1 {
-            return Ok(buffer.list::<u8>(0, "weights")?.bytes());
+            return Ok(buffer.list::<u8>(0, "weights")?.bytes);
         }
         let [offset, size] = [offset, size].map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let data = self.bytes.get(offset..).and_then(|rest| rest.get(..size));
         data.ok_or_else(|| Error::Damaged(format!("buffer {number} lies past the end of the file")))
     }
 
-    fn operator(
-        &self,
-        number: usize,
-        table: Table<'a>,
-        codes: Vector<'a, ForwardsUOffset<Table<'a>>>,
-    ) -> Result<Operator<'a>> {
-        let entry = item(codes, table.number::<u32>(0, "operators")? as usize, "operator code")?;
+    fn operator(&self, number: usize, table: Table<'a>, codes: Tables<'a>) -> Result<Operator<'a>> {
+        let entry = codes.get(table.number::<u32>(0, "operators")? as usize, "operator code")?;
         // Old files have only the narrow field, and new ones cap it at 127.
         let code =
             i32::from(entry.number::<i8>(0, "operator codes")?).max(entry.number(3, "operator codes")?);
         let (kind, mut name) = (Kind::of(code), names::operator(code));
         if name == "CUSTOM" {
-            let custom = entry.list::<u8>(1, "operator codes")?.bytes();
+            let custom = entry.list::<u8>(1, "operator codes")?.bytes;
             name += &format!(" `{}`", custom[..custom.len().min(80)].escape_ascii());
         }
         let mut inputs = self.indices(table, 1, "operator inputs")?;
@@ -251,11 +235,4 @@ impl<'a> Graph<'a> {
         };
         list.iter().map(check).collect()
     }
-}
-
-fn item<'a>(list: Vector<'a, ForwardsUOffset<Table<'a>>>, index: usize, what: &str) -> Result<Table<'a>> {
-    if index < list.len() {
-        return Ok(list.get(index));
-    }
-    Err(Error::Damaged(format!("it needs {what} {index}, but has {}", list.len())))
 }

@@ -14,10 +14,13 @@
 
 mod convert;
 mod error;
+mod fault;
+mod fold;
 mod graph;
 mod names;
 mod support;
 mod table;
+mod tensor;
 
 use std::path::Path;
 
@@ -50,7 +53,8 @@ impl Options {
 
 /// Imports the bytes of a `.tflite` file, which may lie at any address.
 pub fn import(bytes: &[u8], options: &Options) -> Result<Model, Error> {
-    let graph = Graph::read(bytes)?;
+    let mut graph = Graph::read(bytes)?;
+    fold::constants(&mut graph)?;
     support::check(&graph)?;
     convert::model(&graph, options)
 }

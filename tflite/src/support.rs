@@ -1,8 +1,9 @@
 //! Finds everything in a model that cannot be imported, so that one error lists it all.
 
 use crate::error::{Error, Result};
-use crate::graph::{FLOAT32, Graph, INT8, INT32, INT64, Kind, Operator, Tensor, UINT8};
+use crate::graph::{Graph, Kind, Operator};
 use crate::names;
+use crate::tensor::{FLOAT32, INT8, INT32, INT64, Tensor, UINT8};
 
 const BYTES: &[i8] = &[INT8, UINT8];
 const EDGE: &[i8] = &[INT8, UINT8, FLOAT32];
@@ -96,7 +97,7 @@ fn fault(tensor: &Tensor<'_>, role: Role) -> Option<String> {
         Role::Constant(types, what) if !types.contains(&element) => {
             format!("with {what} of {}", names::element(element))
         }
-        Role::Constant(_, what) if !constant && !tensor.shape.iter().any(|extent| extent == 0) => {
+        Role::Constant(_, what) if !constant && !tensor.shape.contains(&0) => {
             format!("with computed {what}")
         }
         _ => return None,

@@ -1,5 +1,7 @@
 //! The conversions at a model's edges. Each is a table, so that no device has to compute in floats.
 
+use std::vec::Vec;
+
 use kernlet_core::{ElementType, Result};
 
 use super::arithmetic::nearest;
@@ -7,7 +9,7 @@ use super::{Builder, Step, Value, describe, levels, word};
 use crate::int8::params::Scaling;
 use crate::int8::parts::{DEQUANTISE, QUANTISE, REQUANTISE, WEIGHTS};
 use crate::int8::{Port, Quantisation};
-use crate::launch::require;
+use crate::launch::{extent, require};
 
 impl Builder {
     /// Converts floats, or bytes of any quantisation, to `I8` or `U8`. It saturates, and takes NaN as 0.
@@ -22,9 +24,8 @@ impl Builder {
             let params = [len, table_at, low as u32];
             return self.push(Step::new("quantise", &QUANTISE, [x.slot, WEIGHTS], &params), result);
         }
-        let scaling = Scaling::new(f64::from(x.quantisation.scale) / f64::from(quantisation.scale), 0)?;
-        let convert =
-            |steps| scaling.rescale(steps).wrapping_add(quantisation.zero_point).clamp(low, high) as i8;
+        let requantise = requantiser(x.quantisation, quantisation)?;
+        let convert = |steps| requantise(steps).clamp(low, high) as i8;
         let params = [len, self.store(64, steps(&x).map(convert).chunks(4).map(word))?];
         self.push(Step::new("quantise", &REQUANTISE, [x.slot, WEIGHTS], &params), result)
     }
@@ -38,12 +39,44 @@ impl Builder {
         let params = [x.elements() as u32, self.store(256, steps(&x).map(convert))?];
         self.push(Step::new("dequantise", &DEQUANTISE, [x.slot, WEIGHTS], &params), result)
     }
+
+    /// Appends to `out` what those two ops make of one element. It serves the importer, which converts constants.
+    #[doc(hidden)]
+    pub fn convert_element(
+        bytes: &[u8],
+        (from, old): (ElementType, Quantisation),
+        (to, new): (ElementType, Quantisation),
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        describe(from, &[], old).and(describe(to, &[], new))?;
+        let level = match (from, bytes) {
+            (ElementType::F32, &[a, b, c, d]) => nearest(f32::from_le_bytes([a, b, c, d]), new),
+            (_, &[byte]) if to == ElementType::F32 => {
+                out.extend((old.scale * (level_of(from, byte) - old.zero_point) as f32).to_le_bytes());
+                return Ok(());
+            }
+            (_, &[byte]) => requantiser(old, new)?(level_of(from, byte) - old.zero_point),
+            _ => return extent("an element's size", bytes.len(), from.size()),
+        };
+        let (low, high) = levels(to)?.into_inner();
+        out.push(level.clamp(low, high) as u8);
+        Ok(())
+    }
+}
+
+/// From the steps above one zero point to the level in another quantisation, before that is held to a type's range.
+fn requantiser(old: Quantisation, new: Quantisation) -> Result<impl Fn(i32) -> i32> {
+    let scaling = Scaling::new(f64::from(old.scale) / f64::from(new.scale), 0)?;
+    Ok(move |steps| scaling.rescale(steps).wrapping_add(new.zero_point))
+}
+
+fn level_of(element: ElementType, byte: u8) -> i32 {
+    if element == ElementType::I8 { byte.cast_signed().into() } else { byte.into() }
 }
 
 /// How far each pattern of eight bits is from the zero point.
 fn steps(x: &Port) -> [i32; 256] {
-    let level = |bits: usize| if x.element == ElementType::I8 { i32::from(bits as i8) } else { bits as i32 };
-    core::array::from_fn(|bits| level(bits) - x.quantisation.zero_point)
+    core::array::from_fn(|bits| level_of(x.element, bits as u8) - x.quantisation.zero_point)
 }
 
 /// The least float that reaches `level`, as `quantise.wgsl` ranks floats.

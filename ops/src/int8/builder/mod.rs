@@ -17,7 +17,7 @@ pub use self::filters::Filters;
 pub use self::window::Window;
 use super::model::List;
 use super::params::GROUP_BYTES;
-use super::parts::{Dispatch, NOTHING, Op, PLANS, Slot, WEIGHTS};
+use super::parts::{Dispatch, NOTHING, Op, PAD, PLANS, Slot, WEIGHTS};
 use super::port::MAX_RANK;
 use super::{Layer, Model, Port, Quantisation};
 use crate::launch::{extent, product, require};
@@ -131,11 +131,23 @@ impl Builder {
         Ok(value)
     }
 
-    /// Adds a constant, for [`add`](Self::add).
+    /// Adds a constant. [`add`](Self::add) reads it in place, and any other use costs a layer that copies it.
     pub fn constant(&mut self, shape: &[usize], bytes: &[i8], quantisation: Quantisation) -> Result<Value> {
-        let port = describe(ElementType::I8, shape, quantisation)?;
-        extent("a constant's length", bytes.len(), port.elements())?;
-        let at = self.store(bytes.len().div_ceil(4), bytes.chunks(4).map(word))?;
+        self.typed_constant(ElementType::I8, shape, bytemuck::cast_slice(bytes), quantisation)
+    }
+
+    /// The same for any of a model's types. It serves the importer.
+    #[doc(hidden)]
+    pub fn typed_constant(
+        &mut self,
+        element: ElementType,
+        shape: &[usize],
+        bytes: &[u8],
+        quantisation: Quantisation,
+    ) -> Result<Value> {
+        let port = describe(element, shape, quantisation)?;
+        extent("a constant's length", bytes.len(), port.elements() * element.size())?;
+        let at = self.store(bytes.len().div_ceil(4), bytemuck::cast_slice(bytes).chunks(4).map(word))?;
         Ok(Value { builder: self.number, port, at: at * 4 })
     }
 
@@ -185,13 +197,21 @@ impl Builder {
         require(value.builder == self.number, "a value belongs to another builder").map(|()| value.port)
     }
 
-    fn computed(&self, value: &Value) -> Result<Port> {
-        require(value.port.slot != WEIGHTS, "only an addition takes a constant")?;
-        self.own(value)
+    /// The port of a value among the activations, to which a constant is copied.
+    fn computed(&mut self, value: &Value) -> Result<Port> {
+        let port = self.own(value)?;
+        if port.slot != WEIGHTS {
+            return Ok(port);
+        }
+        // Padding the weights by a negative amount crops them.
+        let len = (port.elements() * port.element.size()) as u32;
+        let params =
+            [[len, 1, 1, 1], [value.at.wrapping_neg(), 0, 0, 0], [value.at + len, 1, 1, 1], [len, 0, 0, 0]];
+        Ok(self.push(Step::new("constant", &PAD, [WEIGHTS, NOTHING], &params), port)?.port)
     }
 
     /// The port of a value that an op on `I8` may read.
-    fn operand(&self, value: &Value) -> Result<Port> {
+    fn operand(&mut self, value: &Value) -> Result<Port> {
         self.computed(value).and_then(signed)
     }
 
