@@ -129,6 +129,9 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
         );
     }
     let mut compiled = Compiled::new(writer.finish(), shader.language == Language::Wgsl, warnings, omitted)?;
+    if kinds.is_empty() {
+        compiled.data_types = crate::data_type::of_bindings(&shader);
+    }
     if options.typed_bindings {
         compiled.rust = rust::typed_bindings(&shader) + "\n";
     }

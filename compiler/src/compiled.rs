@@ -16,6 +16,9 @@ pub struct Compiled {
     warnings: Vec<Warning>,
     omitted: Vec<(FormKind, Error)>,
     pub(crate) rust: String,
+    /// The type of each slot, if no form was asked for. It serves the command line.
+    #[doc(hidden)]
+    pub data_types: Vec<Option<crate::data_type::DataType>>,
 }
 
 impl Compiled {
@@ -26,7 +29,7 @@ impl Compiled {
         omitted: Vec<(FormKind, Error)>,
     ) -> Result<Self> {
         Package::parse(&bytes).map_err(|error| Error::new(error.to_string()))?;
-        Ok(Self { bytes, from_wgsl, warnings, omitted, rust: String::new() })
+        Ok(Self { bytes, from_wgsl, warnings, omitted, rust: String::new(), data_types: Vec::new() })
     }
 
     /// The package as it is stored in a `.knl` file.

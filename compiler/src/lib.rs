@@ -5,6 +5,8 @@
 
 #[doc(hidden)]
 pub mod bytecode;
+#[doc(hidden)]
+pub mod data_type;
 
 pub mod build;
 mod compile;

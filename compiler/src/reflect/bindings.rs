@@ -176,7 +176,7 @@ fn measure(binding: Binding, index: &Index, layouts: &Layouts) -> Result<Binding
 }
 
 /// With `unwrap`, a struct of one member counts as that member.
-fn element(index: &Index, ty: Word, unwrap: bool) -> Option<ElementType> {
+pub(crate) fn element(index: &Index, ty: Word, unwrap: bool) -> Option<ElementType> {
     use ElementType::{F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
     match (index.scalar(ty), index.ty(ty)) {
         (Some(Scalar::Float { bits }), _) => Some([F16, F32, F64][bits.ilog2() as usize - 4]),

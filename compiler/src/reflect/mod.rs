@@ -4,6 +4,6 @@ mod bindings;
 mod features;
 mod workgroup;
 
-pub(crate) use bindings::{Binding, bindings, declaration};
+pub(crate) use bindings::{Binding, bindings, declaration, element};
 pub(crate) use features::{Need, needs};
 pub(crate) use workgroup::{WorkgroupBlocks, WorkgroupMemory, workgroup_memory};
