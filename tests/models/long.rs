@@ -69,7 +69,7 @@ fn pools_reach_every_tap(target: &Target) {
             ([1, 300, 300, 4], [300, 300], Window::VALID),
             ([2, 121, 122, 1], [121, 121], Window::VALID),
             ([2, 200, 190, 3], [170, 180], Window::SAME.stride([90, 100])),
-            ([1, 9000, 2, 1], [8990, 1], Window::VALID),
+            ([1, 9000, 1, 3], [8990, 1], Window::VALID),
         ] {
             let model = model(&shape, |builder, x| pool(builder, x, size, window, Fused::None));
             assert_like_software(&device, &model, &rising(&shape));

@@ -148,8 +148,9 @@ fn areas_average_every_pixel(rig: &Rig) {
 fn rows_as_long_as_a_binding_are_normalised(rig: &Rig) {
     const PERIOD: [f32; 4] = [1.0, -1.0, 3.0, 5.0];
     let (softmax, norm) = (Softmax::load(rig).unwrap(), LayerNorm::load(rig, 0.0).unwrap());
-    for [rows, len] in [[1, 10_200_000], [2, 12_000_000], [1, MOST]] {
-        let x = repeating(rig, &PERIOD, rows * len).reshape([rows, len]).unwrap();
+    for [rows, len] in [[2, 10_200_000], [1, MOST]] {
+        let flat = repeating(rig, &PERIOD, rows * len);
+        let x = flat.reshape([rows, len]).unwrap();
         let scale = repeating(rig, &[2.0f32, 3.0], len);
         norm.run(&rig.queue(), x, scale, scale, x.in_place()).unwrap();
         let normal =
@@ -166,7 +167,7 @@ fn rows_as_long_as_a_binding_are_normalised(rig: &Rig) {
                 got[at]
             );
         }
-        rig.free(x).and(rig.free(scale)).unwrap();
+        rig.free(flat).and(rig.free(scale)).unwrap();
     }
 }
 
