@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use kernlet::compiler::data_type::DataType;
 use kernlet::package::{Binding, BindingKind, Interface};
 use kernlet::{Arg, AsArg, Device, Element, ElementType, Tensor, TensorOptions, f16};
 
-use crate::array::Array;
+use crate::array::{Array, LaidOut, Target};
 use crate::output::{self, Contents};
 use crate::parse::{self, Zeros};
 
@@ -33,7 +34,7 @@ pub(crate) struct DataArgs {
 /// One binding's data.
 struct Slot {
     name: String,
-    array: Array,
+    data: LaidOut,
     /// The type of the tensor that carries it. `None` for an immediate block, and for an unused binding.
     tensor: Option<ElementType>,
 }
@@ -47,29 +48,49 @@ pub(crate) struct Data {
 }
 
 impl DataArgs {
-    pub(crate) fn read(&self, interface: Interface<'_>) -> Result<Data> {
+    /// The files that `--in` and `--raw` name.
+    pub(crate) fn input_paths(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().chain(&self.raw).map(|(_, path)| &**path)
+    }
+
+    pub(crate) fn output_paths(&self) -> impl Iterator<Item = &Path> {
+        self.outputs.iter().map(|(_, path)| &**path)
+    }
+
+    /// `types` has those of the used bindings, as far as they are known.
+    pub(crate) fn read(&self, interface: Interface<'_>, types: &[Option<DataType>]) -> Result<Data> {
         let declared: Vec<Binding<'_>> = interface.declarations().collect();
         let mut slots: Vec<Option<Slot>> = declared.iter().map(|_| None).collect();
-        let mut fill = |key: &str, make: &dyn Fn(&Binding<'_>) -> Result<(Array, bool)>| {
+        // `own` is the type that zeros were asked for with, which a storage buffer is held to.
+        let mut fill = |key: &str, own: Option<ElementType>, make: &dyn Fn(Target<'_>) -> Result<LaidOut>| {
             let place = find(&declared, key)?;
             let (binding, name) = (&declared[place], label(&declared[place]));
             ensure!(slots[place].is_none(), "binding `{name}` is filled twice");
-            let (array, typed) = make(binding).with_context(|| format!("cannot fill binding `{name}`"))?;
+            let (ty, subject) = (types.get(place).and_then(Option::as_ref), format!("binding `{name}`"));
+            let data = make(Target { binding, ty, subject })
+                .with_context(|| format!("cannot fill binding `{name}`"))?;
             // Bytes that go as they are pass for the binding's own type.
-            let disguise = binding.element.filter(|element| array.bytes.len().is_multiple_of(element.size()));
-            let element = if typed { array.element() } else { disguise }.unwrap_or(ElementType::U8);
+            let disguise =
+                binding.element.filter(|element| data.bytes().len().is_multiple_of(element.size()));
+            let element =
+                own.filter(|_| binding.kind == BindingKind::Storage).or(disguise).unwrap_or(ElementType::U8);
             let is_tensor = binding.kind != BindingKind::Immediate && !binding.access.is_empty();
-            slots[place] = Some(Slot { name, array, tensor: is_tensor.then_some(element) });
+            slots[place] = Some(Slot { name, data, tensor: is_tensor.then_some(element) });
             Ok(())
         };
         for (key, path) in &self.inputs {
-            fill(key, &|binding| converted(path, binding))?;
+            fill(key, None, &|target| {
+                let target =
+                    Target { subject: format!("{} for {}", path.display(), target.subject), ..target };
+                LaidOut::input(Array::read(path)?, &target)
+                    .with_context(|| format!("cannot convert {}", path.display()))
+            })?;
         }
         for (key, path) in &self.raw {
-            fill(key, &|_| Ok((Array::read(path)?, false)))?;
+            fill(key, None, &|_| Array::read(path).map(LaidOut::raw))?;
         }
         for (key, Zeros { element, shape }) in &self.new {
-            fill(key, &|binding| Ok((Array::zeros(*element, shape)?, binding.kind == BindingKind::Storage)))?;
+            fill(key, Some(*element), &|target| LaidOut::zeros(Array::zeros(*element, shape)?, &target))?;
         }
 
         let used = interface.bindings().len();
@@ -81,31 +102,8 @@ impl DataArgs {
             let name = label(&declared[place]);
             bail!("binding `{name}` has no data: give `--in {name}=FILE.npy` or `--new {name}=DTYPE:SHAPE`");
         }
-        output::distinct(outputs.iter().map(|(_, path)| &**path))?;
         Ok(Data { slots, used, outputs })
     }
-}
-
-/// The file's array, and whether it has been given the binding's type.
-fn converted(path: &Path, binding: &Binding<'_>) -> Result<(Array, bool)> {
-    let array = Array::read(path)?;
-    if let (BindingKind::Storage, Some(element)) = (binding.kind, binding.element) {
-        let pairs = binding.stride as usize == 2 * element.size();
-        let array =
-            array.convert(element, pairs).with_context(|| format!("cannot convert {}", path.display()))?;
-        return Ok((array, true));
-    }
-    // These are what NumPy saves unless told otherwise, and are seldom what a block holds.
-    if let Some(wide @ (ElementType::F64 | ElementType::I64)) = array.element()
-        && binding.element != Some(wide)
-        && !binding.access.is_empty()
-    {
-        let (name, path) = (label(binding), path.display());
-        crate::warn(format_args!(
-            "binding `{name}` takes the bytes of {path} as they are, and they are {wide}"
-        ));
-    }
-    Ok((array, false))
 }
 
 /// How the user can name a binding.
@@ -147,13 +145,13 @@ impl Data {
 
     /// The elements of the first output.
     pub(crate) fn first_output_len(&self) -> Option<usize> {
-        Some(self.slots[self.outputs.first()?.0].as_ref()?.array.len())
+        Some(self.slots[self.outputs.first()?.0].as_ref()?.data.array().len())
     }
 
     /// A pool that holds every tensor, at any alignment up to `alignment`.
     pub(crate) fn pool_size(&self, alignment: usize) -> usize {
         let sizes =
-            self.used().filter(|slot| slot.tensor.is_some()).map(|slot| slot.array.bytes.len().max(1));
+            self.used().filter(|slot| slot.tensor.is_some()).map(|slot| slot.data.bytes().len().max(1));
         sizes.map(|size| size.next_multiple_of(alignment)).fold(0, usize::saturating_add).max(alignment)
     }
 
@@ -169,7 +167,7 @@ impl Data {
     pub(crate) fn args<'a>(&'a self, tensors: &'a Tensors) -> Vec<Arg<'a>> {
         let arg = |(slot, carrier): (&'a Slot, &'a Option<Carrier>)| match carrier {
             Some((tensor, _)) => tensor.as_arg(),
-            None => Arg::bytes(&slot.array.bytes),
+            None => Arg::bytes(slot.data.bytes()),
         };
         self.used().zip(&tensors.0).map(arg).collect()
     }
@@ -178,18 +176,19 @@ impl Data {
     pub(crate) fn restore(&self, device: &Device, tensors: &Tensors) -> Result<()> {
         let carried =
             self.used().zip(&tensors.0).filter_map(|(slot, carrier)| Some((slot, carrier.as_ref()?.1)));
-        Ok(carried.into_iter().try_for_each(|(slot, bytes)| device.write(bytes, &slot.array.bytes))?)
+        Ok(carried.into_iter().try_for_each(|(slot, bytes)| device.write(bytes, slot.data.bytes()))?)
     }
 
     /// Reads the outputs back, and writes either all their files or none.
     pub(crate) fn save(mut self, device: &Device, tensors: &Tensors) -> Result<()> {
         for &(place, _) in &self.outputs {
             if let (Some(slot), Some(Some((_, bytes)))) = (&mut self.slots[place], tensors.0.get(place)) {
-                device.read(*bytes, &mut slot.array.bytes)?;
+                let read = slot.data.read_back(|into| Ok(device.read(*bytes, into)?));
+                read.with_context(|| format!("cannot save binding `{}`", slot.name))?;
             }
         }
         let files = self.outputs.iter().filter_map(|(place, path)| {
-            let array = &self.slots[*place].as_ref()?.array;
+            let array = self.slots[*place].as_ref()?.data.array();
             Some((&**path, Box::new(|file: &mut dyn std::io::Write| array.write(file)) as Contents<'_>))
         });
         output::save(&files.collect::<Vec<_>>())
@@ -198,10 +197,10 @@ impl Data {
 
 fn carry(device: &Device, slot: &Slot, element: ElementType) -> kernlet::Result<Carrier> {
     fn of<T: Element>(device: &Device, slot: &Slot) -> kernlet::Result<Carrier> {
-        let len = slot.array.bytes.len() / size_of::<T>();
+        let len = slot.data.bytes().len() / size_of::<T>();
         let tensor = device.tensor_with::<T>([len], &TensorOptions::labelled(&slot.name))?;
         let bytes = tensor.cast()?;
-        device.write(bytes, &slot.array.bytes)?;
+        device.write(bytes, slot.data.bytes())?;
         Ok((Box::new(tensor), bytes))
     }
     let of = match element {

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kernlet::{BackendKind, Options};
 
 use crate::parse;
+use crate::timeout::Timeout;
 
 /// No device aligns its tensors to more bytes.
 pub(crate) const MAX_ALIGNMENT: usize = 256;
@@ -33,7 +34,7 @@ pub(crate) struct DeviceArgs {
     /// Threads of the software backend [default: one for each processor]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
-    /// How long to wait for a GPU; 0 is for ever [default: 60]
+    /// How long a kernel or an inference may run; 0 is for ever [default: 60 on a GPU, for ever in software]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
 }
@@ -53,9 +54,15 @@ impl DeviceArgs {
         options.cache.clone_from(&self.cache);
         options.max_steps = self.max_steps;
         options.threads = self.threads.map(usize::from);
-        if let Some(seconds) = self.timeout {
-            options.timeout = (seconds != 0).then_some(Duration::from_secs(seconds.into()));
+        if self.timeout.is_some() {
+            options.timeout = self.timeout().0;
         }
         Ok(options)
+    }
+
+    pub(crate) fn timeout(&self) -> Timeout {
+        Timeout(
+            self.timeout.filter(|&seconds| seconds != 0).map(|seconds| Duration::from_secs(seconds.into())),
+        )
     }
 }

@@ -4,8 +4,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use kernlet::compiler::data_type::DataType;
 use kernlet::compiler::{Compiled, Options, Source};
-use kernlet::package::{Form, FormKind};
+use kernlet::package::{Binding, BindingKind, Form, FormKind};
 use kernlet::{Board, Package};
 
 use crate::parse;
@@ -15,7 +16,7 @@ use crate::parse;
 pub(crate) struct KernelArgs {
     /// A .wgsl, .spv or .knl file
     #[arg(value_name = "KERNEL")]
-    path: PathBuf,
+    pub path: PathBuf,
     /// The entry point, if there are several
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
@@ -115,6 +116,29 @@ impl Built<'_> {
         };
         // SAFETY: the user has asked for this file to be run, as they might a program. The manual says so.
         unsafe { package.assume_trusted() }
+    }
+
+    /// The type of each used binding. A package tells them by its SPIR-V, which has no names, or else not at all.
+    pub(crate) fn data_types(&self) -> Vec<Option<DataType>> {
+        let of_package = |package: &Package<'_>| {
+            let is_flat = |binding: Binding<'_>| {
+                binding.element.is_some_and(|element| element.size() == binding.stride as usize)
+            };
+            let spirv =
+                package.form(FormKind::Spirv).filter(|_| !package.interface().bindings().all(is_flat))?;
+            let outline =
+                kernlet::compiler::compile(Source::spirv(spirv.bytes), &Options::new().forms(&[])).ok()?;
+            // A loop bound's report comes after the kernel's own buffers, and before its immediate block.
+            let (mut types, bindings) = (outline.data_types, package.interface().bindings());
+            let buffers = bindings.clone().filter(|binding| binding.kind != BindingKind::Immediate).count();
+            let extra = types.len().checked_sub(bindings.len())?;
+            types.drain(buffers..buffers + extra);
+            Some(types)
+        };
+        match self {
+            Self::Compiled(compiled) => compiled.data_types.clone(),
+            Self::Read(package) => of_package(package).unwrap_or_default(),
+        }
     }
 
     /// One form, or why it is missing.

@@ -7,6 +7,7 @@ mod device;
 mod kernel;
 mod output;
 mod parse;
+mod timeout;
 mod trace;
 
 use std::fmt::Display;

@@ -1,13 +1,13 @@
 //! The flags that trace a run.
 
-use std::fs::File;
-use std::path::PathBuf;
+use std::io::LineWriter;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use kernlet::Device;
 use kernlet::debug::Trace;
 
-use crate::parse;
+use crate::{output, parse};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Tracing")]
@@ -21,13 +21,19 @@ pub(crate) struct TraceArgs {
 }
 
 impl TraceArgs {
+    /// The file, unless it is `-`.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.trace.as_deref().filter(|path| path.as_os_str() != "-")
+    }
+
     /// Starts the trace, if one is asked for. The file stays even if the run fails, since it shows why.
     pub(crate) fn start(&self, device: &Device) -> Result<Option<Trace>> {
-        let Some(path) = &self.trace else { return Ok(None) };
-        if path.as_os_str() == "-" {
-            return Ok(Some(Trace::start(device, std::io::stdout(), &self.invocations)?));
-        }
-        let file = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+        let Some(path) = self.path() else {
+            let start = |_| Trace::start(device, std::io::stdout(), &self.invocations);
+            return Ok(self.trace.as_ref().map(start).transpose()?);
+        };
+        // Whole lines, since a timeout or a signal may end the command at any point.
+        let file = LineWriter::with_capacity(1 << 16, output::create(path)?);
         Ok(Some(Trace::start(device, file, &self.invocations)?))
     }
 }

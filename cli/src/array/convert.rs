@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use kernlet::{ElementType, f16};
 use npyz::{DType, TypeChar};
 
-use super::{Array, dtype_of, element_of};
+use super::{Array, dtype_of, number_of};
 
 /// Holds any element exactly.
 #[derive(Clone, Copy)]
@@ -28,41 +28,63 @@ impl Array {
     /// Floats are rounded to nearest. A value out of range, or a fraction for an integer, is an error.
     ///
     /// With `pairs`, a complex number becomes its two parts, on a new last axis.
-    pub(crate) fn convert(mut self, to: ElementType, pairs: bool) -> Result<Self> {
+    pub(crate) fn convert(self, to: ElementType, pairs: bool) -> Result<Self> {
         let name = self.dtype.descr();
         let DType::Plain(plain) = &self.dtype else {
             bail!("it holds records, {name}, and not plain numbers")
         };
-        let size = plain.num_bytes().unwrap_or(0);
-        let from = match plain.type_char() {
-            TypeChar::Bool => Some(ElementType::U8),
-            TypeChar::Complex if pairs => {
-                self.shape.push(2);
-                element_of(TypeChar::Float, size / 2)
-            }
-            TypeChar::Complex => {
-                bail!("it holds complex numbers, which need an array of two-component vectors")
-            }
-            other => element_of(other, size),
-        };
-        let from = from.with_context(|| {
+        ensure!(
+            pairs || plain.type_char() != TypeChar::Complex,
+            "it holds complex numbers, which need an array of two-component vectors"
+        );
+        let reals = self.into_reals();
+        let from = reals.element().with_context(|| {
             // The file does not say which processor's `longdouble` it holds.
             format!("its type {name} is not a boolean, an integer or a float of up to 64 bits; save it `.astype(float)`")
         })?;
-        if from != to {
-            let mut converted = Self::zeros(to, &self.shape)?;
-            let places = converted.bytes.chunks_exact_mut(to.size());
-            for (n, (item, place)) in self.bytes.chunks_exact(from.size()).zip(places).enumerate() {
-                let value = decode(from, item);
-                let misfit = || {
-                    anyhow!("the value {value} at {:?} does not fit {to}", coordinates(n as u64, &self.shape))
-                };
-                place.copy_from_slice(&encode(to, value).ok_or_else(misfit)?.to_le_bytes()[..to.size()]);
-            }
-            return Ok(converted);
+        if from == to {
+            return Ok(reals);
         }
-        Ok(Self { dtype: dtype_of(to), ..self })
+        let mut converted = Self::zeros(to, &reals.shape)?;
+        let places = converted.bytes.chunks_exact_mut(to.size());
+        for (n, (item, place)) in reals.bytes.chunks_exact(from.size()).zip(places).enumerate() {
+            convert_number((from, item), (to, place)).map_err(|_| {
+                let at = coordinates(n as u64, &reals.shape);
+                anyhow!("the value {} at {at:?} does not fit {to}", decode(from, item))
+            })?;
+        }
+        Ok(converted)
     }
+
+    /// Booleans become bytes, and a complex number its two parts, on a new last axis. Anything else stays.
+    pub(super) fn into_reals(mut self) -> Self {
+        if let DType::Plain(plain) = &self.dtype
+            && let Some(element) = number_of(plain)
+        {
+            self.shape.extend((plain.type_char() == TypeChar::Complex).then_some(2));
+            self.dtype = dtype_of(element);
+        }
+        self
+    }
+}
+
+/// Converts one number, and says whether that took no rounding.
+pub(super) fn convert_number(
+    (from, item): (ElementType, &[u8]),
+    (to, place): (ElementType, &mut [u8]),
+) -> Result<bool> {
+    if from == to {
+        place.copy_from_slice(item);
+        return Ok(true);
+    }
+    let value = decode(from, item);
+    let bits = encode(to, value).with_context(|| format!("the value {value} does not fit {to}"))?;
+    place.copy_from_slice(&bits.to_le_bytes()[..to.size()]);
+    Ok(match (value, decode(to, place)) {
+        (Number::Float(old), Number::Float(new)) => old == new || old.is_nan(),
+        (Number::Int(old), Number::Float(new)) => old == new as i128,
+        (_, Number::Int(_)) => true,
+    })
 }
 
 fn is_signed(element: ElementType) -> bool {

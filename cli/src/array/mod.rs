@@ -1,11 +1,14 @@
 //! NumPy arrays, held in C order and little-endian.
 
 mod convert;
+mod layout;
 mod npy;
 
 use anyhow::{Context, Result};
 use kernlet::ElementType;
-use npyz::{DType, TypeChar};
+use npyz::{DType, TypeChar, TypeStr};
+
+pub(crate) use self::layout::{LaidOut, Target};
 
 /// The element types, in the order in which messages list them.
 pub(crate) const ELEMENTS: [ElementType; 11] = {
@@ -57,6 +60,15 @@ fn kind(element: ElementType) -> String {
 
 fn element_of(type_char: TypeChar, size: usize) -> Option<ElementType> {
     ELEMENTS.into_iter().find(|&element| kind(element) == type_char.to_str() && element.size() == size)
+}
+
+/// The type of the numbers that NumPy's is made of: bytes for a boolean, and floats for a complex number.
+fn number_of(plain: &TypeStr) -> Option<ElementType> {
+    match plain.type_char() {
+        TypeChar::Bool => Some(ElementType::U8),
+        TypeChar::Complex => element_of(TypeChar::Float, plain.num_bytes()? / 2),
+        other => element_of(other, plain.num_bytes()?),
+    }
 }
 
 fn dtype_of(element: ElementType) -> DType {

@@ -8,6 +8,9 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBu
 
 use super::{Array, byte_len};
 
+const MAGIC: &[u8] = b"\x93NUMPY";
+const ARCHIVE: &[u8] = b"PK";
+
 /// Brackets inside brackets in a header. The parser's time doubles with each level; records need two a level.
 const MAX_NESTING: i32 = 12;
 
@@ -17,9 +20,14 @@ impl Array {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    fn parse(mut bytes: Vec<u8>) -> Result<Self> {
-        ensure!(!bytes.starts_with(b"PK"), "it is a `.npz` archive; save one array with `numpy.save`");
-        ensure!(bytes.starts_with(b"\x93NUMPY"), "it is not a NumPy `.npy` file");
+    /// Whether a file starts as one of NumPy's does: an array, or an archive of them.
+    pub(crate) fn is_numpy(file: &[u8]) -> bool {
+        file.starts_with(MAGIC) || file.starts_with(ARCHIVE)
+    }
+
+    pub(crate) fn parse(mut bytes: Vec<u8>) -> Result<Self> {
+        ensure!(!bytes.starts_with(ARCHIVE), "it is a `.npz` archive; save one array with `numpy.save`");
+        ensure!(bytes.starts_with(MAGIC), "it is not a NumPy `.npy` file");
         let (text, data) = split(&bytes).context("its header is damaged, or longer than 64 KiB")?;
         ensure!(nesting(&text) <= MAX_NESTING, "its header nests more than {MAX_NESTING} brackets deep");
         // The parser takes every version for UTF-8, which only the third is.

@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use kernlet::testing::Mismatch;
 use kernlet::{AdapterKind, BackendKind, Options};
 use serde_json::{Value, json};
 
@@ -41,21 +42,27 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         named.map_or_else(|| BackendKind::ALL.iter().copied().filter(present).collect(), |one| vec![one]);
     let bar = ProgressBar::new((backends.len() * WORKLOADS.len()) as u64);
     bar.set_style(ProgressStyle::with_template("{bar:30} {msg}")?);
-    let mut rows = Vec::new();
+    let (mut rows, mut wrong) = (Vec::new(), 0);
     for backend in backends {
         options.backend = Some(backend);
-        match measure(&options, f64::from(args.millis) / 1e3, &bar).with_context(|| format!("on {backend}")) {
+        match measure(&options, args, &bar).with_context(|| format!("on {backend}")) {
             Ok(row) => rows.push(row),
+            Err(error) if named.is_none() && error.is::<Mismatch>() => {
+                bar.suspend(|| crate::say("error", format_args!("{error:#}")));
+                wrong += 1;
+            }
             Err(error) if named.is_none() => bar.suspend(|| crate::warn(format_args!("{error:#}"))),
             Err(error) => return Err(error),
         }
     }
     bar.finish_and_clear();
     ensure!(!rows.is_empty(), "no backend could be measured");
-    output::print(if args.json { format!("{:#}\n", as_json(&rows)) } else { as_text(&rows)? }.as_bytes())
+    output::print(if args.json { format!("{:#}\n", as_json(&rows)) } else { as_text(&rows)? }.as_bytes())?;
+    ensure!(wrong == 0, "{wrong} of the backends gave wrong results");
+    Ok(())
 }
 
-fn measure(options: &Options, seconds: f64, bar: &ProgressBar) -> Result<Row> {
+fn measure(options: &Options, args: &Args, bar: &ProgressBar) -> Result<Row> {
     let device = kernlet::open_with(options)?;
     let (backend, name) = (device.kind(), device.name());
     let is_gpu = kernlet::adapters(backend)?
@@ -64,7 +71,8 @@ fn measure(options: &Options, seconds: f64, bar: &ProgressBar) -> Result<Row> {
     let mut measured = Vec::new();
     for workload in WORKLOADS {
         bar.set_message(format!("{} on {backend}", workload.name));
-        measured.push(workload.measure(&device, seconds).context(workload.name)?);
+        let seconds = f64::from(args.millis) / 1e3;
+        measured.push(workload.measure(&device, seconds, args.device.timeout()).context(workload.name)?);
         bar.inc(1);
     }
     Ok(Row { backend, device: name.into(), is_gpu, measured })

@@ -26,9 +26,9 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     let checker = Checker::open_with(&job.options)?;
     let loaded = job.load(&checker)?;
     let trace = args.run.trace.start(&checker)?;
-    loaded.queue(&checker)?;
+    let report = args.run.device.timeout().limit(|| loaded.queue(&checker).map(|()| checker.report()))?;
     // What was found before a failure comes in the next report.
-    let (report, failure) = match checker.report() {
+    let (report, failure) = match report {
         Err(kernlet::Error::Device(error)) => (checker.report()?, Some(loaded.explain(error))),
         report => (report?, None),
     };

@@ -66,6 +66,7 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     let asked: Vec<FormKind> =
         args.emit.iter().chain(&args.forms).filter_map(|form| form.kind().ok()).collect();
     let kernel = args.kernel.read()?;
+    output::check(args.output.as_deref().as_slice(), &[&args.kernel.path])?;
     let built = kernel.build(|options| {
         match args.emit.map(Form::kind) {
             Some(Err(arithmetic)) => options.forms(&[]).native(arithmetic),

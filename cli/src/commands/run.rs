@@ -10,8 +10,8 @@ use kernlet::{Arg, Board, Device, DeviceError, Grid, Options, Package};
 use crate::bindings::{Data, DataArgs, Tensors};
 use crate::device::{DeviceArgs, MAX_ALIGNMENT};
 use crate::kernel::{Built, Kernel, KernelArgs};
-use crate::parse;
 use crate::trace::{self, TraceArgs};
+use crate::{output, parse};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,7 +23,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     data: DataArgs,
     #[command(flatten)]
-    device: DeviceArgs,
+    pub device: DeviceArgs,
     #[command(flatten)]
     pub trace: TraceArgs,
 }
@@ -50,8 +50,10 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     let run = |job: Job, device: &Device| {
         let loaded = job.load(device)?;
         let trace = args.trace.start(device)?;
-        loaded.queue(device)?;
-        device.finish().map_err(|error| loaded.explain(error))?;
+        args.device.timeout().on(device).limit(|| {
+            loaded.queue(device)?;
+            device.finish().map_err(|error| loaded.explain(error))
+        })?;
         trace::finish(trace)?;
         loaded.save(device)
     };
@@ -69,8 +71,9 @@ impl Args {
     /// Reads every file. The data sizes the pool, and the kernel's interface types the data.
     pub(crate) fn prepare(&self) -> Result<Job> {
         let kernel = self.kernel.read()?;
+        self.check_outputs()?;
         let outline = kernel.build(|options| options.forms(&[]))?;
-        let data = self.data.read(outline.package().interface())?;
+        let data = self.data.read(outline.package().interface(), &outline.data_types())?;
         let grid = self.groups.map_or(Grid::cover(data.first_output_len().unwrap_or(0)), Grid::groups);
         let mut options = self.device.options(data.pool_size(MAX_ALIGNMENT))?;
         options.board = self.kernel.board;
@@ -79,7 +82,14 @@ impl Args {
         Ok(Job { kernel, data, grid, options })
     }
 
-    /// The same for a command that needs software, and so passes over a GPU that only `KERNLET_BACKEND` names.
+    /// An array may replace an input, which is how one is updated in place. A trace may not.
+    fn check_outputs(&self) -> Result<()> {
+        let outputs: Vec<_> = self.data.output_paths().chain(self.trace.path()).collect();
+        output::check(&outputs, &[&self.kernel.path])?;
+        output::check(self.trace.path().as_slice(), &self.data.input_paths().collect::<Vec<_>>())
+    }
+
+    /// The same as [`prepare`](Self::prepare) for a command that needs software, and so passes over a GPU that only `KERNLET_BACKEND` names.
     pub(crate) fn prepare_watched(&self) -> Result<Job> {
         let mut job = self.prepare()?;
         job.options.backend = self.device.backend;

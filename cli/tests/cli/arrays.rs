@@ -126,7 +126,7 @@ fn damaged_files_are_errors() {
 }
 
 #[test]
-fn blocks_take_bytes_as_they_are() {
+fn blocks_take_bytes_that_are_ready_made() {
     let kernel = "struct Item { id: u32, place: array<f32, 2> }
         @group(0) @binding(0) var<storage, read_write> items: array<Item>;
         @group(2) @binding(1) var<uniform> scale: f32;
@@ -146,6 +146,6 @@ fn blocks_take_bytes_as_they_are() {
     assert_eq!(words, [7 + 30 + 256, 1f32.to_bits(), 6f32.to_bits()]);
     assert!(
         String::from_utf8_lossy(&output.stderr)
-            .contains("warning: binding `step` takes the bytes of step.npy")
+            .contains("scale.npy for binding `scale`: its u32 values look like the bits")
     );
 }

@@ -11,9 +11,12 @@ mod harness;
 #[path = "../../../tests/native/hostile.rs"]
 mod hostile;
 mod infer;
+mod layouts;
 mod limits;
 mod names;
+mod outputs;
 mod selftest;
+mod timeout;
 #[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]
 #[path = "../../../compiler/tests/compiler/tools.rs"]
 mod tools;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use kernlet::debug::{Event, Session, Site, Step, Target, Value};
 
 use super::prompt::Prompt;
+use crate::timeout::Timeout;
 use crate::{output, parse};
 
 const HELP: &str = "\
@@ -42,6 +43,8 @@ pub(super) struct Console {
     prints: u32,
     started: bool,
     ended: bool,
+    /// For each command that runs the kernel.
+    timeout: Timeout,
 }
 
 fn show(text: impl std::fmt::Display) -> Result<()> {
@@ -49,6 +52,10 @@ fn show(text: impl std::fmt::Display) -> Result<()> {
 }
 
 impl Console {
+    pub(super) fn new(timeout: Timeout) -> Self {
+        Self { timeout, ..Self::default() }
+    }
+
     /// Takes commands until one ends the session.
     pub(super) fn talk(&mut self, session: &mut Session<'_>, prompt: &mut Prompt) -> Result<Next> {
         (self.started, self.ended) = (false, false);
@@ -154,15 +161,18 @@ impl Console {
         let function = session.function();
         self.started = true;
         let mut event = Event::Stepped;
-        for _ in 0..times {
-            event = match step {
-                Some(step) => session.step(step),
-                None => session.resume(),
-            };
-            if !matches!((&event, step), (Event::Stepped, _) | (Event::Breakpoint(_), None)) {
-                break;
+        self.timeout.limit(|| {
+            for _ in 0..times {
+                event = match step {
+                    Some(step) => session.step(step),
+                    None => session.resume(),
+                };
+                if !matches!((&event, step), (Event::Stepped, _) | (Event::Breakpoint(_), None)) {
+                    break;
+                }
             }
-        }
+            Ok(())
+        })?;
         self.ended = matches!(event, Event::Ended | Event::Failed(_));
         let here = frame(session).unwrap_or_default();
         match event {

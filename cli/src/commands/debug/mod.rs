@@ -16,7 +16,7 @@ pub(crate) fn execute(args: &run::Args) -> Result<()> {
     let mut debugger = Debugger::open_with(&job.options)?;
     let loaded = job.load(&debugger)?;
     let trace = args.trace.start(&debugger)?;
-    let (mut prompt, mut console) = (Prompt::new()?, Console::default());
+    let (mut prompt, mut console) = (Prompt::new()?, Console::new(args.device.timeout()));
     let mut again = None;
     let ended = loop {
         let mut session = debugger.start(loaded.kernel, &loaded.args()[..], loaded.grid)?;

@@ -49,6 +49,8 @@ pub(super) struct Batch {
     pub len: usize,
     /// For each of the model's inputs, its bytes in one inference after another.
     stacks: Vec<Vec<u8>>,
+    /// The files that were pictures.
+    pub pictures: Vec<PathBuf>,
 }
 
 impl Batch {
@@ -67,13 +69,17 @@ impl InputArgs {
             given == wanted,
             "give one `--in` for each of the model's inputs: it has {wanted}, not {given}"
         );
-        let mut batch = Batch { len: 0, stacks: Vec::new() };
+        let mut batch = Batch { len: 0, stacks: Vec::new(), pictures: Vec::new() };
         for (path, port) in self.files.iter().zip(model.inputs()) {
             let unfit = || format!("cannot give {} to the model", path.display());
-            let stack = if picture::is_named(path) {
-                self.picture(&Picture::read(path)?, path, model, port).with_context(unfit)?
+            let unread = || format!("cannot read {}", path.display());
+            let file = std::fs::read(path).with_context(unread)?;
+            let stack = if Array::is_numpy(&file) {
+                self.array(Array::parse(file).with_context(unread)?, port).with_context(unfit)?
             } else {
-                self.array(Array::read(path)?, port).with_context(unfit)?
+                batch.pictures.push(path.clone());
+                let picture = Picture::decode(&file).with_context(unread)?;
+                self.picture(&picture, path, model, port).with_context(unfit)?
             };
             let len = stack.len() / (port.elements() * port.element().size());
             ensure!(

@@ -1,6 +1,8 @@
 //! `kernlet infer`: runs a `.tflite` model on arrays or on a picture.
 
+mod decode;
 mod inputs;
+mod labels;
 mod picture;
 mod report;
 mod runner;
@@ -12,7 +14,7 @@ use kernlet::Board;
 use kernlet::ops::int8::Model;
 
 use self::inputs::InputArgs;
-use self::report::Labels;
+use self::labels::Labels;
 use self::runner::Runner;
 use crate::device::DeviceArgs;
 use crate::output::{self, Contents};
@@ -29,7 +31,7 @@ pub(crate) struct Args {
     /// How many of the best classes to print
     #[arg(long, value_name = "N", default_value_t = 3)]
     top: usize,
-    /// The names of the classes, one on each line
+    /// The names of the classes, one on each line, in order or each after its number
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     /// Print the time that each layer takes
@@ -51,9 +53,14 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         given == 0 || given == wanted,
         "give one `--out` for each of the model's outputs: it has {wanted}, not {given}"
     );
-    output::distinct(args.outputs.iter().map(PathBuf::as_path))?;
     let labels = args.labels.as_ref().map(|path| Labels::read(path, &model)).transpose()?;
     let batch = args.inputs.read(&model)?;
+    // An array may replace an array, which is how a model is fed its own output.
+    let inputs = [&args.model].into_iter().chain(&args.labels).chain(&batch.pictures).map(PathBuf::as_path);
+    output::check(
+        &args.outputs.iter().map(PathBuf::as_path).collect::<Vec<_>>(),
+        &inputs.collect::<Vec<_>>(),
+    )?;
 
     let runner = Runner::open(&model, &args.device, args.board)?;
     let results = runner.run(&batch)?;

@@ -1,13 +1,41 @@
 //! Reads a picture, and gives it a model's size and channels.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgb, RgbImage};
+use image::{DynamicImage, GenericImageView, Rgb, RgbImage};
 
-/// An upright, opaque picture of 8 bits a channel.
-pub(super) struct Picture(RgbImage);
+/// The most pixels that resizing may hold between its two passes, at 16 bytes each, before it swaps those.
+const MAX_HALFWAY: u64 = 1 << 22;
+
+/// An upright picture.
+pub(super) struct Picture(DynamicImage);
+
+/// A picture as opaque colours of 8 bits a channel. It is no copy, since a picture may be large.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    picture: &'a DynamicImage,
+    /// Adds 128 to each channel.
+    signed: bool,
+    transposed: bool,
+}
+
+impl GenericImageView for View<'_> {
+    type Pixel = Rgb<u8>;
+
+    fn dimensions(&self) -> (u32, u32) {
+        let (width, height) = self.picture.dimensions();
+        if self.transposed { (height, width) } else { (width, height) }
+    }
+
+    fn get_pixel(&self, x: u32, y: u32) -> Rgb<u8> {
+        let (x, y) = if self.transposed { (y, x) } else { (x, y) };
+        let [red, green, blue, alpha] = self.picture.get_pixel(x, y).0;
+        // On white, as a viewer shows it: the colour of a clear pixel means nothing.
+        let (alpha, sign) = (u32::from(alpha), u8::from(self.signed) << 7);
+        let shown = |colour: u8| ((u32::from(colour) * alpha + 255 * (255 - alpha) + 127) / 255) as u8 ^ sign;
+        Rgb([shown(red), shown(green), shown(blue)])
+    }
+}
 
 /// The picture that a model takes.
 #[derive(Clone, Copy)]
@@ -15,11 +43,6 @@ pub(super) struct Size {
     width: u32,
     height: u32,
     grey: bool,
-}
-
-/// Whether the file has a picture's extension.
-pub(super) fn is_named(path: &Path) -> bool {
-    ImageFormat::from_path(path).is_ok()
 }
 
 /// The picture that an input of this shape is.
@@ -34,15 +57,12 @@ pub(super) fn size_of(shape: &[usize]) -> Result<Size> {
 }
 
 impl Picture {
-    pub(super) fn read(path: &Path) -> Result<Self> {
-        let decoded =
-            decode(path).with_context(|| format!("cannot read {} as PNG, JPEG or BMP", path.display()))?;
-        let decoded = decoded.into_rgba8();
-        Ok(Self(RgbImage::from_fn(decoded.width(), decoded.height(), |x, y| {
-            let [red, green, blue, alpha] = decoded[(x, y)].0.map(u32::from);
-            // On white, as a viewer shows it: the colour of a clear pixel means nothing.
-            Rgb([red, green, blue].map(|colour| ((colour * alpha + 255 * (255 - alpha) + 127) / 255) as u8))
-        })))
+    pub(super) fn decode(file: &[u8]) -> Result<Self> {
+        super::decode::decode(file).map(Self)
+    }
+
+    fn view(&self) -> View<'_> {
+        View { picture: &self.0, signed: false, transposed: false }
     }
 
     /// Whether it is a model's input, with each int8 value saved as a pixel, as TFLite Micro's `person.bmp` is.
@@ -53,22 +73,29 @@ impl Picture {
         if self.0.dimensions() != (size.width, size.height) {
             return false;
         }
-        let rows = self.0.chunks_exact(size.width as usize * 3);
+        let bytes: Vec<u8> = self.view().pixels().flat_map(|(.., pixel)| pixel.0).collect();
+        let rows = bytes.chunks_exact(size.width as usize * 3);
         let mut neighbours = rows.flat_map(|row| row.iter().zip(&row[3..]));
         let seams = neighbours.clone().filter(|&(a, b)| a.abs_diff(*b) >= 224).count();
-        let shades = self.0.iter().filter(|byte| (32..224).contains(*byte)).count();
+        let shades = bytes.iter().filter(|byte| (32..224).contains(*byte)).count();
         seams >= size.height as usize
-            && shades > self.0.len() / 2
+            && shades > bytes.len() / 2
             && !neighbours.any(|(a, b)| (a ^ b) >= 128 && a.abs_diff(*b) <= 32)
     }
 
     /// Its pixels, stretched to `size`, from 0 for black to 255 for white. If `signed`, it holds -128 to 127.
     pub(super) fn pixels(&self, size: Size, signed: bool) -> Vec<u8> {
-        let mut picture = self.0.clone();
-        if signed {
-            picture.iter_mut().for_each(|byte| *byte ^= 0x80);
-        }
-        let picture = imageops::resize(&picture, size.width, size.height, FilterType::Triangle);
+        // Resizing changes the height first, which would make a very wide picture huge.
+        let halfway = |side: u32, other: u32| u64::from(side) * u64::from(other);
+        let transposed =
+            halfway(self.0.width(), size.height) > halfway(self.0.height(), size.width).max(MAX_HALFWAY);
+        let view = View { signed, transposed, ..self.view() };
+        let picture = if transposed {
+            let turned = imageops::resize(&view, size.height, size.width, FilterType::Triangle);
+            RgbImage::from_fn(size.width, size.height, |x, y| turned[(y, x)])
+        } else {
+            imageops::resize(&view, size.width, size.height, FilterType::Triangle)
+        };
         // BT.601's weights, as in the `Grey` op.
         let luma = |pixel: &Rgb<u8>| {
             let [red, green, blue] = pixel.0.map(u32::from);
@@ -76,14 +103,4 @@ impl Picture {
         };
         if size.grey { picture.pixels().map(luma).collect() } else { picture.into_raw() }
     }
-}
-
-fn decode(path: &Path) -> image::ImageResult<DynamicImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
-    // A damaged header could otherwise ask for more memory than there is.
-    image::Limits::default().reserve(decoder.total_bytes())?;
-    let orientation = decoder.orientation()?;
-    let mut decoded = DynamicImage::from_decoder(decoder)?;
-    decoded.apply_orientation(orientation);
-    Ok(decoded)
 }

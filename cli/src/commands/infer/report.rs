@@ -1,44 +1,20 @@
 //! What `kernlet infer` prints.
 
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use kernlet::ops::int8::{Model, Port};
 use kernlet::{Device, ElementType};
 
+use super::labels::Labels;
 use crate::array::Array;
-
-/// The names of an output's classes.
-pub(super) struct Labels(Vec<String>);
-
-impl Labels {
-    pub(super) fn read(path: &Path, model: &Model) -> Result<Self> {
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        // This follows a byte-order mark, as on the UTF-16 that PowerShell writes.
-        let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
-        ensure!(!damaged, "{} is not Unicode text; save it as UTF-8", path.display());
-        let names: Vec<_> = text.trim_end().lines().map(|line| line.trim().to_owned()).collect();
-        let classes: Vec<_> = model.outputs().iter().map(Port::elements).collect();
-        // A list that is one short, as many for ImageNet are, would misname every class.
-        ensure!(
-            classes.contains(&names.len()),
-            "{} names {} classes, but the model has {}",
-            path.display(),
-            names.len(),
-            classes.iter().map(usize::to_string).collect::<Vec<_>>().join(" and ")
-        );
-        Ok(Self(names))
-    }
-}
 
 /// A line for each row of each output, with its `top` classes and the real values of their scores.
 pub(super) fn classes(model: &Model, results: &[Array], labels: Option<&Labels>, top: usize) -> String {
     let mut text = String::new();
     for (output, (port, result)) in model.outputs().iter().zip(results).enumerate().filter(|_| top > 0) {
-        let names = labels.map(|labels| &labels.0).filter(|names| names.len() == port.elements());
-        let show = |&(class, score): &(usize, f32)| match names {
-            Some(names) => format!("class {class} ({}) {score:.4}", names[class]),
+        let show = |&(class, score): &(usize, f32)| match labels.and_then(|labels| labels.name(port, class)) {
+            Some(name) => format!("class {class} ({name}) {score:.4}"),
             None => format!("class {class} {score:.4}"),
         };
         let which = if results.len() > 1 { format!(", output {output}") } else { String::new() };

@@ -9,6 +9,7 @@ use kernlet::{Board, Device, DeviceError, ElementType, Features, Tensor};
 use super::inputs::Batch;
 use crate::array::Array;
 use crate::device::{DeviceArgs, MAX_ALIGNMENT};
+use crate::timeout::Timeout;
 
 /// A layer's time is its least in this many runs.
 const TIMED_RUNS: usize = 5;
@@ -16,6 +17,8 @@ const TIMED_RUNS: usize = 5;
 pub(super) struct Runner {
     pub device: Device,
     network: Network,
+    /// For each inference.
+    timeout: Timeout,
 }
 
 impl Runner {
@@ -34,7 +37,7 @@ impl Runner {
             "the model needs a `pool` of {needed} bytes on {}, but has {pool}",
             device.name()
         );
-        Ok(Self { network: Network::load(&device, model)?, device })
+        Ok(Self { network: Network::load(&device, model)?, timeout: args.timeout().on(&device), device })
     }
 
     /// Gives an array for each of the model's outputs, with a row for each inference.
@@ -48,12 +51,15 @@ impl Runner {
         // `feed` writes the inputs before each replay.
         let inference = self.device.record(|encoder| self.network.feed_and_run(encoder, || Ok(())))?;
         for row in 0..batch.len {
-            self.feed(batch, row)?;
-            self.device.replay(inference)?;
-            for (n, result) in results.iter_mut().enumerate() {
-                let output = self.output(n)?;
-                self.device.read(output, &mut result.bytes[row * output.len()..][..output.len()])?;
-            }
+            self.timeout.limit(|| {
+                self.feed(batch, row)?;
+                self.device.replay(inference)?;
+                for (n, result) in results.iter_mut().enumerate() {
+                    let output = self.output(n)?;
+                    self.device.read(output, &mut result.bytes[row * output.len()..][..output.len()])?;
+                }
+                Ok(())
+            })?;
         }
         Ok(results)
     }
@@ -63,7 +69,8 @@ impl Runner {
         let mut least = vec![Duration::MAX; self.network.model().layers().len()];
         for _ in 0..TIMED_RUNS {
             self.feed(batch, 0)?;
-            for (least, ends) in least.iter_mut().zip(self.stamp_layers()?.windows(2)) {
+            for (least, ends) in least.iter_mut().zip(self.timeout.limit(|| self.stamp_layers())?.windows(2))
+            {
                 *least = Duration::from_nanos(ends[1].saturating_sub(ends[0])).min(*least);
             }
         }

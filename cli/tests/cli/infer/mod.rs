@@ -84,6 +84,53 @@ fn labels_name_the_classes_and_must_be_as_many() {
 }
 
 #[test]
+fn numbered_labels_name_the_class_of_their_number() {
+    let named = "class 2 (sea lion) 3.5000, class 1 (dog) 2.0000, class 0 (cat) 1.5000";
+    let line = "infer m.tflite --in x.npy --labels l.txt";
+    for (labels, expected) in [
+        ("2 sea lion\n0  cat\n\n1\tdog\n", named),
+        ("1:dog\r\n0: cat\r\n2 : sea lion", named),
+        ("0,cat\n2,\"sea lion\"\n1;dog", named),
+        ("1. dog\r0) cat\r2 - sea lion", named),
+        ("2 sea lion\n0 cat", "class 2 (sea lion) 3.5000, class 1 2.0000, class 0 (cat) 1.5000"),
+        // These only look numbered.
+        ("1 euro\n2 euro\n5 euro", "class 2 (5 euro) 3.5000, class 1 (2 euro) 2.0000"),
+        ("2\n1\n0", "class 2 (0) 3.5000"),
+        ("2-way\n1.5 l\n0 km", "class 2 (0 km) 3.5000, class 1 (1.5 l) 2.0000, class 0 (2-way)"),
+    ] {
+        let text = printed(&classifying().with("l.txt", labels), line);
+        assert!(text.contains(expected), "{labels:?}: {text}");
+    }
+    classifying().with("l.txt", "0 cat\n3 dog").fails(line, 1, &["class 3", "has 3"]);
+    classifying().with("l.txt", "1 cat\n1 dog").fails(line, 1, &["class 1 twice"]);
+}
+
+#[test]
+fn an_output_may_replace_an_array_but_not_the_model_or_its_labels() {
+    let folder = classifying().with("l.txt", "a\nb\nc");
+    for input in ["m.tflite", "l.txt"] {
+        folder.fails(
+            &format!("infer m.tflite --in x.npy --labels l.txt --out ./{input}"),
+            1,
+            &["destroy", input],
+        );
+    }
+    folder.succeeds("infer m.tflite --in x.npy --out x.npy");
+    assert_eq!(folder.array::<i8>("x.npy").1, [3, 4, 7, 10, -2, 8]);
+}
+
+#[test]
+fn a_slow_inference_meets_the_timeout() {
+    // Some 10^12 comparisons.
+    let (mut model, picture) = (Writer::default(), || Tensor::int8(&[1, 1000, 1000, 1], 1.0, 0));
+    let x = model.input(picture());
+    model.operator(MAX_POOL, &[x], &[0, 1, 1, 2000, 2000, 0], picture());
+    let folder =
+        Folder::new().with("m.tflite", model.bytes()).with("x.npy", npy("|i1", &vec![0i8; 1_000_000]));
+    folder.fails("infer m.tflite --in x.npy --out y.npy --backend soft --timeout 1", 1, &["timed out"]);
+}
+
+#[test]
 fn layers_are_timed_with_timestamps_and_without() {
     for device in BACKENDS.iter().chain(&["soft --board portable"]) {
         let text = printed(&classifying(), &format!("infer m.tflite --in x.npy --layers --backend {device}"));

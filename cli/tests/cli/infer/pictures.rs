@@ -48,6 +48,9 @@ fn every_way_to_store_a_picture_gives_the_same_input() {
         ("DEEP.PNG", file(ramp.to_rgba16(), ImageFormat::Png)),
         ("colour.Bmp", file(ramp.to_rgb8(), ImageFormat::Bmp)),
         ("palette.bmp", palette),
+        ("nameless", file(ramp.to_rgb8(), ImageFormat::Bmp)),
+        ("misnamed.npy", file(ramp.to_rgb8(), ImageFormat::Png)),
+        ("array.png", crate::harness::npy("|i1", &[-128i8, -77, 127])),
         ("misnamed.jpg", file(ramp.to_rgb8(), ImageFormat::Png)),
     ] {
         assert_eq!(given(&GREY, name, &bytes, ""), (vec![-128, -77, 127], String::new()), "{name}");
@@ -124,6 +127,45 @@ fn int8_values_saved_as_a_picture_are_told_from_photographs_and_drawings() {
 }
 
 #[test]
+fn a_picture_that_is_cut_anywhere_is_refused() {
+    let picture = RgbImage::from_fn(16, 16, |x, y| Rgb([x * 16, y * 16, x * y].map(|level| level as u8)));
+    let [png, bmp, jpeg] =
+        [ImageFormat::Png, ImageFormat::Bmp, ImageFormat::Jpeg].map(|format| file(picture.clone(), format));
+    // A camera's thumbnail, which has an end of its own, comes first.
+    let segment = [&[0xff, 0xe9], &(jpeg.len() as u16 + 2).to_be_bytes()[..], &jpeg].concat();
+    let camera = [&jpeg[..2], &segment, &jpeg[2..]].concat();
+    let plain = given(&GREY, "x.jpe", &jpeg, "");
+    assert_eq!(given(&GREY, "x", &[&camera[..], b"a video"].concat(), ""), plain);
+    let torn = [&jpeg[..jpeg.len() - 30], &[0xff, 0xd9]].concat();
+    let folder = Folder::new().with("m.tflite", mirror(&GREY)).with("torn", torn);
+    folder.fails("infer m.tflite --in torn", 1, &["cut short"]);
+    for whole in [png, bmp, jpeg, camera] {
+        for len in
+            [1, 2, 5, 12, 13].into_iter().chain((40..whole.len()).step_by(97)).map(|lost| whole.len() - lost)
+        {
+            let folder = Folder::new().with("m.tflite", mirror(&GREY)).with("cut", &whole[..len]);
+            folder.fails("infer m.tflite --in cut --out y.npy", 1, &["cannot read cut"]);
+        }
+    }
+}
+
+#[test]
+fn a_very_wide_picture_takes_modest_memory() {
+    // Changing its height first would take 3 GB.
+    let wide = GrayImage::from_fn(200_000, 1, |x, _| Luma([if x < 100_000 { 0 } else { 255 }]));
+    let folder =
+        Folder::new().with("m.tflite", mirror(&[1, 1000, 4, 1])).with("x.png", file(wide, ImageFormat::Png));
+    let line = folder.command("infer m.tflite --backend soft --threads 1 --in x.png --out y.npy --top 0");
+    let mut limited = std::process::Command::new("sh");
+    limited
+        .args(["-c", "ulimit -v 1000000 && exec \"$0\" \"$@\""])
+        .arg(line.get_program())
+        .args(line.get_args());
+    assert!(limited.current_dir(folder.path(".")).output().unwrap().status.success());
+    assert_eq!(folder.array::<i8>("y.npy").1, [-128, -96, 95, 127].repeat(1000));
+}
+
+#[test]
 fn a_bad_picture_or_a_model_that_takes_none_is_named() {
     let (png, mut huge) = (file(ramp(), ImageFormat::Png), file(ramp(), ImageFormat::Bmp));
     huge[18..26].copy_from_slice(bytemuck::cast_slice(&[60_000u32; 2]));
@@ -133,5 +175,6 @@ fn a_bad_picture_or_a_model_that_takes_none_is_named() {
     for name in ["none.png", "cut.png", "empty.jpg", "x.gif", "huge.bmp"] {
         folder.fails(&format!("infer m.tflite --in {name} --out y.npy"), 1, &["cannot read", name]);
     }
+    folder.fails("infer m.tflite --in x.png --out ./x.png", 1, &["destroy the input x.png"]);
     folder.fails("infer flat.tflite --in x.png", 1, &["x.png", "[1, 2]", "height"]);
 }
