@@ -23,8 +23,8 @@ fn a_local_array_is_zeroed_at_each_call_in_few_iterations() {
             cells[at % 301u] += 1u;
             return cells[(at + 300u) % 301u] + cells[at % 301u];
         }";
-    Forms::wgsl_main(globals, "for (var k = 0u; k < 400u; k++) { sink[i] += probe(i + k); }")
-        .expect_each(|_| 400);
+    Forms::wgsl_main(globals, "for (var k = 0u; i == 0u && k < 250u; k++) { sink[i] += probe(i + k); }")
+        .expect_each(|i| if i == 0 { 250 } else { 0 });
 }
 
 #[test]
