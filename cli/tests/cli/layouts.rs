@@ -56,6 +56,7 @@ fn the_shape_says_whether_the_padding_is_there() {
         (vectors, "(8,)", 8, 7.0, false),
         (vectors, "(9,)", 9, 6.0, false),
         (vectors, "(12,)", 12, 7.0, true),
+        (vectors, "(2, 5)", 10, 7.0, true),
         (("array<vec3f, 2>", vectors.1), "(2, 3)", 6, 6.0, false),
         (("array<vec3f, 2>", vectors.1), "(2, 4)", 8, 7.0, false),
         (("array<vec4f>", vectors.1), "(4, 3)", 12, 7.0, false),
@@ -129,6 +130,14 @@ fn a_result_that_the_files_type_cannot_hold_is_an_error() {
     let folder = folder.with("in.npy", npy("<i4", &[1, 2]));
     folder.fails(RUN, 1, &["`x`", "0.5", "f64"]);
     folder.with("in.npy", npy("<f4", &[1f32, 2.0])).fails(RUN, 1, &["`n`", "round"]);
+}
+
+#[test]
+fn a_block_that_is_given_too_little_names_the_sizes() {
+    let folder = kernel(PARTICLE, "P", "data.id += 1;").with("in.npy", npy("<f8", &[1f64; 6]));
+    folder.fails(RUN, 1, &["6 numbers", "takes 7"]);
+    let record = npy_as("[('p', '<f8', (3,)), ('v', '<f8', (3,))]", "False", "()", &[0; 48]);
+    folder.with("in.npy", record).fails(RUN, 1, &["take 48 bytes", "binding's 32"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Lays out an array of plain numbers. Its shape says whether it has the type's padding already.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kernlet::ElementType;
 use kernlet::compiler::data_type::DataType;
 use kernlet::package::BindingKind;
@@ -17,6 +17,8 @@ enum Packing {
     Padded,
     /// Nothing: it is flat, say. It may be either, and is taken as padded.
     Unclear,
+    /// It has no rows of so many numbers, with the padding or without. It is taken as padded.
+    Misfit([usize; 2]),
 }
 
 pub(super) fn lay_out(mut array: Array, target: &Target<'_>) -> Result<LaidOut> {
@@ -37,10 +39,15 @@ pub(super) fn lay_out(mut array: Array, target: &Target<'_>) -> Result<LaidOut> 
     let size = sizes().min().filter(|&least| sizes().all(|size| size == least));
     let holds_bytes = sizes().all(|size| given.size() < size || given == ElementType::U64 && size < 8);
     let packing = packing(&array, ty, size.unwrap_or(given.size()), holds_bytes);
-    if let Packing::Unclear = packing {
-        target.warn(
-            "its shape does not say if it has the type's padding, so it is taken to; give each element a row",
-        );
+    match packing {
+        Packing::Unclear => {
+            target.warn("its shape does not say if it has the type's padding, so it is taken to; give each element a row");
+        }
+        Packing::Misfit([packed, padded]) => target.warn(format_args!(
+            "its shape is {:?}, but an element has {packed} numbers, or {padded} with its padding",
+            array.shape
+        )),
+        _ => {}
     }
     let place = |given| match (&packing, size) {
         (Packing::Packed(item, stride), _) => Some(packed(item, *stride, given)),
@@ -59,7 +66,14 @@ pub(super) fn lay_out(mut array: Array, target: &Target<'_>) -> Result<LaidOut> 
             let placement = place(element).filter(|_| matches!(packing, Packing::Packed(..)));
             finish(array.convert(element, false)?, placement, target)
         }
-        _ if placement.is_none() => Ok(as_it_is(array, target)),
+        _ if placement.is_none() => {
+            let (len, wanted) = (array.len(), ty.count());
+            ensure!(
+                holds_bytes || len >= wanted || given.size() < 8,
+                "it has {len} numbers, but the binding takes {wanted}"
+            );
+            Ok(as_it_is(array, target))
+        }
         _ => {
             let laid = finish(array, placement, target)?;
             // Words that no conversion changes, such as zeros, are as good as bits, and come back as bits.
@@ -132,6 +146,11 @@ fn packing(array: &Array, ty: &DataType, size: usize, holds_bytes: bool) -> Pack
     }
     let Some(&(item, stride)) = levels.first().filter(|_| !holds_bytes) else { return Packing::Padded };
     let is_packed = len.is_multiple_of(item.count()).then(|| Packing::Packed(item.clone(), stride));
+    let row = array.shape.last().map_or(1, |&extent| extent as usize);
+    let has_structure = item.count() * size != stride || matches!(item, DataType::Struct(_));
+    if has_structure && is_packed.is_none() && !(row * size).is_multiple_of(stride) {
+        return Packing::Misfit([item.count(), stride / size]);
+    }
     // A fixed array that is too long to be packed has its padding, but perhaps not that of its last element.
     either(is_packed.filter(|_| ty.is_runtime_array()), (len * size).is_multiple_of(stride))
 }

@@ -30,28 +30,35 @@ pub(super) fn lay_out(array: Array, target: &Target<'_>) -> Result<LaidOut> {
     }
 
     // The records may have been laid out by hand, with fields for the padding.
-    let binding = target.binding;
-    let (stride, least) = (binding.stride as usize, binding.min_size as usize);
-    let (fits, wanted) =
-        match items.iter().find(|item| matches!(item.0, DataType::Struct(_))).or(items.last()) {
-            _ if array.len() == 1 && array.bytes.len() >= least => (true, least),
-            Some(&(_, stride)) => (size.is_multiple_of(stride), stride),
-            None if target.ty.is_none() && stride == least => (size.is_multiple_of(stride), stride),
-            None => (array.bytes.len() >= least, least),
-        };
-    ensure!(
-        fits,
-        "its records take {size} bytes and the binding's {wanted}, and their fields {} do not match its members",
-        array.dtype.descr()
-    );
     let coincides = |&(item, stride): &(&DataType, usize)| {
         let has = |wanted: &Scalar| {
             let found = numbers.binary_search_by_key(&wanted.offset, |number| number.offset);
             found.is_ok_and(|at| numbers[at].element == wanted.element)
         };
-        stride <= size && item.scalars().iter().all(has) && !contradicts(&array.dtype, item)
+        let spaced = if array.len() == 1 { stride <= size } else { size.is_multiple_of(stride) };
+        spaced && item.scalars().iter().all(has) && !contradicts(&array.dtype, item)
     };
-    if target.ty.is_some() && !items.iter().any(coincides) {
+    if items.iter().any(coincides) {
+        return Ok(LaidOut::raw(array));
+    }
+    let (stride, least) = (target.binding.stride as usize, target.binding.min_size as usize);
+    let (fits, wanted) =
+        match items.iter().find(|item| matches!(item.0, DataType::Struct(_))).or(items.last()) {
+            // A block's size may be rounded up to its alignment.
+            Some(_) if whole.is_some() && stride == 0 => {
+                ((least..=least.next_multiple_of(16)).contains(&size), least)
+            }
+            Some(&(_, stride)) if whole.is_none() => (size == stride, stride),
+            None if target.ty.is_none() && stride == least => (size.is_multiple_of(stride), stride),
+            _ => (array.bytes.len() >= least, least),
+        };
+    ensure!(
+        fits,
+        "its records take {size} bytes and the binding's {wanted}, and their fields {} do not match its members; \
+         `--raw` gives the bytes as they are",
+        array.dtype.descr()
+    );
+    if target.ty.is_some() {
         target.warn("its fields do not match the binding's members, so it gives its bytes as they are");
     }
     Ok(LaidOut::raw(array))
