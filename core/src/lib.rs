@@ -61,6 +61,8 @@ mod tensor;
 
 pub use args::{Arg, Args, AsArg, Named, Params};
 pub use board::Board;
+#[doc(hidden)]
+pub use checksum::checksum;
 #[cfg(feature = "std")]
 pub use device::Capacities;
 #[cfg(feature = "std")]

@@ -201,6 +201,14 @@ impl Tensor<u8> {
         placed.view.part.traits |= Traits::PADDED;
         Ok(placed)
     }
+
+    /// The same bytes, which a dispatch takes for elements of a type that is known only at run time.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn bound_as(mut self, element: ElementType) -> Self {
+        self.view.part.element = element;
+        self
+    }
 }
 
 /// Checks that `value` is a multiple of `alignment`, a power of two.

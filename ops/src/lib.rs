@@ -34,6 +34,7 @@ mod matmul;
 #[path = "../../src/testing/missing.rs"]
 mod missing;
 mod normalise;
+pub mod program;
 mod reduce;
 mod signal;
 mod transpose;

@@ -8,6 +8,8 @@ mod camera;
 mod elementwise;
 mod long;
 mod products;
+#[cfg(feature = "compiler")]
+mod programs;
 mod refusals;
 mod rig;
 mod signals;

@@ -11,7 +11,7 @@ pub(super) const HEADER: usize = 32;
 pub(super) const RECORD: usize = 28;
 
 /// Element types by their stored code, less one; 0 stands for none.
-pub(super) const ELEMENTS: [ElementType; 11] = {
+pub const ELEMENTS: [ElementType; 11] = {
     use ElementType::{F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
     [F32, I32, U32, F16, I16, U16, I8, U8, F64, I64, U64]
 };

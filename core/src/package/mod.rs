@@ -13,6 +13,8 @@ mod writer;
 use core::any::Any;
 use core::fmt;
 
+#[doc(hidden)]
+pub use interface::ELEMENTS;
 pub use interface::{Binding, BindingKind, Interface};
 #[cfg(feature = "std")]
 #[doc(hidden)]
@@ -294,7 +296,8 @@ impl fmt::Debug for Package<'_> {
 }
 
 /// The little-endian word at `index`. Lengths are checked once, in `parse`, so the 0 is never seen after it.
+#[doc(hidden)]
 #[cfg_attr(target_os = "none", inline(never))]
-fn word(bytes: &[u8], index: usize) -> u32 {
+pub fn word(bytes: &[u8], index: usize) -> u32 {
     bytes.as_chunks().0.get(index).map_or(0, |word| u32::from_le_bytes(*word))
 }
