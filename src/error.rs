@@ -18,6 +18,10 @@ pub enum Error {
     #[cfg(feature = "compiler")]
     #[error(transparent)]
     Compile(#[from] kernlet_compiler::Error),
+    /// A graph could not be built or compiled.
+    #[cfg(feature = "graph")]
+    #[error(transparent)]
+    Graph(#[from] kernlet_graph::Error),
     /// A model could not be imported.
     #[cfg(feature = "tflite")]
     #[error(transparent)]

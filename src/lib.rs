@@ -34,6 +34,8 @@ pub use kernlet_core::{
 };
 #[cfg(feature = "gles")]
 pub use kernlet_gles as gles;
+#[cfg(feature = "graph")]
+pub use kernlet_graph as graph;
 #[cfg(feature = "ops")]
 pub use kernlet_ops as ops;
 #[cfg(feature = "soft")]
@@ -84,5 +86,6 @@ macro_rules! include_kernels {
 #[doc = include_str!("../docs/software.md")]
 #[doc = include_str!("../docs/native.md")]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
+#[cfg_attr(feature = "graph", doc = include_str!("../docs/graph.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 struct Manual;

@@ -1,0 +1,88 @@
+//! Computes a map inside the maps that read it, where that repeats no real work.
+//!
+//! So a chain of maps is one kernel, a bias and an activation follow their sum in its registers, and a pad, a slice
+//! or a transpose becomes index arithmetic in its reader.
+
+use std::collections::BTreeSet;
+
+use super::add_folded;
+use crate::Graph;
+use crate::formula::{Builder, Formula, INDEX, Loops, Op};
+use crate::graph::{Kind, NodeId};
+use crate::scalar::Type;
+
+/// Fusing makes no formula longer than this, which bounds a kernel's compile time and its registers.
+const MAX_OPS: usize = 600;
+/// A fused step's label names no more nodes once it has this many bytes.
+const MAX_LABEL: usize = 100;
+
+pub(super) fn fuse(graph: &mut Graph) {
+    let mut is_stored = vec![false; graph.nodes.len()];
+    graph.roots().for_each(|root| is_stored[root] = true);
+    // Readers come first, so each is whole by the time that its operands are looked at.
+    let mut readers = vec![BTreeSet::<NodeId>::new(); graph.nodes.len()];
+    for id in graph.order().into_iter().rev() {
+        let (own, operands) = (std::mem::take(&mut readers[id]), graph.nodes[id].operands());
+        let fused = if is_stored[id] { Vec::new() } else { fuse_into_readers(graph, id, &own) };
+        let stays = is_stored[id] || fused.len() < own.len();
+        for operand in operands {
+            readers[operand].extend(fused.iter().copied().chain(stays.then_some(id)));
+        }
+    }
+}
+
+/// Returns the readers that compute the node themselves from now on.
+fn fuse_into_readers(graph: &mut Graph, id: NodeId, readers: &BTreeSet<NodeId>) -> Vec<NodeId> {
+    let node = graph.nodes[id].clone();
+    let Kind::Map(formula) = &node.kind else { return Vec::new() };
+    let is_movement = is_movement(formula);
+    let mut fused = Vec::new();
+    for &reader in readers {
+        let Kind::Map(outer) = &graph.nodes[reader].kind else { continue };
+        let loads: Vec<_> = outer.loads().filter(|&(_, from)| from == id).map(|(load, _)| load).collect();
+        let is_computed_once = || {
+            let (loops, &[load]) = (Loops::of(outer), &loads[..]) else { return false };
+            // A sum that is fused into another loop would be spread over fewer invocations.
+            readers.len() == 1
+                && loops.count(load) <= node.value.len() as u64
+                && !(formula.has_loop() && outer.has_loop())
+        };
+        if outer.ops.len() + loads.len() * formula.ops.len() > MAX_OPS || !(is_movement || is_computed_once())
+        {
+            continue;
+        }
+        let mut builder = Builder::new(graph.nodes[reader].value.len());
+        let root = builder.splice(outer, (outer.root, INDEX), |builder, _, op| match op {
+            Op::Load(from, _, index) if from == id => {
+                builder
+                    .splice(formula, (formula.root, index), |builder, _, op| add_folded(graph, builder, op))
+            }
+            op => add_folded(graph, builder, op),
+        });
+        let outer = &mut graph.nodes[reader];
+        outer.kind = Kind::Map(builder.finish(root));
+        outer.macs = outer.macs.saturating_add(node.macs);
+        if !outer.label.split(" + ").any(|label| *label == *node.label)
+            && (outer.label.len() < MAX_LABEL || node.macs > 0)
+        {
+            outer.label = format!("{} + {}", node.label, outer.label).into();
+        }
+        fused.push(reader);
+    }
+    fused
+}
+
+/// Whether it only picks elements of one tensor, or a literal, by integer arithmetic on their places.
+fn is_movement(formula: &Formula) -> bool {
+    let mut is_data = Vec::new();
+    formula.loads().count() <= 1
+        && formula.ops.iter().zip(&formula.types).all(|(op, &ty)| {
+            let uses_data = op.operands().into_iter().any(|operand| is_data[operand]);
+            is_data.push(uses_data || matches!(op, Op::Load(..)));
+            match op {
+                Op::Literal(..) | Op::Load(..) | Op::Select(..) => true,
+                Op::Reduce(..) => false,
+                _ => !uses_data && ty != Type::F32,
+            }
+        })
+}

@@ -1,0 +1,33 @@
+//! Rewrites of a graph. None changes an integer, or a float by more than the order of a sum does.
+
+mod fold;
+mod fuse;
+mod split;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use fold::{add_folded, fold};
+
+use crate::Graph;
+use crate::error::Result;
+use crate::graph::Kind;
+
+/// Leaves only nodes that are one dispatch each. Constants have been folded as the graph was built.
+pub(crate) fn lower(graph: &mut Graph) -> Result<()> {
+    expand_products(graph)?;
+    fuse::fuse(graph);
+    split::split(graph)
+}
+
+/// Makes a map of each convolution.
+fn expand_products(graph: &mut Graph) -> Result<()> {
+    for id in graph.order() {
+        let node = &graph.nodes[id];
+        if let Kind::Product(product) = node.kind {
+            let formula =
+                graph.formula(&node.value, |at| product.expression(at)).map_err(|why| node.error(why))?;
+            graph.nodes[id].kind = Kind::Map(formula);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,10 @@
+//! Graphs give on every backend what the reference evaluator gives.
+#![allow(unreachable_pub, reason = "the modules are private to this test")]
+
+#[path = "../common/mod.rs"]
+mod common;
+mod expressions;
+mod generator;
+mod programs;
+
+use kernlet::graph::{Convolution, Element, Expr, Graph, Reduction, Value};
