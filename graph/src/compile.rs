@@ -241,7 +241,12 @@ impl Assembler<'_> {
         };
         let (name, shape, kernel) =
             (node.label.to_string(), node.value.shape().into(), kernel.map_err(|why| node.error(why))?);
-        Ok(StepParts { name, macs: node.macs, shape, kernel, groups, buffers, params })
+        let results = if let Kind::Call(call) = &node.kind { call.results.clone() } else { vec![result] };
+        let [reads, writes] = [node.operands().into_iter().collect(), results].map(|ids| {
+            let in_arena = ids.into_iter().filter(|id| matches!(self.places[id], Place::Arena(_)));
+            in_arena.map(|id| self.offset(id)).collect()
+        });
+        Ok(StepParts { name, macs: node.macs, shape, kernel, groups, buffers, params, reads, writes })
     }
 
     /// The number of a kernel, which is compiled unless an earlier step has the same.

@@ -49,6 +49,8 @@ pub(crate) fn parts() -> Parts {
         groups: [1; 3],
         buffers: buffers.into(),
         params: params.into(),
+        reads: vec![16, 0],
+        writes: vec![32],
     };
     let package = |wgsl| compile(Source::wgsl(wgsl), &Options::new()).unwrap().bytes().to_vec();
     Parts {

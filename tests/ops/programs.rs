@@ -3,7 +3,7 @@
 #[path = "../common/tally.rs"]
 mod tally;
 
-use kernlet::ops::program::writer::{Buffer, Parts, write};
+use kernlet::ops::program::writer::{Buffer, Parts, with_notes, write};
 use kernlet::ops::program::{Program, ProgramError, Session};
 use kernlet::package::PackageError;
 use kernlet::{Board, Device, DeviceError, ElementType, Setting};
@@ -108,6 +108,8 @@ fn a_program_describes_itself() {
     assert_eq!(steps, [("add", (1 << 33) + 4, 2), ("halve", (1 << 34) + 4, 2)]);
     assert_eq!((program.arena_bytes(), program.constant_bytes()), (524, 64));
     assert_eq!((program.kernel_count(), program.command_slots()), (3, 7));
+    let noted = with_notes(&program, "{}").unwrap();
+    assert_eq!((program.notes(), Program::parse(&noted).unwrap().notes()), ("", "{}"));
 }
 
 #[test]
@@ -151,9 +153,9 @@ fn damage_is_refused_by_name() {
         reseal(&mut bytes);
         Program::parse(&bytes).map(|program| program.outputs().len())
     };
-    let (outputs_tag, arena_bytes) = (20 + 2 * 16, 20 + 9 * 16);
+    let (outputs_tag, arena_bytes) = (20 + 2 * 16, 20 + 10 * 16);
     assert_eq!(forged(12, 2), Err(ProgramError::Version(2)));
-    assert_eq!(forged(outputs_tag, 1 << 16), Ok(0), "a section with an optional tag is skipped");
+    assert_eq!(forged(outputs_tag, 1 << 17), Ok(0), "a section with an optional tag is skipped");
     assert_eq!(forged(outputs_tag, 10), Err(ProgramError::Unknown { what: "the section tag", code: 10 }));
     assert_eq!(forged(outputs_tag, 2), Err(ProgramError::Malformed { what: "section", index: 2 }));
     assert_eq!(forged(arena_bytes, 520), Err(ProgramError::Malformed { what: "output", index: 1 }));

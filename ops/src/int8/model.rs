@@ -7,7 +7,7 @@ use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Error, Result};
 
 use super::Port;
-use super::parts::{Dispatch, Op, PLANS, Slot};
+use super::parts::{Dispatch, NOTHING, Op, PLANS, Slot, WEIGHTS};
 
 /// Items that are in the program's image, or that were made at run time.
 #[derive(Clone)]
@@ -53,6 +53,12 @@ impl Layer {
     /// What it makes.
     pub const fn result(&self) -> &Port {
         &self.result
+    }
+
+    /// The [slots](Port::slot) of the activations that it reads.
+    #[doc(hidden)]
+    pub fn reads(&self) -> impl Iterator<Item = usize> {
+        self.dispatch.reads.into_iter().filter(|slot| ![WEIGHTS, NOTHING].contains(slot)).map(usize::from)
     }
 }
 

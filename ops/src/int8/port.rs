@@ -56,4 +56,10 @@ impl Port {
     pub const fn quantisation(&self) -> Quantisation {
         self.quantisation
     }
+
+    /// A number that it shares only with ports of the same bytes.
+    #[doc(hidden)]
+    pub const fn slot(&self) -> usize {
+        self.slot as usize
+    }
 }

@@ -103,6 +103,11 @@ impl<'a> Program<'a> {
         self.dispatches(Section::Steps)
     }
 
+    /// JSON for tools, such as the names of its classes. It may be empty, and a run never reads it.
+    pub fn notes(&self) -> &'a str {
+        str::from_utf8(self.sections.bytes(Section::Notes)).unwrap_or_default()
+    }
+
     /// The bytes that hold its inputs, outputs, state and intermediate values.
     pub fn arena_bytes(&self) -> usize {
         self.sections.record(Section::Memory, 0).size(0)

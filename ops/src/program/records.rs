@@ -44,8 +44,7 @@ pub struct Port<'a> {
     heading: Heading<'a>,
     pub(super) element_code: u32,
     quantisation: Quantisation,
-    /// Where it starts in the arena.
-    pub(super) offset: usize,
+    offset: usize,
 }
 
 impl<'a> Port<'a> {
@@ -84,6 +83,12 @@ impl<'a> Port<'a> {
         self.quantisation
     }
 
+    /// Where it starts in the arena.
+    #[doc(hidden)]
+    pub const fn offset(&self) -> usize {
+        self.offset
+    }
+
     /// Its size, without padding.
     pub(super) fn bytes(&self) -> usize {
         self.elements().saturating_mul(self.element().size())
@@ -101,12 +106,13 @@ impl fmt::Debug for Port<'_> {
 pub struct Step<'a> {
     heading: Heading<'a>,
     record: Record<'a>,
+    data: &'a [u8],
 }
 
 impl<'a> Step<'a> {
     pub(super) fn read(sections: &Sections<'a>, section: Section, index: usize) -> Self {
         let record = sections.record(section, index);
-        Self { heading: Heading::read(sections, record), record }
+        Self { heading: Heading::read(sections, record), record, data: sections.bytes(Section::Data) }
     }
 
     /// What it does, or which of a model's operators it stands for.
@@ -122,6 +128,15 @@ impl<'a> Step<'a> {
     /// The shape of what it makes.
     pub fn shape(&self) -> &[usize] {
         self.heading.shape()
+    }
+
+    /// Where in the arena the tensors that it reads start, and then those that it writes. A run does not use these.
+    #[doc(hidden)]
+    pub fn operands(&self) -> [impl Iterator<Item = usize> + use<'a>; 2] {
+        [14, 16].map(|index| {
+            let (words, _) = self.record.span(index).within(self.data).unwrap_or_default().as_chunks();
+            words.iter().map(|&word| u32::from_le_bytes(word) as usize)
+        })
     }
 
     pub(super) fn kernel(&self) -> usize {

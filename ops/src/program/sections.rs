@@ -15,10 +15,10 @@ pub(super) const ENTRY: usize = 16;
 /// A reader skips an unknown section from this tag on, and refuses one below it.
 const FIRST_OPTIONAL_TAG: u32 = 1 << 16;
 
-/// The sections that a program is run from. The values are their tags.
+/// The sections that this release knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Section {
-    Memory = 1,
+    Memory,
     Inputs,
     Outputs,
     Kernels,
@@ -28,13 +28,18 @@ pub(super) enum Section {
     /// The names, shapes, parameters and packages that records point into.
     Data,
     Constants,
+    Notes,
 }
 
 impl Section {
-    pub(super) const ALL: [Self; 9] = {
-        use Section::{Buffers, Constants, Data, Inputs, Kernels, Memory, Outputs, Resets, Steps};
-        [Memory, Inputs, Outputs, Kernels, Resets, Steps, Buffers, Data, Constants]
+    pub(super) const ALL: [Self; 10] = {
+        use Section::{Buffers, Constants, Data, Inputs, Kernels, Memory, Notes, Outputs, Resets, Steps};
+        [Memory, Inputs, Outputs, Kernels, Resets, Steps, Buffers, Data, Constants, Notes]
     };
+
+    pub(super) const fn tag(self) -> u32 {
+        if let Self::Notes = self { FIRST_OPTIONAL_TAG } else { self as u32 + 1 }
+    }
 
     /// The bytes of a record that this release reads. A later one may store more.
     pub(super) const fn record_size(self) -> usize {
@@ -42,9 +47,9 @@ impl Section {
             Self::Memory => 4,
             Self::Inputs | Self::Outputs => 32,
             Self::Kernels => 12,
-            Self::Resets | Self::Steps => 56,
+            Self::Resets | Self::Steps => 72,
             Self::Buffers => 16,
-            Self::Data | Self::Constants => 1,
+            Self::Data | Self::Constants | Self::Notes => 1,
         }
     }
 }
@@ -124,7 +129,7 @@ impl<'a> Sections<'a> {
             let (tag, count, record_size) = (entry.word(0), entry.size(2), entry.size(3));
             let span = Span { start: entry.size(1), len: count.saturating_mul(record_size) };
             let bytes = span.within(program).ok_or(malformed)?;
-            match Section::ALL.into_iter().zip(&mut sections.0).find(|(section, _)| *section as u32 == tag) {
+            match Section::ALL.into_iter().zip(&mut sections.0).find(|(section, _)| section.tag() == tag) {
                 Some((section, table)) if table.record_size == 0 && record_size >= section.record_size() => {
                     *table = Table { bytes, count, record_size };
                 }
@@ -157,6 +162,6 @@ impl<'a> Sections<'a> {
     }
 
     const fn table(&self, section: Section) -> &Table<'a> {
-        &self.0[section as usize - 1]
+        &self.0[section as usize]
     }
 }

@@ -87,12 +87,12 @@ impl<'a> Session<'a> {
 
     /// An input as a row of bytes, whatever its elements are.
     pub fn input_bytes(&self, index: usize) -> Result<Tensor<u8>> {
-        self.port(Section::Inputs, index).and_then(|port| self.arena.place(port.offset, [port.bytes()]))
+        self.port(Section::Inputs, index).and_then(|port| self.arena.place(port.offset(), [port.bytes()]))
     }
 
     /// An output as a row of bytes, whatever its elements are.
     pub fn output_bytes(&self, index: usize) -> Result<Tensor<u8>> {
-        self.port(Section::Outputs, index).and_then(|port| self.arena.place(port.offset, [port.bytes()]))
+        self.port(Section::Outputs, index).and_then(|port| self.arena.place(port.offset(), [port.bytes()]))
     }
 
     /// Adds one run. It allocates nothing, and may be recorded in a bundle.
@@ -207,7 +207,7 @@ impl<'a> Session<'a> {
         if port.element() != T::TYPE {
             return Err(Error::WrongElement { given: T::TYPE, expected: port.element() });
         }
-        self.arena.place(port.offset, port.shape())
+        self.arena.place(port.offset(), port.shape())
     }
 
     fn require(&self, section: Section, index: usize) -> Result<()> {

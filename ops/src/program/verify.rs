@@ -25,7 +25,7 @@ impl Program<'_> {
     fn verify_ports(&self, section: Section, what: &'static str) -> Verdict {
         self.ports(section).enumerate().try_for_each(|(index, port)| {
             known_element(port.element_code)?;
-            let bytes = Span { start: port.offset, len: port.bytes() };
+            let bytes = Span { start: port.offset(), len: port.bytes() };
             require(self.has_heading(section, index) && fits(bytes, self.arena_bytes()), what, index)
         })
     }

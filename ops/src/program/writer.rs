@@ -58,6 +58,10 @@ pub struct StepParts {
     pub buffers: Vec<Buffer>,
     /// The last argument, unless it is empty.
     pub params: Vec<u32>,
+    /// Where in the arena the tensors that it reads start. This and `writes` serve only to draw the program.
+    pub reads: Vec<usize>,
+    /// Where in the arena the tensors that it writes start.
+    pub writes: Vec<usize>,
 }
 
 /// Everything in a program.
@@ -110,6 +114,13 @@ pub fn write(parts: &Parts) -> Result<Vec<u8>> {
     require(Program::parse(&bytes).is_ok(), rule).map(|()| bytes)
 }
 
+/// A program that [`write()`] gave, with these [notes](Program::notes).
+pub fn with_notes(program: &Program<'_>, notes: &str) -> Result<Vec<u8>> {
+    let mut writer = Writer(Section::ALL.map(|section| program.sections.bytes(section).into()));
+    *writer.body(Section::Notes) = notes.into();
+    writer.finish()
+}
+
 /// The body of each section.
 #[derive(Default)]
 struct Writer([Vec<u8>; Section::ALL.len()]);
@@ -153,6 +164,8 @@ impl Writer {
         self.put(section, &step.groups);
         self.put(section, &[narrow(first)?, narrow(step.buffers.len())?]);
         self.put(section, &params);
+        let flow = [self.words(&step.reads)?, self.words(&step.writes)?];
+        self.put(section, flow.as_flattened());
         Ok(())
     }
 
@@ -160,10 +173,14 @@ impl Writer {
         if shape.len() > MAX_RANK {
             return Err(Error::RankTooHigh { rank: shape.len() });
         }
-        let extents: Vec<u32> = shape.iter().copied().map(narrow).collect::<Result<_>>()?;
-        let spans = [self.data(name.as_bytes())?, self.data(bytemuck::cast_slice(&extents))?];
+        let spans = [self.data(name.as_bytes())?, self.words(shape)?];
         self.put(section, spans.as_flattened());
         Ok(())
+    }
+
+    fn words(&mut self, values: &[usize]) -> Result<[u32; 2]> {
+        let words: Vec<u32> = values.iter().copied().map(narrow).collect::<Result<_>>()?;
+        self.data(bytemuck::cast_slice(&words))
     }
 
     /// Adds bytes to the data, and gives their start and length.
@@ -180,7 +197,7 @@ impl Writer {
     }
 
     const fn body(&mut self, section: Section) -> &mut Vec<u8> {
-        &mut self.0[section as usize - 1]
+        &mut self.0[section as usize]
     }
 
     fn finish(&self) -> Result<Vec<u8>> {
@@ -191,7 +208,7 @@ impl Writer {
         put(&mut bytes, &[0, narrow(len)?, FORMAT_VERSION, self.0.len() as u32]);
         for (section, body) in Section::ALL.into_iter().zip(&self.0) {
             let size = section.record_size();
-            put(&mut bytes, &[section as u32, offset as u32, (body.len() / size) as u32, size as u32]);
+            put(&mut bytes, &[section.tag(), offset as u32, (body.len() / size) as u32, size as u32]);
             offset += body.len();
         }
         self.0.iter().for_each(|body| bytes.extend_from_slice(body));
