@@ -87,5 +87,6 @@ macro_rules! include_kernels {
 #[doc = include_str!("../docs/native.md")]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/graph.md"))]
+#[cfg_attr(feature = "ops", doc = include_str!("../docs/program-format.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 struct Manual;

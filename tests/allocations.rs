@@ -5,6 +5,9 @@
 mod common;
 #[path = "common/counting.rs"]
 mod counting;
+#[cfg(all(feature = "ops", feature = "compiler"))]
+#[path = "common/tally.rs"]
+mod tally;
 
 use std::pin::Pin;
 use std::task::{Context, Waker};
@@ -60,9 +63,38 @@ fn frames_allocate_nothing(target: &Target) {
     assert_eq!((counting::allocations() - before, device.pool_stats().used), (0, used), "on {}", target.name);
 }
 
+/// Reading and running a stored program, in exactly the pool that it states.
+#[cfg(all(feature = "ops", feature = "compiler"))]
+fn a_program_allocates_nothing(target: &Target) {
+    let bytes = tally::bytes();
+    let before = counting::allocations();
+    let program = tally::trusted(&bytes);
+    assert_eq!(counting::allocations(), before, "when it is read");
+
+    let pool = program.pool_bytes(&target.open()).unwrap();
+    let device = target.open_with(|options| options.pool = pool);
+    let session = kernlet::ops::program::Session::load(&device, &program).unwrap();
+    let bundle = device.record(|encoder| session.run(encoder)).unwrap();
+    let frame = |round: i32| -> Result<(), DeviceError> {
+        let mut totals = [0; 4];
+        session.reset(&device.encoder())?;
+        device.write(session.input(0)?, &[round; 4])?;
+        session.run(&device.encoder())?;
+        device.replay(bundle)?;
+        device.read(session.output(0)?, &mut totals)?;
+        assert_eq!(totals, tally::WEIGHTS.map(|weight| 100 + 2 * round * weight));
+        Ok(())
+    };
+    let before = counting::allocations();
+    (0..20).try_for_each(frame).unwrap();
+    assert_eq!((counting::allocations() - before, device.pool_stats().peak), (0, pool), "on {}", target.name);
+}
+
 #[test]
 fn frames_allocate_nothing_on_any_target() {
     for name in ["vulkan", "vulkan_staged", "gles", "gles_staged", "gles_plain", "soft", "fixed"] {
         Target::named(name).check(frames_allocate_nothing);
+        #[cfg(all(feature = "ops", feature = "compiler"))]
+        Target::named(name).check(a_program_allocates_nothing);
     }
 }

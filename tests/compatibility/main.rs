@@ -6,3 +6,4 @@ mod names;
 mod packages;
 mod program;
 mod reports;
+mod stored_program;

@@ -18,7 +18,10 @@ mod exercise;
 mod generator;
 mod models;
 mod packages;
+mod programs;
 mod spirv;
+#[path = "../common/tally.rs"]
+mod tally;
 #[path = "../../compiler/tests/compiler/tools.rs"]
 mod tools;
 mod wgsl;
