@@ -80,7 +80,7 @@ fn mutate(rng: &mut Rng, writer: &mut Writer) -> Option<()> {
         }
         20 => operator.code = pick(rng, &CODES),
         21 => {
-            *rng.choice(operator.inputs.iter_mut().chain([&mut operator.output]).collect::<Vec<_>>())? = other
+            *rng.choice(operator.inputs.iter_mut().chain(&mut operator.outputs).collect::<Vec<_>>())? = other
         }
         22 => _ = operator.inputs.pop(),
         _ if rng.bool() => writer.inputs.push(other),
@@ -97,7 +97,7 @@ fn import_mended(writer: &mut Writer, options: &Options) -> Result<Model, Error>
         let Some((place, rest)) = text.split_once(" makes the shape ") else { break };
         let operator: usize = place.split(' ').nth(1).unwrap().parse().unwrap();
         let shape = serde_json::from_str(rest.split_once(", but").unwrap().0).unwrap();
-        writer.tensors[writer.operators[operator].output as usize].shape = shape;
+        writer.tensors[writer.operators[operator].outputs[0] as usize].shape = shape;
         imported = import(&writer.bytes(), options);
     }
     imported

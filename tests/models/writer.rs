@@ -1,41 +1,38 @@
 //! Writes small `.tflite` files, so that tests need no model from elsewhere.
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
-use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
+#[path = "schema.rs"]
+pub(crate) mod schema;
+
+pub(crate) use schema::TensorType::*;
+use schema::{BuiltinOperator as Op, BuiltinOptions as Options, Field, Table, table};
 
 /// Is written as the extent -1.
 pub(crate) const UNKNOWN: usize = usize::MAX;
-
-pub(crate) const FLOAT32: i8 = 0;
-pub(crate) const INT32: i8 = 2;
-pub(crate) const UINT8: i8 = 3;
-pub(crate) const INT64: i8 = 4;
-pub(crate) const INT16: i8 = 7;
-pub(crate) const INT8: i8 = 9;
 
 /// An operator's number in the schema, and that of its table of options.
 pub(crate) type Code = (i32, u8);
 
 /// Options: the activation.
-pub(crate) const ADD: Code = (0, 11);
+pub(crate) const ADD: Code = (Op::ADD, Options::AddOptions);
 /// Options: padding (0 same, 1 valid), stride across and down, size across and down, activation.
-pub(crate) const AVERAGE_POOL: Code = (1, 5);
-pub(crate) const MAX_POOL: Code = (17, 5);
+pub(crate) const AVERAGE_POOL: Code = (Op::AVERAGE_POOL_2D, Options::Pool2DOptions);
+pub(crate) const MAX_POOL: Code = (Op::MAX_POOL_2D, Options::Pool2DOptions);
 /// Options: padding, stride across and down, activation, dilation across and down.
-pub(crate) const CONV: Code = (3, 1);
+pub(crate) const CONV: Code = (Op::CONV_2D, Options::Conv2DOptions);
 /// Options: padding, stride across and down, depth multiplier, activation, dilation across and down.
-pub(crate) const DEPTHWISE: Code = (4, 2);
-pub(crate) const DEQUANTISE: Code = (6, 0);
+pub(crate) const DEPTHWISE: Code = (Op::DEPTHWISE_CONV_2D, Options::DepthwiseConv2DOptions);
+pub(crate) const DEQUANTISE: Code = (Op::DEQUANTIZE, Options::NONE);
 /// Options: the activation.
-pub(crate) const FULLY_CONNECTED: Code = (9, 8);
-pub(crate) const RESHAPE: Code = (22, 0);
+pub(crate) const FULLY_CONNECTED: Code = (Op::FULLY_CONNECTED, Options::FullyConnectedOptions);
+pub(crate) const RESHAPE: Code = (Op::RESHAPE, Options::NONE);
 /// Options: the bits of beta.
-pub(crate) const SOFTMAX: Code = (25, 9);
-pub(crate) const PAD: Code = (34, 0);
-pub(crate) const PAD_WITH: Code = (60, 0);
+pub(crate) const SOFTMAX: Code = (Op::SOFTMAX, Options::SoftmaxOptions);
+pub(crate) const PAD: Code = (Op::PAD, Options::NONE);
+pub(crate) const PAD_WITH: Code = (Op::PADV2, Options::NONE);
 /// Options: whether axes are kept.
-pub(crate) const MEAN: Code = (40, 27);
-pub(crate) const QUANTISE: Code = (114, 0);
+pub(crate) const MEAN: Code = (Op::MEAN, Options::ReducerOptions);
+pub(crate) const QUANTISE: Code = (Op::QUANTIZE, Options::NONE);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tensor {
@@ -45,6 +42,8 @@ pub(crate) struct Tensor {
     pub(crate) zero_point: i64,
     pub(crate) axis: i32,
     pub(crate) data: Vec<u8>,
+    /// Any other fields of the schema's `Tensor`.
+    pub(crate) more: Table,
 }
 
 impl Tensor {
@@ -71,16 +70,20 @@ impl Tensor {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Operator {
     pub(crate) code: Code,
+    /// The name of a custom operator.
+    pub(crate) custom: &'static str,
     pub(crate) inputs: Vec<i32>,
-    pub(crate) output: i32,
+    pub(crate) outputs: Vec<i32>,
     /// Each field is written as a word, whose first byte serves where the schema has a byte.
     pub(crate) options: Vec<i32>,
+    /// Any other fields of the schema's `Operator`, which override those above.
+    pub(crate) more: Table,
 }
 
-/// A model. Unless `outputs` is set, it gives the result of its last operator.
+/// A model. Unless `outputs` is set, it gives the results of its last operator.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Writer {
     pub(crate) tensors: Vec<Tensor>,
@@ -89,35 +92,12 @@ pub(crate) struct Writer {
     pub(crate) outputs: Vec<i32>,
     /// Puts zero points and constants this many bytes off their alignment.
     pub(crate) skew: usize,
-}
-
-enum Field {
-    Word(i32),
-    Offset(WIPOffset<UnionWIPOffset>),
-}
-
-fn to<T>(offset: WIPOffset<T>) -> Field {
-    Field::Offset(offset.as_union_value())
-}
-
-fn table(out: &mut FlatBufferBuilder<'_>, fields: Vec<(u16, Field)>) -> WIPOffset<TableFinishedWIPOffset> {
-    let start = out.start_table();
-    for (field, value) in fields {
-        match value {
-            Field::Word(word) => out.push_slot_always(4 + 2 * field, word),
-            Field::Offset(offset) => out.push_slot_always(4 + 2 * field, offset),
-        }
-    }
-    out.end_table(start)
-}
-
-/// A vector of `len` items, whose bytes start `skew` before a multiple of 8. TFLite Micro reads constants in place.
-fn vector(out: &mut FlatBufferBuilder<'_>, bytes: &[u8], len: usize, skew: usize) -> Field {
-    out.push(0u64);
-    (bytes.len()..bytes.len().next_multiple_of(8) + skew).for_each(|_| _ = out.push(0u8));
-    // The builder would align the length, so it goes in as bytes, and the last of them marks the vector.
-    let all = [&(len as u32).to_le_bytes(), bytes].concat();
-    to(all.iter().rev().fold(WIPOffset::new(0), |_, &byte| out.push(byte)))
+    /// Those that follow the main one.
+    pub(crate) subgraphs: Vec<Writer>,
+    /// Names and their bytes.
+    pub(crate) metadata: Vec<(&'static str, Vec<u8>)>,
+    /// Any other fields of the schema's `Model`.
+    pub(crate) more: Table,
 }
 
 impl Writer {
@@ -134,48 +114,91 @@ impl Writer {
 
     pub(crate) fn operator(&mut self, code: Code, inputs: &[i32], options: &[i32], result: Tensor) -> i32 {
         let output = self.tensor(result);
-        self.operators.push(Operator { code, inputs: inputs.into(), output, options: options.into() });
+        let (inputs, outputs, options) = (inputs.into(), vec![output], options.into());
+        self.operators.push(Operator { code, inputs, outputs, options, ..Operator::default() });
         output
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {
-        use Field::Word;
-        let out = &mut FlatBufferBuilder::new();
-        let (mut tensors, mut buffers) = (vec![], vec![table(out, vec![])]);
-        for tensor in &self.tensors {
-            let mut buffer = 0;
-            if !tensor.data.is_empty() {
-                let data = vector(out, &tensor.data, tensor.data.len(), self.skew);
-                buffer = buffers.len() as i32;
-                buffers.push(table(out, vec![(0, data)]));
-            }
-            let scales = to(out.create_vector(&tensor.scales));
-            let zero_points = tensor.zero_point.to_le_bytes().repeat(tensor.scales.len());
-            let zero_points = vector(out, &zero_points, tensor.scales.len(), self.skew);
-            let quantisation = to(table(out, vec![(2, scales), (3, zero_points), (6, Word(tensor.axis))]));
-            let shape = to(out.create_vector_from_iter(tensor.shape.iter().map(|&extent| extent as i32)));
-            let fields =
-                vec![(0, shape), (1, Word(tensor.element.into())), (2, Word(buffer)), (4, quantisation)];
-            tensors.push(table(out, fields));
+        let (mut codes, mut buffers) = (vec![], vec![table!(Buffer {})]);
+        let all = [self].into_iter().chain(&self.subgraphs);
+        let subgraphs: Vec<_> = all.map(|each| each.subgraph(&mut codes, &mut buffers)).collect();
+        let entry = |(name, data): &(&str, Vec<u8>)| {
+            table!(Metadata { name: *name, buffer: self.buffer(data, &mut buffers) })
+        };
+        let metadata: Vec<_> = self.metadata.iter().map(entry).collect();
+        table!(Model { version: 3, operator_codes: codes, subgraphs: subgraphs, buffers: buffers })
+            .with("metadata", metadata)
+            .and(&self.more)
+            .finish("TFL3")
+    }
+
+    pub(crate) fn results(&self) -> &[i32] {
+        match self.operators.last() {
+            Some(last) if self.outputs.is_empty() => &last.outputs,
+            _ => &self.outputs,
         }
-        let (mut codes, mut operators) = (vec![], vec![]);
-        for (n, Operator { code, inputs, output, options }) in self.operators.iter().enumerate() {
-            codes.push(table(out, vec![(0, Word(code.0.min(127))), (2, Word(1)), (3, Word(code.0))]));
-            let options = to(table(out, (0..).zip(options.iter().map(|&word| Word(word))).collect()));
-            let (inputs, outputs) = (to(out.create_vector(inputs)), to(out.create_vector(&[*output])));
-            let fields =
-                vec![(0, Word(n as i32)), (1, inputs), (2, outputs), (3, Word(code.1.into())), (4, options)];
-            operators.push(table(out, fields));
+    }
+
+    fn buffer(&self, data: &[u8], buffers: &mut Vec<Table>) -> usize {
+        if data.is_empty() {
+            return 0;
         }
-        let last: Vec<_> = self.operators.last().map(|operator| operator.output).into_iter().collect();
-        let outputs = to(out.create_vector(if self.outputs.is_empty() { &last } else { &self.outputs }));
-        let (tensors, inputs) = (to(out.create_vector(&tensors)), to(out.create_vector(&self.inputs)));
-        let operators = to(out.create_vector(&operators));
-        let graph = table(out, vec![(0, tensors), (1, inputs), (2, outputs), (3, operators)]);
-        let (codes, graphs) = (to(out.create_vector(&codes)), to(out.create_vector(&[graph])));
-        let buffers = to(out.create_vector(&buffers));
-        let model = table(out, vec![(0, Word(3)), (1, codes), (2, graphs), (4, buffers)]);
-        out.finish(model, Some("TFL3"));
-        out.finished_data().to_vec()
+        buffers.push(table!(Buffer {
+            data: Field::Vector { bytes: data.into(), len: data.len(), skew: self.skew }
+        }));
+        buffers.len() - 1
+    }
+
+    fn subgraph(&self, codes: &mut Vec<Table>, buffers: &mut Vec<Table>) -> Table {
+        let tensor = |tensor: &Tensor| {
+            let len = tensor.scales.len();
+            let quantisation = table!(QuantizationParameters {
+                scale: &tensor.scales[..],
+                zero_point: Field::Vector {
+                    bytes: tensor.zero_point.to_le_bytes().repeat(len),
+                    len,
+                    skew: self.skew
+                },
+                quantized_dimension: tensor.axis,
+            });
+            let shape: Vec<_> = tensor.shape.iter().map(|&extent| extent as i32).collect();
+            let buffer = self.buffer(&tensor.data, buffers);
+            table!(Tensor {
+                shape: &shape[..],
+                r#type: tensor.element,
+                buffer: buffer,
+                quantization: quantisation
+            })
+            .and(&tensor.more)
+        };
+        let operator =
+            |Operator { code: (code, kind), custom, inputs, outputs, options, more }: &Operator| {
+                codes.push(table!(OperatorCode {
+                    deprecated_builtin_code: (*code).min(Op::PLACEHOLDER_FOR_GREATER_OP_CODES),
+                    builtin_code: *code,
+                    // LiteRT has no first version of this one.
+                    version: if *code == Op::BROADCAST_TO { 2 } else { 1 },
+                }));
+                if !custom.is_empty() {
+                    let entry = codes.pop().unwrap();
+                    codes.push(entry.with("custom_code", *custom));
+                }
+                let fields = (0..).zip(options.iter().map(|&word| Field::Word(word))).collect();
+                table!(Operator {
+                    opcode_index: codes.len() - 1,
+                    inputs: &inputs[..],
+                    outputs: &outputs[..],
+                    builtin_options_type: *kind,
+                    builtin_options: Table { fields, ..Table::default() },
+                })
+                .and(more)
+            };
+        table!(SubGraph {
+            tensors: self.tensors.iter().map(tensor).collect::<Vec<_>>(),
+            operators: self.operators.iter().map(operator).collect::<Vec<_>>(),
+            inputs: &self.inputs[..],
+            outputs: self.results(),
+        })
     }
 }

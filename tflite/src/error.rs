@@ -35,6 +35,22 @@ pub enum Error {
         /// The rule that it breaks.
         cause: kernlet_core::Error,
     },
+    /// An operator, an input or an output could not become part of a graph.
+    #[error("cannot import {place}: {cause}")]
+    Graph {
+        /// Which it is.
+        place: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The model has no signature of the name that the options give.
+    #[error("the model has no signature `{name}`, but has {known:?}")]
+    Signature {
+        /// The name that was given.
+        name: String,
+        /// Those that the model has.
+        known: Vec<String>,
+    },
 }
 
 /// The same as `Display`, so that a build script's `main` shows the message.

@@ -1,5 +1,8 @@
-//! Imports int8 TensorFlow Lite models, which then give TFLite Micro's bytes on every device.
+//! Imports TensorFlow Lite models.
 //!
+//! [`import_graph`] makes a [`Graph`](kernlet_graph::Graph) of a model, which compiles to a program for a device or a board.
+//!
+//! A model of plain int8 layers can also be a [`Model`], which has tuned kernels and needs no compiler.
 //! A host calls [`read`] or [`import`], and loads the [`Model`] as a [`Network`](kernlet_ops::int8::Network).
 //! Firmware does it while it builds, and names the model in [`include_model!`](kernlet_ops::include_model):
 //!
@@ -12,51 +15,35 @@
 //! }
 //! ```
 
-mod convert;
 mod error;
 mod fault;
-mod fold;
-mod graph;
-mod names;
-mod support;
+mod file;
+mod flexbuffer;
+mod importer;
+mod int8;
+mod metadata;
+mod operators;
+mod options;
+mod schema;
 mod table;
 mod tensor;
 
 use std::path::Path;
 
 pub use error::Error;
+pub use importer::Imported;
 use kernlet_ops::int8::Model;
+pub use metadata::{Metadata, Normalisation};
+pub use options::{CustomOperator, Options};
 
-use crate::graph::Graph;
-
-/// How to import a model.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Options {
-    reuse_input: bool,
+/// Imports the bytes of a `.tflite` file as a graph. They may lie at any address.
+pub fn import_graph(bytes: &[u8], options: &Options) -> Result<Imported, Error> {
+    importer::import(bytes, options)
 }
 
-impl Options {
-    /// The inputs keep their values through a run.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Lets activations overwrite the inputs, which takes the least memory.
-    ///
-    /// The model then runs only through [`feed_and_run`](kernlet_ops::int8::Network::feed_and_run).
-    pub fn reuse_input(mut self, on: bool) -> Self {
-        self.reuse_input = on;
-        self
-    }
-}
-
-/// Imports the bytes of a `.tflite` file, which may lie at any address.
+/// Imports the bytes of a `.tflite` file of int8 layers. They may lie at any address.
 pub fn import(bytes: &[u8], options: &Options) -> Result<Model, Error> {
-    let mut graph = Graph::read(bytes)?;
-    fold::constants(&mut graph)?;
-    support::check(&graph)?;
-    convert::model(&graph, options)
+    int8::import(bytes, options)
 }
 
 /// Imports a `.tflite` file.

@@ -8,14 +8,8 @@ use kernlet_ops::int8::Quantisation;
 
 use crate::Error;
 use crate::fault::{Result, count};
+use crate::schema::{QuantizationDetails, SparsityParameters, TensorType};
 use crate::table::List;
-
-/// The schema's numbers for types.
-pub(crate) const FLOAT32: i8 = 0;
-pub(crate) const INT32: i8 = 2;
-pub(crate) const UINT8: i8 = 3;
-pub(crate) const INT64: i8 = 4;
-pub(crate) const INT8: i8 = 9;
 
 /// The bytes of a constant.
 #[derive(Clone)]
@@ -38,7 +32,8 @@ impl Deref for Data<'_> {
 #[derive(Clone)]
 pub(crate) struct Tensor<'a> {
     pub(crate) number: usize,
-    pub(crate) element: i8,
+    pub(crate) name: List<'a, u8>,
+    pub(crate) element: TensorType,
     /// -1 stands for an extent that follows from the operator's input.
     pub(crate) shape: Vec<i32>,
     /// Empty unless it is a constant.
@@ -47,17 +42,19 @@ pub(crate) struct Tensor<'a> {
     pub(crate) zero_points: List<'a, i64>,
     /// The axis that its scales lie along.
     pub(crate) axis: i32,
+    /// Any quantisation that is not by a scale for each step along one axis.
+    pub(crate) details: QuantizationDetails,
     pub(crate) variable: bool,
-    pub(crate) sparse: bool,
+    pub(crate) sparsity: Option<SparsityParameters<'a>>,
 }
 
 impl Tensor<'_> {
     /// Its type, if a model can take or give that.
     pub(crate) fn edge_type(&self) -> Option<ElementType> {
         match self.element {
-            INT8 => Some(ElementType::I8),
-            UINT8 => Some(ElementType::U8),
-            FLOAT32 => Some(ElementType::F32),
+            TensorType::INT8 => Some(ElementType::I8),
+            TensorType::UINT8 => Some(ElementType::U8),
+            TensorType::FLOAT32 => Some(ElementType::F32),
             _ => None,
         }
     }
@@ -111,7 +108,7 @@ impl Tensor<'_> {
 
     /// The numbers in a constant of `INT32` or `INT64`.
     pub(crate) fn integers(&self) -> Result<Vec<i64>> {
-        let size = if self.element == INT64 { 8 } else { 4 };
+        let size = if self.element == TensorType::INT64 { 8 } else { 4 };
         self.check_len(size)?;
         Ok(match size {
             8 => self.data.as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes)).collect(),

@@ -5,33 +5,34 @@ use std::rc::Rc;
 use kernlet_core::ElementType;
 use kernlet_ops::int8::{Builder, Quantisation};
 
+use super::{Kind, Layers};
 use crate::fault::{Result, require};
-use crate::graph::{Graph, Kind, Operator};
+use crate::file::Operator;
 use crate::tensor::{Data, Tensor, product};
 
 /// As much as a model's weights may take. Many operators can share one buffer, so the file's size is no bound.
 const MAX_BYTES: usize = 256 << 20;
 
-/// Takes those operators out of the graph.
-pub(crate) fn constants(graph: &mut Graph<'_>) -> crate::error::Result<()> {
+/// Takes those operators out of the list.
+pub(super) fn constants(layers: &mut Layers<'_>) -> crate::error::Result<()> {
     let mut spare = MAX_BYTES;
-    for operator in std::mem::take(&mut graph.operators) {
-        match fold(graph, &operator, &mut spare).map_err(|fault| fault.at(operator.place()))? {
-            Some(constant) => _ = graph.folded.insert(constant.number, constant),
-            None => graph.operators.push(operator),
+    for operator in std::mem::take(&mut layers.operators) {
+        match fold(layers, &operator, &mut spare).map_err(|fault| fault.at(operator.place()))? {
+            Some(constant) => _ = layers.folded.insert(constant.number, constant),
+            None => layers.operators.push(operator),
         }
     }
     Ok(())
 }
 
 /// The operator's result, if that is a constant. What is not supported is left for the check that lists it all.
-fn fold<'a>(graph: &Graph<'a>, operator: &Operator<'_>, spare: &mut usize) -> Result<Option<Tensor<'a>>> {
+fn fold<'a>(layers: &Layers<'a>, operator: &Operator<'_>, spare: &mut usize) -> Result<Option<Tensor<'a>>> {
     let (Some(kind @ (Kind::Quantise | Kind::Dequantise | Kind::Reshape)), &[Some(x)], &[y]) =
-        (operator.kind, &operator.inputs[..], &operator.outputs[..])
+        (Kind::of(operator), &operator.inputs[..], &operator.outputs[..])
     else {
         return Ok(None);
     };
-    let (x, y) = (graph.tensor(x)?, graph.tensor(y)?);
+    let (x, y) = (layers.tensor(x)?, layers.tensor(y)?);
     let from_float = x.edge_type().map(|element| element == ElementType::F32);
     let to_float = y.edge_type().map(|element| element == ElementType::F32);
     let supported = match kind {
@@ -39,7 +40,12 @@ fn fold<'a>(graph: &Graph<'a>, operator: &Operator<'_>, spare: &mut usize) -> Re
         Kind::Quantise => from_float.is_some() && to_float == Some(false),
         _ => from_float == Some(false) && to_float == Some(true),
     };
-    if !supported || x.data.is_empty() || x.sparse || x.variable || graph.inputs.contains(&x.number) {
+    if !supported
+        || x.data.is_empty()
+        || x.sparsity.is_some()
+        || x.variable
+        || layers.main.inputs.contains(&x.number)
+    {
         return Ok(None);
     }
     let (old_shape, shape) = (x.shape()?, y.shape_for(&x.shape()?)?);

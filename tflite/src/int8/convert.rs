@@ -5,28 +5,33 @@ use std::collections::HashMap;
 use kernlet_core::Error as Rule;
 use kernlet_ops::int8::{Builder, Filters, Fused, Model, Quantisation, Value, Window};
 
+use super::{Kind, Layers, activation};
 use crate::fault::{Fault, Result, count, require};
-use crate::graph::{Graph, Kind, Operator};
+use crate::file::Operator;
+use crate::schema::{
+    ActivationFunctionType as Activation, Conv2DOptions, DepthwiseConv2DOptions, Padding, Pool2DOptions,
+    SoftmaxOptions, TensorType,
+};
 use crate::tensor::Tensor;
 use crate::{Error, Options};
 
 struct Converter<'a> {
-    graph: &'a Graph<'a>,
+    layers: &'a Layers<'a>,
     builder: Builder,
     /// By the tensor's number.
     values: HashMap<usize, Value>,
     /// By their bytes and type, so that those which several tensors share are stored once.
-    constants: HashMap<(*const [u8], i8), Value>,
+    constants: HashMap<(*const [u8], TensorType), Value>,
 }
 
-pub(crate) fn model(graph: &Graph<'_>, options: &Options) -> std::result::Result<Model, Error> {
+pub(super) fn model(layers: &Layers<'_>, options: &Options) -> std::result::Result<Model, Error> {
     let mut converter =
-        Converter { graph, builder: Builder::new(), values: HashMap::new(), constants: HashMap::new() };
+        Converter { layers, builder: Builder::new(), values: HashMap::new(), constants: HashMap::new() };
     converter.builder.reuse_input(options.reuse_input);
-    for (n, &number) in graph.inputs.iter().enumerate() {
+    for (n, &number) in layers.main.inputs.iter().enumerate() {
         converter.input(number).map_err(|fault| fault.at(format!("input {n}")))?;
     }
-    for operator in &graph.operators {
+    for operator in &layers.operators {
         converter.operator(operator).map_err(|fault| fault.at(operator.place()))?;
     }
     converter.finish().map_err(|fault| fault.at("the model's outputs".into()))
@@ -34,14 +39,14 @@ pub(crate) fn model(graph: &Graph<'_>, options: &Options) -> std::result::Result
 
 impl<'a> Converter<'a> {
     fn input(&mut self, number: usize) -> Result<()> {
-        let tensor = self.graph.tensor(number)?;
+        let tensor = self.layers.tensor(number)?;
         let value = self.builder.input(tensor.element()?, &tensor.shape()?, tensor.quantisation(0)?)?;
         self.define(number, value)
     }
 
     fn finish(mut self) -> Result<Model> {
         let outputs =
-            self.graph.outputs.iter().map(|&number| self.value(number)).collect::<Result<Vec<_>>>()?;
+            self.layers.main.outputs.iter().map(|&number| self.value(number)).collect::<Result<Vec<_>>>()?;
         Ok(self.builder.finish(&outputs)?)
     }
 
@@ -56,7 +61,7 @@ impl<'a> Converter<'a> {
         if let Some(&value) = self.values.get(&number) {
             return Ok(value);
         }
-        let tensor = self.graph.tensor(number)?;
+        let tensor = self.layers.tensor(number)?;
         if tensor.data.is_empty() {
             return Err(Error::Damaged(format!("tensor {number} is read before it is written")).into());
         }
@@ -70,18 +75,18 @@ impl<'a> Converter<'a> {
     }
 
     fn operator(&mut self, operator: &Operator<'_>) -> Result<()> {
-        let graph = self.graph;
+        let layers = self.layers;
         let number = |n: usize| operator.input(n).ok_or(Rule::Operand("an input is missing"));
-        let tensor = |n: usize| Ok::<_, Fault>(graph.tensor(number(n)?)?);
-        let result = graph.tensor(operator.outputs[0])?;
+        let tensor = |n: usize| Ok::<_, Fault>(layers.tensor(number(n)?)?);
+        let result = layers.tensor(operator.outputs[0])?;
         let (x, to) = (self.value(number(0)?)?, result.quantisation(0)?);
-        let fused = match operator.activation()? {
-            1 => Fused::Relu,
-            2 => Fused::Unit,
-            3 => Fused::Relu6,
+        let fused = match activation(operator)? {
+            Activation::RELU => Fused::Relu,
+            Activation::RELU_N1_TO_1 => Fused::Unit,
+            Activation::RELU6 => Fused::Relu6,
             _ => Fused::None,
         };
-        let kind = operator.kind.ok_or(Rule::Operand("the operator is unknown"))?;
+        let kind = Kind::of(operator).ok_or(Rule::Operand("the operator is unknown"))?;
         let y = match kind {
             Kind::Conv | Kind::Depthwise | Kind::FullyConnected => {
                 let bias = operator.input(2).map(|_| tensor(2)).transpose()?;
@@ -91,7 +96,10 @@ impl<'a> Converter<'a> {
                 // As in TFLite Micro, the bytes are not rescaled, and the activation is in the result's terms.
                 let x = self.builder.reshape(x, x.port().shape(), to)?;
                 let pool = if kind == Kind::MaxPool { Builder::max_pool } else { Builder::average_pool };
-                pool(&mut self.builder, x, pair(operator, 3, 0)?, window(operator, None)?, fused)?
+                let Pool2DOptions { padding, stride_h, stride_w, filter_height, filter_width, .. } =
+                    operator.options()?;
+                let window = window(padding, [stride_h, stride_w], [1, 1])?;
+                pool(&mut self.builder, x, pair([filter_height, filter_width])?, window, fused)?
             }
             Kind::Add => {
                 let other = self.value(number(1)?)?;
@@ -118,7 +126,7 @@ impl<'a> Converter<'a> {
             Kind::Softmax => {
                 let in_256ths = to.zero_point == -128 && (to.scale * 256.0 - 1.0).abs() < 0.001;
                 require(in_256ths, "a softmax's result must have the scale 1/256 and the zero point -128")?;
-                self.builder.softmax(x, operator.option(0)?.unwrap_or(0.0))?
+                self.builder.softmax(x, operator.options::<SoftmaxOptions>()?.beta)?
             }
             Kind::Quantise => self.builder.quantise(x, result.element()?, to)?,
             Kind::Dequantise => self.builder.dequantise(x)?,
@@ -146,7 +154,7 @@ impl<'a> Converter<'a> {
         to: Quantisation,
     ) -> Result<Value> {
         let (shape, scales) = (weights.shape()?, weights.scales.iter().collect::<Vec<_>>());
-        let axis = if operator.kind == Some(Kind::Depthwise) { 3 } else { 0 };
+        let axis = if Kind::of(operator) == Some(Kind::Depthwise) { 3 } else { 0 };
         require(
             scales.len() == 1 || weights.axis == axis,
             "the weights' scales must follow the output channels",
@@ -155,29 +163,33 @@ impl<'a> Converter<'a> {
         let bias: Vec<_> = bias.into_iter().map(|bias| bias as i32).collect();
         let filters = Filters::new(&shape, bytemuck::cast_slice(&weights.data), &scales);
         let filters = if bias.is_empty() { filters } else { filters.bias(&bias) };
-        Ok(match operator.kind {
-            Some(Kind::Conv) => self.builder.conv(x, &filters, window(operator, Some(4))?, fused, to),
+        Ok(match Kind::of(operator) {
+            Some(Kind::Conv) => {
+                let options: Conv2DOptions = operator.options()?;
+                let dilation = [options.dilation_h_factor, options.dilation_w_factor];
+                let window = window(options.padding, [options.stride_h, options.stride_w], dilation)?;
+                self.builder.conv(x, &filters, window, fused, to)
+            }
             Some(Kind::Depthwise) => {
-                self.builder.depthwise_conv(x, &filters, window(operator, Some(5))?, fused, to)
+                let options: DepthwiseConv2DOptions = operator.options()?;
+                let dilation = [options.dilation_h_factor, options.dilation_w_factor];
+                let window = window(options.padding, [options.stride_h, options.stride_w], dilation)?;
+                self.builder.depthwise_conv(x, &filters, window, fused, to)
             }
             _ => self.builder.fully_connected(x, &filters, fused, to),
         }?)
     }
 }
 
-/// From options that start with the padding and the strides, and may have dilations at this field.
-fn window(operator: &Operator<'_>, dilation: Option<u16>) -> Result<Window> {
-    let window = match operator.option::<i8>(0)? {
-        None | Some(0) => Window::SAME,
-        Some(1) => Window::VALID,
-        Some(_) => return Err(Rule::Operand("the padding must be SAME or VALID").into()),
+fn window(padding: Padding, stride: [i32; 2], dilation: [i32; 2]) -> Result<Window> {
+    let window = match padding {
+        Padding::SAME => Window::SAME,
+        Padding::VALID => Window::VALID,
+        _ => return Err(Rule::Operand("the padding must be SAME or VALID").into()),
     };
-    let dilation = dilation.map_or(Ok([1; 2]), |field| pair(operator, field, 1))?;
-    Ok(window.stride(pair(operator, 1, 0)?).dilation(dilation))
+    Ok(window.stride(pair(stride)?).dilation(pair(dilation)?))
 }
 
-/// A height and a width, from options that have the width at `field` and the height after it.
-fn pair(operator: &Operator<'_>, field: u16, default: i32) -> Result<[usize; 2]> {
-    let get = |field| count(operator.option(field)?.unwrap_or(default).into());
-    Ok([get(field + 1)?, get(field)?])
+fn pair([height, width]: [i32; 2]) -> Result<[usize; 2]> {
+    Ok([count(height.into())?, count(width.into())?])
 }

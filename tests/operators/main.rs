@@ -1,0 +1,39 @@
+//! Holds each TFLite operator to what the reference runtimes gave for the same small model.
+//!
+//! To add a case, write it in its family's file, with the calls of [`rig::Maker`]:
+//!
+//! ```
+//! for element in [FLOAT32, INT8, UINT8] {
+//!     all.add(format!("softmax-{}", name(element)), |m| {
+//!         let x = m.input(tensor(element, &[2, 5]));
+//!         m.op(SOFTMAX, &[x], table!(SoftmaxOptions { beta: 1.0 }), result(element));
+//!     });
+//! }
+//! ```
+//!
+//! Then record the family and run it. The name of a case seeds its numbers, so no other case changes.
+//!
+//! ```sh
+//! pip install ai-edge-litert tflite-micro
+//! python tests/operators/record.py activations
+//! cargo test --workspace --test operators activations::evaluator    # or soft, vulkan, gles
+//! ```
+//!
+//! `KERNLET_CASE=softmax` runs only the cases with that in their names.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod rig;
+#[path = "../models/writer.rs"]
+mod writer;
+
+mod activations;
+mod arithmetic;
+mod detection;
+mod models;
+mod movement;
+mod products;
+mod recurrent;
+mod reductions;
+mod signal;
+mod windows;

@@ -1,0 +1,137 @@
+//! Runs cases, and compares their outputs with the records.
+
+use kernlet::Device;
+use kernlet::graph::{Element, Graph, Target};
+use kernlet::ops::program::Session;
+use kernlet::tflite::{Options, import_graph};
+
+use super::record::{Output, recorded};
+use super::{Cases, Maker};
+use crate::common;
+
+/// The most that floats may differ by, as the norm of the difference over that of the reference.
+const FLOAT_TOLERANCE: f64 = 1e-3;
+
+/// For each run, the bytes of each input or output.
+type Runs = Vec<Vec<Vec<u8>>>;
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+
+pub(crate) fn check_evaluated(cases: &Cases, _name: &str) {
+    check(cases, evaluate);
+}
+
+pub(crate) fn check_compiled(cases: &Cases, backend: &'static str) {
+    let target = common::Target::named(backend);
+    if target.is_present() {
+        let device = target.open();
+        check(cases, |graph, inputs| run_compiled(&device, graph, inputs));
+        assert_eq!(kernlet::vulkan::validation_messages(), 0, "the validation layer objected");
+    }
+}
+
+pub(crate) fn evaluate(graph: &Graph, inputs: &Runs) -> Outcome<Runs> {
+    let mut evaluator = graph.evaluator();
+    inputs.iter().map(|run| Ok(evaluator.run(&run.iter().map(Vec::as_slice).collect::<Vec<_>>())?)).collect()
+}
+
+pub(crate) fn run_compiled(device: &Device, graph: &Graph, inputs: &Runs) -> Outcome<Runs> {
+    let compiled = graph.compile(&Target::device(device))?;
+    let session = Session::load(device, &compiled.program())?;
+    let run = |inputs: &Vec<Vec<u8>>| {
+        for (index, bytes) in inputs.iter().enumerate() {
+            device.write(session.input_bytes(index)?, bytes)?;
+        }
+        session.run(&device.encoder())?;
+        (0..graph.outputs().len()).map(|index| Ok(device.to_vec(session.output_bytes(index)?)?)).collect()
+    };
+    let outputs = inputs.iter().map(run).collect();
+    session.free(device)?;
+    outputs
+}
+
+fn check(cases: &Cases, run: impl Fn(&Graph, &Runs) -> Outcome<Runs>) {
+    let (mut records, filter) = (recorded(cases.family), std::env::var("KERNLET_CASE").unwrap_or_default());
+    let mut wrong = Vec::new();
+    for (name, case) in &cases.all {
+        let record = records.remove(name);
+        if name.contains(&filter) {
+            wrong.extend(check_case(case, record, &run).err().map(|error| format!("{name}: {error}")));
+        }
+    }
+    wrong.extend(records.keys().map(|name| format!("{name}: it is recorded, but is no case")));
+    assert!(wrong.is_empty(), "{} of {} cases fail:\n{}", wrong.len(), cases.all.len(), wrong.join("\n"));
+}
+
+fn check_case(
+    case: &Maker,
+    record: Option<Vec<Output>>,
+    run: impl Fn(&Graph, &Runs) -> Outcome<Runs>,
+) -> Outcome<()> {
+    let graph = match (import_graph(&case.writer.bytes(), &Options::new()), case.refusal) {
+        (Err(error), Some(words)) if error.to_string().contains(words) => return Ok(()),
+        (Ok(_), Some(_)) => return Err("it is not refused".into()),
+        (imported, _) => imported?.graph,
+    };
+    let (record, runs) = (record.ok_or("it is not recorded")?, run(&graph, &case.inputs)?);
+    assert_eq!(record.len(), graph.outputs().len());
+    for (index, (expected, (_, value))) in record.iter().zip(graph.outputs()).enumerate() {
+        let declared = case.writer.tensors[case.writer.results()[index] as usize].element;
+        let is_pair = matches!(declared, super::COMPLEX64 | super::UINT64);
+        let shape = &value.shape()[..value.shape().len() - usize::from(is_pair)];
+        if shape != expected.shape {
+            return Err(format!("output {index} has the shape {shape:?}, not {:?}", expected.shape).into());
+        }
+        let got: Vec<u8> = runs.iter().flat_map(|outputs| outputs[index].clone()).collect();
+        compare(value.element(), &got, &expected.bytes, case.tolerance)
+            .map_err(|why| format!("output {index}: {why}"))?;
+    }
+    Ok(())
+}
+
+fn compare(element: Element, got: &[u8], expected: &[u8], tolerance: i64) -> Result<(), String> {
+    let (got, expected) = (numbers(element, got), numbers(element, expected));
+    if got.len() != expected.len() {
+        return Err(format!("it has {} elements over all runs, not {}", got.len(), expected.len()));
+    }
+    // Infinities and NaNs must be where the reference has them.
+    let gap = |(a, b): (&f64, &f64)| match (a - b).abs() {
+        _ if a == b || (a.is_nan() && b.is_nan()) => 0.0,
+        gap if gap.is_nan() => f64::INFINITY,
+        gap => gap,
+    };
+    let gaps: Vec<f64> = got.iter().zip(&expected).map(gap).collect();
+    let worst = (0..gaps.len()).rev().max_by(|&a, &b| gaps[a].total_cmp(&gaps[b])).unwrap();
+    let squares = |numbers: &mut dyn Iterator<Item = &f64>| numbers.map(|x| x * x).sum::<f64>();
+    let is_close = if element.is_float() {
+        squares(&mut gaps.iter()).sqrt()
+            <= FLOAT_TOLERANCE * squares(&mut expected.iter().filter(|x| x.is_finite())).sqrt()
+    } else {
+        gaps[worst] <= tolerance as f64
+    };
+    if is_close {
+        return Ok(());
+    }
+    let count = gaps.iter().filter(|&&gap| gap > 0.0).count();
+    Err(format!(
+        "element {worst} is {}, not {} ({count} of {} differ)",
+        got[worst],
+        expected[worst],
+        gaps.len()
+    ))
+}
+
+/// The elements that these bytes hold.
+pub(crate) fn numbers(element: Element, bytes: &[u8]) -> Vec<f64> {
+    let number = |bytes: &[u8]| {
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
+        match element {
+            Element::F32 => f32::from_bits(bits as u32).into(),
+            Element::F16 => half::f16::from_bits(bits as u16).to_f64(),
+            Element::I8 => (bits as i8).into(),
+            Element::I16 => (bits as i16).into(),
+            Element::I32 => (bits as i32).into(),
+            _ => bits as f64,
+        }
+    };
+    bytes.chunks(element.size()).map(number).collect()
+}

@@ -1,0 +1,7 @@
+//! Cases for the operators on signals.
+
+use crate::rig::*;
+
+family!(cases);
+
+fn cases(_all: &mut Cases) {}

@@ -1,0 +1,7 @@
+//! Cases for pooling and resizing.
+
+use crate::rig::*;
+
+family!(cases);
+
+fn cases(_all: &mut Cases) {}

@@ -1,0 +1,5 @@
+//! Activation functions.
+
+use super::*;
+
+pub(super) const OPERATORS: &[Entry] = &[];

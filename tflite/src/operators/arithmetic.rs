@@ -1,0 +1,5 @@
+//! Arithmetic, comparisons and conversions.
+
+use super::*;
+
+pub(super) const OPERATORS: &[Entry] = &[];

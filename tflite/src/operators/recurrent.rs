@@ -1,0 +1,7 @@
+//! Recurrent layers.
+
+use super::*;
+
+pub(super) const OPERATORS: &[Entry] = &[];
+
+pub(super) const CUSTOM: &[CustomEntry] = &[];

@@ -1,0 +1,5 @@
+//! Reductions along axes.
+
+use super::*;
+
+pub(super) const OPERATORS: &[Entry] = &[];

@@ -1,0 +1,7 @@
+//! Pooling and resizing.
+
+use super::*;
+
+pub(super) const OPERATORS: &[Entry] = &[];
+
+pub(super) const CUSTOM: &[CustomEntry] = &[];
