@@ -15,6 +15,7 @@
 //! }
 //! ```
 
+mod describe;
 mod error;
 mod fault;
 mod file;
@@ -30,6 +31,8 @@ mod tensor;
 
 use std::path::Path;
 
+#[doc(hidden)]
+pub use describe::{Declared, Description, describe};
 pub use error::Error;
 pub use importer::Imported;
 use kernlet_ops::int8::Model;
