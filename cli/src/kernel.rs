@@ -14,7 +14,7 @@ use crate::parse;
 /// The kernel, and how to compile it.
 #[derive(clap::Args)]
 pub(crate) struct KernelArgs {
-    /// A .wgsl, .spv or .knl file
+    /// A .wgsl, .spv or .knl file; `compile` also takes a .tflite model
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
     /// The entry point, if there are several
@@ -53,10 +53,21 @@ pub(crate) enum Built<'a> {
 }
 
 impl KernelArgs {
+    pub(crate) fn has_extension(&self, wanted: &str) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+    }
+
+    /// Whether any flag but `--board` is given.
+    pub(crate) fn has_options(&self) -> bool {
+        let lists = [&self.set, &self.define, &self.define_type];
+        self.entry.is_some()
+            || self.loop_bound.is_some()
+            || self.fraction_bits.is_some()
+            || lists.iter().any(|list| !list.is_empty())
+    }
+
     pub(crate) fn read(&self) -> Result<Kernel> {
-        let is = |wanted: &str| {
-            self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-        };
+        let is = |wanted| self.has_extension(wanted);
         if is("knl") {
             return self.read_package().with_context(|| format!("cannot use {}", self.path.display()));
         }

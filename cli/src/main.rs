@@ -5,6 +5,7 @@ mod bindings;
 mod commands;
 mod device;
 mod kernel;
+mod model;
 mod output;
 mod parse;
 mod timeout;
@@ -32,10 +33,12 @@ enum Command {
     Check(Box<commands::check::Args>),
     /// Step through a kernel in software, with gdb's commands
     Debug(Box<commands::run::Args>),
-    /// Compile a kernel to a package, or to one of its forms
+    /// Compile a kernel to a package, or to one of its forms; or a model to a stored program
     Compile(Box<commands::compile::Args>),
-    /// Run an int8 .tflite model on a .npy file or a picture, and print the best classes
+    /// Run a model on .npy files or a picture, and print the best classes
     Infer(Box<commands::infer::Args>),
+    /// Show a model's inputs, outputs, steps and memory, or what it needs that is missing
+    Inspect(Box<commands::inspect::Args>),
     /// Check a device for known driver faults, and print a report
     Selftest(commands::selftest::Args),
     /// Time a few ops on each backend, and say whether the GPU or the CPU is faster
@@ -52,6 +55,7 @@ fn main() -> ExitCode {
         Command::Debug(args) => commands::debug::execute(&args),
         Command::Compile(args) => commands::compile::execute(&args),
         Command::Infer(args) => commands::infer::execute(&args),
+        Command::Inspect(args) => commands::inspect::execute(&args),
         Command::Selftest(args) => commands::selftest::execute(&args),
         Command::Bench(args) => commands::bench::execute(&args),
         Command::Completions(args) => commands::completions::execute(&args),

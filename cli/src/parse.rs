@@ -32,6 +32,11 @@ pub(crate) fn zeros(text: &str) -> Result<(String, Zeros), String> {
     Ok((binding, Zeros { element, shape: numbers(shape)? }))
 }
 
+/// `1x64x64x3`.
+pub(crate) fn shape(text: &str) -> Result<Box<[usize]>, String> {
+    numbers(text).map(Vec::into_boxed_slice)
+}
+
 fn numbers<T: std::str::FromStr>(text: &str) -> Result<Vec<T>, String> {
     let number = |part: &str| part.trim().parse().map_err(|_| format!("`{part}` is not a count"));
     text.split(['x', 'X', ',']).map(number).collect()

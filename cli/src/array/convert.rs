@@ -87,6 +87,14 @@ pub(super) fn convert_number(
     })
 }
 
+/// The nearest `f64` to one element.
+pub(crate) fn value(element: ElementType, item: &[u8]) -> f64 {
+    match decode(element, item) {
+        Number::Int(value) => value as f64,
+        Number::Float(value) => value,
+    }
+}
+
 fn is_signed(element: ElementType) -> bool {
     matches!(element, ElementType::I8 | ElementType::I16 | ElementType::I32 | ElementType::I64)
 }

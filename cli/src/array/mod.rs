@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use kernlet::ElementType;
 use npyz::{DType, TypeChar, TypeStr};
 
+pub(crate) use self::convert::value;
 pub(crate) use self::layout::{LaidOut, Target};
 
 /// The element types, in the order in which messages list them.
@@ -31,6 +32,12 @@ impl Array {
             .try_reserve_exact(len)
             .with_context(|| format!("{len} bytes do not fit in memory"))?;
         Ok(Self { dtype: dtype_of(element), shape: shape.to_vec(), bytes: vec![0; len] })
+    }
+
+    /// An array of one axis.
+    pub(crate) fn of_floats(floats: impl Iterator<Item = f32>) -> Self {
+        let bytes: Vec<u8> = floats.flat_map(f32::to_le_bytes).collect();
+        Self { dtype: dtype_of(ElementType::F32), shape: vec![bytes.len() as u64 / 4], bytes }
     }
 
     pub(crate) fn shape(&self) -> &[u64] {

@@ -1,14 +1,16 @@
-//! `kernlet compile`: writes a package, or one form of a kernel.
+//! `kernlet compile`: writes a package, one form of a kernel, or a model's stored program.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use kernlet::Board;
 use kernlet::compiler::Native;
 use kernlet::compiler::bytecode::listing;
 use kernlet::package::FormKind;
 
 use crate::kernel::{Built, KernelArgs};
+use crate::model::{ImportArgs, ModelFile};
 use crate::output;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,9 +58,26 @@ pub(crate) struct Args {
     /// Put the source and its line numbers in the package
     #[arg(long)]
     debug: bool,
+    #[command(flatten)]
+    import: ImportArgs,
 }
 
 pub(crate) fn execute(args: &Args) -> Result<()> {
+    if args.kernel.has_extension("tflite") { compile_model(args) } else { compile_kernel(args) }
+}
+
+fn compile_model(args: &Args) -> Result<()> {
+    ensure!(
+        !args.kernel.has_options() && args.emit.is_none() && args.forms.is_empty() && !args.debug,
+        "a model takes only `--board`, `--signature`, `--shape` and `-o`; the other flags are for kernels"
+    );
+    let file = ModelFile::read(&args.kernel.path, &args.import)?;
+    output::check(args.output.as_deref().as_slice(), &[&args.kernel.path])?;
+    deliver(args, &file.store(args.kernel.board.unwrap_or(Board::PORTABLE))?)
+}
+
+fn compile_kernel(args: &Args) -> Result<()> {
+    ensure!(!args.import.is_set(), "`--signature` and `--shape` are for a `.tflite` model");
     ensure!(
         args.forms.iter().all(|form| form.kind().is_ok()),
         "a package cannot hold Rust; `--emit` prints it"
@@ -104,7 +123,10 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
             bail!("`--listing` is for bytecode; GLSL and Rust are text already, and `spirv-dis` lists SPIR-V")
         }
     };
-    let bytes = listing.as_ref().map_or(bytes, String::as_bytes);
+    deliver(args, listing.as_ref().map_or(bytes, String::as_bytes))
+}
+
+fn deliver(args: &Args, bytes: &[u8]) -> Result<()> {
     if let Some(path) = &args.output {
         return output::save(&[(path, Box::new(|file| file.write_all(bytes)))]);
     }

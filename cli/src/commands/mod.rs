@@ -7,5 +7,6 @@ pub(crate) mod completions;
 pub(crate) mod debug;
 pub(crate) mod devices;
 pub(crate) mod infer;
+pub(crate) mod inspect;
 pub(crate) mod run;
 pub(crate) mod selftest;

@@ -56,3 +56,8 @@ pub(crate) fn print(bytes: &[u8]) -> Result<()> {
         _ => Ok(()),
     }
 }
+
+/// Keeps a file's text from steering the terminal.
+pub(crate) fn inert(text: &str) -> String {
+    text.trim_end().replace(char::is_control, " ")
+}

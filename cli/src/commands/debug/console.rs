@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use kernlet::debug::{Event, Session, Site, Step, Target, Value};
 
 use super::prompt::Prompt;
+use crate::output::inert;
 use crate::timeout::Timeout;
 use crate::{output, parse};
 
@@ -202,11 +203,6 @@ impl Console {
 
 fn count(text: &str) -> Result<u32> {
     text.trim().parse().ok().with_context(|| format!("`{}` is not a number", text.escape_debug()))
-}
-
-/// Keeps a kernel's text from steering the terminal.
-fn inert(text: &str) -> String {
-    text.trim_end().replace(char::is_control, " ")
 }
 
 fn line(site: &Site) -> String {

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use kernlet::ElementType;
-use kernlet::ops::int8::{Model, Port};
+use kernlet::ops::int8::Quantisation;
 
 use super::picture::{self, Picture};
 use crate::array::Array;
+use crate::model::{Model, Port};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -18,7 +19,7 @@ pub(super) struct InputArgs {
     /// The .npy holds real values: quantise them with the input's scale and zero point
     #[arg(long, alias = "quantize")]
     quantise: bool,
-    /// What a picture's pixels stand for: `auto`, `full` (black to white is the input's whole range), `signed`
+    /// What a picture's pixels stand for: `auto` (the model's own normalisation, or else `full`), `full` (black to white is the input's whole range), `signed`
     /// (its bytes are int8 already), or the real values of black and white, as in `0,1`
     #[arg(long, value_name = "RULE", default_value = "auto", value_parser = rule, allow_hyphen_values = true)]
     pixels: Rule,
@@ -44,6 +45,19 @@ fn rule(text: &str) -> Result<Rule, String> {
     }
 }
 
+/// What a file holds.
+pub(super) enum Given {
+    Array(Array),
+    Picture(Picture),
+}
+
+impl Given {
+    /// That of an array. A picture takes the model's, and has none.
+    pub(super) fn shape(&self) -> &[u64] {
+        if let Self::Array(array) = self { array.shape() } else { &[] }
+    }
+}
+
 /// The inputs of one or more inferences.
 pub(super) struct Batch {
     pub len: usize,
@@ -63,25 +77,33 @@ impl Batch {
 }
 
 impl InputArgs {
-    pub(super) fn read(&self, model: &Model) -> Result<Batch> {
-        let (given, wanted) = (self.files.len(), model.inputs().len());
+    pub(super) fn read(&self) -> Result<Vec<Given>> {
+        let read = |path| match std::fs::read(path)? {
+            file if Array::is_numpy(&file) => Array::parse(file).map(Given::Array),
+            file => Picture::decode(&file).map(Given::Picture),
+        };
+        let named = |path| read(path).with_context(|| format!("cannot read {}", Path::display(path)));
+        self.files.iter().map(PathBuf::as_path).map(named).collect()
+    }
+
+    pub(super) fn batch(&self, contents: Vec<Given>, model: &Model) -> Result<Batch> {
+        let (given, wanted) = (self.files.len(), model.outline.inputs.len());
         ensure!(
             given == wanted,
             "give one `--in` for each of the model's inputs: it has {wanted}, not {given}"
         );
         let mut batch = Batch { len: 0, stacks: Vec::new(), pictures: Vec::new() };
-        for (path, port) in self.files.iter().zip(model.inputs()) {
-            let unfit = || format!("cannot give {} to the model", path.display());
-            let unread = || format!("cannot read {}", path.display());
-            let file = std::fs::read(path).with_context(unread)?;
-            let stack = if Array::is_numpy(&file) {
-                self.array(Array::parse(file).with_context(unread)?, port).with_context(unfit)?
-            } else {
-                batch.pictures.push(path.clone());
-                let picture = Picture::decode(&file).with_context(unread)?;
-                self.picture(&picture, path, model, port).with_context(unfit)?
+        for (n, (path, content)) in self.files.iter().zip(contents).enumerate() {
+            let port = &model.outline.inputs[n];
+            let stack = match content {
+                Given::Array(array) => self.array(array, port),
+                Given::Picture(picture) => {
+                    batch.pictures.push(path.clone());
+                    self.picture(&picture, path, port, model.metadata.normalisation(n))
+                }
             };
-            let len = stack.len() / (port.elements() * port.element().size());
+            let stack = stack.with_context(|| format!("cannot give {} to the model", path.display()))?;
+            let len = stack.len() / port.bytes();
             ensure!(
                 batch.stacks.is_empty() || len == batch.len,
                 "{} stacks {len} inputs, but {} stacks {}",
@@ -100,26 +122,32 @@ impl InputArgs {
         ensure!(
             fits(&shape, port) || shape.split_first().is_some_and(|(_, rest)| fits(rest, port)),
             "its shape is {shape:?}, but the model takes {:?}, or several of those stacked on a first axis",
-            port.shape()
+            port.shape
         );
         ensure!(array.len() > 0, "it stacks no inputs");
-        if port.element() == ElementType::F32 {
-            return Ok(array.convert(ElementType::F32, false)?.bytes);
+        if port.levels().is_none() {
+            return Ok(array.convert(port.element, false)?.bytes);
         }
         if !self.quantise {
             let rule = "without `--quantise`, it must hold values that are quantised already";
-            return Ok(array.convert(port.element(), false).context(rule)?.bytes);
+            return Ok(array.convert(port.element, false).context(rule)?.bytes);
         }
         let reals = array.convert(ElementType::F32, false)?.bytes;
         let reals = reals.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
         if let Some(n) = reals.clone().position(f32::is_nan) {
             bail!("its element {n} is NaN, which cannot be quantised");
         }
-        Ok(encode(reals, port))
+        encode(reals, port)
     }
 
-    fn picture(&self, picture: &Picture, path: &Path, model: &Model, port: &Port) -> Result<Vec<u8>> {
-        let size = picture::size_of(port.shape())?;
+    fn picture(
+        &self,
+        picture: &Picture,
+        path: &Path,
+        port: &Port,
+        normalisation: &[[f32; 2]],
+    ) -> Result<Vec<u8>> {
+        let size = picture::size_of(&port.shape)?;
         let signed = match self.pixels {
             Rule::Auto if picture.holds_int8(size) => {
                 crate::warn(format_args!(
@@ -131,44 +159,56 @@ impl InputArgs {
             rule => matches!(rule, Rule::Signed),
         };
         let pixels = picture.pixels(size, signed);
-        let (black, white) = match (self.pixels, port.element()) {
+        let (black, white) = match (self.pixels, port.element) {
             (Rule::Real { black, white }, _) => (black, white),
-            (_, ElementType::I8) => return Ok(pixels.iter().map(|pixel| pixel ^ 0x80).collect()),
+            // TFLite's own libraries give such an input the pixels, whatever the metadata says.
             (_, ElementType::U8) => return Ok(pixels),
-            _ => float_range(model).context("say what its floats take with `--pixels BLACK,WHITE`")?,
+            (Rule::Auto, _) if !normalisation.is_empty() => {
+                return normalise(&pixels, size, normalisation, port);
+            }
+            (_, ElementType::I8) => return Ok(pixels.iter().map(|pixel| pixel ^ 0x80).collect()),
+            _ if !port.is_float() && port.quantisation == Quantisation::NONE => (0.0, 255.0),
+            (Rule::Auto, _) => port.range.unwrap_or_else(|| {
+                crate::warn(
+                    "the model does not say what black and white are, so they are as with `--pixels 0,1`",
+                );
+                (0.0, 1.0)
+            }),
+            _ => port.range.context("say what its floats take with `--pixels BLACK,WHITE`")?,
         };
-        Ok(encode(pixels.iter().map(|&pixel| black + (white - black) * f32::from(pixel) / 255.0), port))
+        encode(pixels.iter().map(|&pixel| black + (white - black) * f32::from(pixel) / 255.0), port)
     }
+}
+
+/// Pixels less their channel's mean and over its deviation, as the port's elements.
+fn normalise(pixels: &[u8], size: picture::Size, channels: &[[f32; 2]], port: &Port) -> Result<Vec<u8>> {
+    ensure!(
+        [1, size.channels()].contains(&channels.len())
+            && channels.iter().all(|[mean, deviation]| mean.is_finite() && deviation.is_normal()),
+        "the model's means and deviations, {channels:?}, do not suit the picture; give `--pixels BLACK,WHITE`"
+    );
+    let real = |(index, &pixel): (usize, &u8)| {
+        let [mean, deviation] = channels[size.channel_at(index) % channels.len()];
+        (f32::from(pixel) - mean) / deviation
+    };
+    encode(pixels.iter().enumerate().map(real), port)
 }
 
 /// Whether `shape` is that of one input. Axes of 1 do not count, and either side may be flat.
 fn fits(shape: &[usize], port: &Port) -> bool {
-    let [ours, theirs] = [shape, port.shape()]
+    let [ours, theirs] = [shape, &port.shape]
         .map(|shape| shape.iter().copied().filter(|&extent| extent != 1).collect::<Vec<_>>());
     let elements = ours.iter().fold(1, |count: usize, &extent| count.saturating_mul(extent));
     elements == port.elements() && (ours == theirs || ours.len() == 1 || theirs.len() == 1)
 }
 
-/// The least and greatest value that a model's one input of floats keeps when the first layer quantises it.
-fn float_range(model: &Model) -> Option<(f32, f32)> {
-    let first =
-        model.layers().first().filter(|layer| layer.name() == "quantise" && model.inputs().len() == 1)?;
-    let (least, quantisation) = (least_level(first.result()), first.result().quantisation());
-    let real = |level: i32| quantisation.scale * (level - quantisation.zero_point) as f32;
-    Some((real(least), real(least + 255)))
-}
-
-fn least_level(port: &Port) -> i32 {
-    if port.element() == ElementType::I8 { -128 } else { 0 }
-}
-
 /// Real values as the port's elements. Like TFLite, it rounds halves away from zero and saturates.
-fn encode(reals: impl Iterator<Item = f32>, port: &Port) -> Vec<u8> {
-    if port.element() == ElementType::F32 {
-        return reals.flat_map(f32::to_le_bytes).collect();
-    }
-    let (least, quantisation) = (least_level(port), port.quantisation());
-    let level =
-        |real: f32| ((real / quantisation.scale).round() as i32).saturating_add(quantisation.zero_point);
-    reals.map(|real| level(real).clamp(least, least + 255) as u8).collect()
+fn encode(reals: impl Iterator<Item = f32>, port: &Port) -> Result<Vec<u8>> {
+    let Some((least, most)) = port.levels() else {
+        let reals = reals.map(|real| if port.is_float() { real } else { real.round() });
+        return Ok(Array::of_floats(reals).convert(port.element, false)?.bytes);
+    };
+    let Quantisation { scale, zero_point, .. } = port.quantisation;
+    let level = |real: f32| ((real / scale).round() as i32).saturating_add(zero_point).clamp(least, most);
+    Ok(reals.flat_map(|real| level(real).to_le_bytes().into_iter().take(port.element.size())).collect())
 }

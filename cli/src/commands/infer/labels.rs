@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use kernlet::ops::int8::{Model, Port};
+
+use crate::model::{Model, Port};
+use crate::output::inert;
 
 /// The names of an output's classes.
+#[derive(Clone)]
 pub(super) struct Labels {
     names: BTreeMap<usize, String>,
     /// The classes of the outputs that it is for.
@@ -14,14 +17,29 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    pub(super) fn read(path: &Path, model: &Model) -> Result<Self> {
+    /// For each output, the names in the file if they are for as many classes, or else those in the model.
+    pub(super) fn of_outputs(file: Option<&Path>, model: &Model) -> Result<Vec<Option<Self>>> {
+        let ports = &model.outline.outputs;
+        let given = file.map(|path| Self::read(path, ports)).transpose()?;
+        let of_output = |(n, port): (usize, &Port)| {
+            let own = Self::in_order(model.metadata.labels(n).iter().map(|name| inert(name)));
+            given.iter().chain([&own]).find(|labels| labels.classes == port.elements()).cloned()
+        };
+        Ok(ports.iter().enumerate().map(of_output).collect())
+    }
+
+    fn in_order(names: impl ExactSizeIterator<Item = String>) -> Self {
+        Self { classes: names.len(), names: names.enumerate().collect() }
+    }
+
+    fn read(path: &Path, outputs: &[Port]) -> Result<Self> {
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         // This follows a byte-order mark, as on the UTF-16 that PowerShell writes.
         let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!damaged, "{} is not Unicode text; save it as UTF-8", path.display());
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines: Vec<_> = text.trim_end().lines().map(str::trim).collect();
-        let sizes: Vec<_> = model.outputs().iter().map(Port::elements).collect();
+        let sizes: Vec<_> = outputs.iter().map(Port::elements).collect();
         let listed = || sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(" and ");
         let file = path.display();
 
@@ -60,12 +78,11 @@ impl Labels {
         }
         // A list that is one short, as many for ImageNet are, would misname every class.
         ensure!(one_a_class, "{file} names {} classes, but the model has {}", lines.len(), listed());
-        Ok(Self { classes: lines.len(), names: lines.into_iter().map(str::to_owned).enumerate().collect() })
+        Ok(Self::in_order(lines.into_iter().map(str::to_owned)))
     }
 
-    /// The name of a class of this output.
-    pub(super) fn name(&self, port: &Port, class: usize) -> Option<&str> {
-        self.names.get(&class).filter(|_| port.elements() == self.classes).map(String::as_str)
+    pub(super) fn name(&self, class: usize) -> Option<&str> {
+        self.names.get(&class).map(String::as_str)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `kernlet infer`: runs a `.tflite` model on arrays or on a picture.
+//! `kernlet infer`: runs a model on arrays or on a picture.
 
 mod decode;
 mod inputs;
@@ -7,31 +7,30 @@ mod picture;
 mod report;
 mod runner;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use kernlet::Board;
-use kernlet::ops::int8::Model;
 
-use self::inputs::InputArgs;
+use self::inputs::{Given, InputArgs};
 use self::labels::Labels;
 use self::runner::Runner;
 use crate::device::DeviceArgs;
+use crate::model::{ModelArgs, ModelFile};
 use crate::output::{self, Contents};
 use crate::parse;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// An int8 model
-    #[arg(value_name = "MODEL.tflite")]
-    model: PathBuf,
+    #[command(flatten)]
+    model: ModelArgs,
     /// Save one row for each input; give it once for each of the model's outputs
     #[arg(long = "out", value_name = "FILE.npy")]
     outputs: Vec<PathBuf>,
     /// How many of the best classes to print
     #[arg(long, value_name = "N", default_value_t = 3)]
     top: usize,
-    /// The names of the classes, one on each line, in order or each after its number
+    /// The names of the classes, one on each line, in order or each after its number [default: the model's own]
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
     /// Print the time that each layer takes
@@ -47,16 +46,23 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<()> {
-    let model = import(&args.model).with_context(|| format!("cannot use {}", args.model.display()))?;
-    let (given, wanted) = (args.outputs.len(), model.outputs().len());
+    let file = ModelFile::read(&args.model.path, &args.model.import)?;
+    // The arrays may settle the model's shapes, but a fault of the model is the one to report first.
+    let given = args.inputs.read();
+    let shapes: Vec<_> = given.iter().flatten().map(Given::shape).collect();
+    let mut options = args.device.options(0)?;
+    options.board = args.board;
+    let model = file.prepare(options, &shapes)?;
+    let (named, wanted) = (args.outputs.len(), model.outline.outputs.len());
     ensure!(
-        given == 0 || given == wanted,
-        "give one `--out` for each of the model's outputs: it has {wanted}, not {given}"
+        named == 0 || named == wanted,
+        "give one `--out` for each of the model's outputs: it has {wanted}, not {named}"
     );
-    let labels = args.labels.as_ref().map(|path| Labels::read(path, &model)).transpose()?;
-    let batch = args.inputs.read(&model)?;
+    let labels = Labels::of_outputs(args.labels.as_deref(), &model)?;
+    let batch = args.inputs.batch(given?, &model)?;
     // An array may replace an array, which is how a model is fed its own output.
-    let inputs = [&args.model].into_iter().chain(&args.labels).chain(&batch.pictures).map(PathBuf::as_path);
+    let inputs =
+        [&args.model.path].into_iter().chain(&args.labels).chain(&batch.pictures).map(PathBuf::as_path);
     output::check(
         &args.outputs.iter().map(PathBuf::as_path).collect::<Vec<_>>(),
         &inputs.collect::<Vec<_>>(),
@@ -64,9 +70,9 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
 
     let runner = Runner::open(&model, &args.device, args.board)?;
     let results = runner.run(&batch)?;
-    let mut text = report::classes(&model, &results, labels.as_ref(), args.top);
+    let mut text = report::outputs(&model.outline.outputs, &results, &labels, args.top);
     if args.layers {
-        text += &report::layers(&model, &runner.time_layers(&batch)?);
+        text += &model.outline.table(Some(&runner.time_steps(&batch)?));
     }
     text += &report::memory(&model, &runner.device)?;
     output::print(text.as_bytes())?;
@@ -75,10 +81,4 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         (&**path, Box::new(|file: &mut dyn std::io::Write| array.write(file)) as Contents<'_>)
     });
     output::save(&files.collect::<Vec<_>>())
-}
-
-/// The model in the least memory: activations overwrite its input, and software reads its weights outside the pool.
-fn import(path: &Path) -> Result<Model> {
-    let options = kernlet::tflite::Options::new().reuse_input(true);
-    Ok(kernlet::tflite::import(&std::fs::read(path)?, &options)?.leak())
 }

@@ -43,17 +43,38 @@ pub(super) struct Size {
     width: u32,
     height: u32,
     grey: bool,
+    /// Whether each channel is a plane of its own, as in models from PyTorch.
+    channels_first: bool,
+}
+
+impl Size {
+    pub(super) fn channels(self) -> usize {
+        if self.grey { 1 } else { 3 }
+    }
+
+    /// The channel of the input's element at `index`.
+    pub(super) fn channel_at(self, index: usize) -> usize {
+        let plane = self.width as usize * self.height as usize;
+        if self.channels_first { index / plane } else { index % self.channels() }
+    }
 }
 
 /// The picture that an input of this shape is.
 pub(super) fn size_of(shape: &[usize]) -> Result<Size> {
-    let (height, width, channels) = match *shape {
-        [1, height, width, channels @ (1 | 3)] => (height, width, channels),
-        [1, height, width] => (height, width, 1),
-        [height, width, channels @ (1 | 3)] => (height, width, channels),
-        _ => bail!("the model takes {shape:?}, but a picture is [1, height, width, 1 or 3]"),
+    let (height @ 1.., width @ 1.., channels, channels_first) = (match *shape {
+        [1, height, width, channels @ (1 | 3)] => (height, width, channels, false),
+        [1, height, width] => (height, width, 1, false),
+        [height, width, channels @ (1 | 3)] => (height, width, channels, false),
+        [1, channels @ (1 | 3), height, width] | [channels @ 3, height, width] => {
+            (height, width, channels, true)
+        }
+        _ => (0, 0, 0, false),
+    }) else {
+        bail!(
+            "the model takes {shape:?}, but a picture is [1, height, width, 1 or 3], or has its channels first"
+        )
     };
-    Ok(Size { width: width as u32, height: height as u32, grey: channels == 1 })
+    Ok(Size { width: width as u32, height: height as u32, grey: channels == 1, channels_first })
 }
 
 impl Picture {
@@ -101,6 +122,11 @@ impl Picture {
             let [red, green, blue] = pixel.0.map(u32::from);
             ((77 * red + 150 * green + 29 * blue + 128) >> 8) as u8
         };
-        if size.grey { picture.pixels().map(luma).collect() } else { picture.into_raw() }
+        let plane = |channel: usize| picture.pixels().map(move |pixel| pixel[channel]);
+        match size {
+            Size { grey: true, .. } => picture.pixels().map(luma).collect(),
+            Size { channels_first: true, .. } => (0..3).flat_map(plane).collect(),
+            _ => picture.into_raw(),
+        }
     }
 }

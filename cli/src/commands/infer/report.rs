@@ -1,61 +1,66 @@
 //! What `kernlet infer` prints.
 
-use std::time::Duration;
-
 use anyhow::Result;
-use kernlet::ops::int8::{Model, Port};
-use kernlet::{Device, ElementType};
+use kernlet::Device;
 
 use super::labels::Labels;
 use crate::array::Array;
+use crate::model::{Model, Port};
 
-/// A line for each row of each output, with its `top` classes and the real values of their scores.
-pub(super) fn classes(model: &Model, results: &[Array], labels: Option<&Labels>, top: usize) -> String {
+/// A line for each row of each output: its `top` classes if it is a list of scores, or else the range of its values.
+pub(super) fn outputs(ports: &[Port], results: &[Array], labels: &[Option<Labels>], top: usize) -> String {
     let mut text = String::new();
-    for (output, (port, result)) in model.outputs().iter().zip(results).enumerate().filter(|_| top > 0) {
-        let show = |&(class, score): &(usize, f32)| match labels.and_then(|labels| labels.name(port, class)) {
-            Some(name) => format!("class {class} ({name}) {score:.4}"),
-            None => format!("class {class} {score:.4}"),
-        };
-        let which = if results.len() > 1 { format!(", output {output}") } else { String::new() };
-        for (row, bytes) in result.bytes.chunks(port.elements() * port.element().size()).enumerate() {
-            let mut scores: Vec<_> = reals(bytes, port).enumerate().collect();
-            scores.sort_by(|a, b| b.1.total_cmp(&a.1));
-            let best: Vec<_> = scores.iter().take(top).map(show).collect();
-            text += &format!("input {row}{which}: {}\n", best.join(", "));
+    // The scores beside a detector's boxes are not those of classes.
+    let classifies = ports.len() == 1 || ports.iter().all(|port| is_list(port) && port.shape.len() <= 2);
+    for (output, ((port, result), labels)) in ports.iter().zip(results).zip(labels).enumerate() {
+        if top == 0 || port.elements() == 0 {
+            continue;
+        }
+        let is_scores = labels.is_some() || classifies && is_list(port);
+        let which = if ports.len() > 1 { format!(", output {output}") } else { String::new() };
+        for (row, bytes) in result.bytes.chunks(port.bytes()).enumerate() {
+            let values = reals(bytes, port);
+            let line = if is_scores { classes(values, labels.as_ref(), top) } else { range(values, port) };
+            text += &format!("input {row}{which}: {line}\n");
         }
     }
     text
 }
 
-fn reals(bytes: &[u8], port: &Port) -> impl Iterator<Item = f32> {
-    let quantisation = port.quantisation();
-    let real = move |level: i32| quantisation.scale * (level - quantisation.zero_point) as f32;
-    bytes.chunks(port.element().size()).map(move |item| match *item {
-        [a, b, c, d] => f32::from_le_bytes([a, b, c, d]),
-        _ if port.element() == ElementType::I8 => real(item[0].cast_signed().into()),
-        _ => real(item[0].into()),
-    })
+/// Whether it holds real values along one axis.
+fn is_list(port: &Port) -> bool {
+    (port.is_float() || port.levels().is_some())
+        && port.shape.iter().filter(|&&extent| extent != 1).count() <= 1
 }
 
-/// A table of the layers and their times.
-pub(super) fn layers(model: &Model, times: &[Duration]) -> String {
-    let line = |number: &str, name: &str, result: &str, macs: &str, time: &str| {
-        format!("{number:>5}  {name:<16} {result:<18} {macs:>12} {time:>10}\n")
+fn classes(scores: impl Iterator<Item = f64>, labels: Option<&Labels>, top: usize) -> String {
+    let show = |&(class, score): &(usize, f64)| match labels.and_then(|labels| labels.name(class)) {
+        Some(name) => format!("class {class} ({name}) {score:.4}"),
+        None => format!("class {class} {score:.4}"),
     };
-    let micros = |time: &Duration| format!("{:.1}", time.as_secs_f64() * 1e6);
-    let mut text = line("layer", "op", "result", "MACs", "µs");
-    for (n, (layer, time)) in model.layers().iter().zip(times).enumerate() {
-        let result = format!("{:?}", layer.result().shape());
-        text += &line(&n.to_string(), layer.name(), &result, &layer.macs().to_string(), &micros(time));
-    }
-    let macs: u64 = model.layers().iter().map(|layer| layer.macs()).sum();
-    text + &line("total", "", "", &macs.to_string(), &micros(&times.iter().sum()))
+    let mut scores: Vec<_> = scores.enumerate().collect();
+    scores.sort_by(|a, b| b.1.total_cmp(&a.1));
+    scores.iter().take(top).map(show).collect::<Vec<_>>().join(", ")
+}
+
+fn range(values: impl Iterator<Item = f64> + Clone, port: &Port) -> String {
+    let [least, most] = [f64::min, f64::max].map(|pick| values.clone().fold(f64::NAN, pick));
+    let digits = if port.is_float() || port.levels().is_some() { 4 } else { 0 };
+    let nans = match values.filter(|value| value.is_nan()).count() {
+        0 => String::new(),
+        count => format!(", and {count} NaN"),
+    };
+    format!("{} {:?} from {least:.digits$} to {most:.digits$}{nans}", port.element, port.shape)
+}
+
+fn reals(bytes: &[u8], port: &Port) -> impl Iterator<Item = f64> + Clone {
+    let values = bytes.chunks(port.element.size()).map(|item| crate::array::value(port.element, item));
+    values.map(|value| if port.levels().is_some() { port.real(value as i32).into() } else { value })
 }
 
 /// The least pool that the model runs in on this device, and where its weights are.
 pub(super) fn memory(model: &Model, device: &Device) -> Result<String> {
-    let (pool, weights) = (model.pool_bytes(device)?, model.weight_bytes());
+    let (pool, weights) = (model.code.pool_bytes(device)?, model.outline.weight_bytes);
     let place = if device.is_software() { "outside it" } else { "in it" };
     Ok(format!(
         "memory: a pool of {pool} bytes on {}, with {weights} bytes of weights {place}\n",

@@ -1,61 +1,62 @@
-//! A model on a device: runs a batch, and times the layers.
+//! A model on a device: runs a batch, and times the steps.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use kernlet::ops::int8::{Model, Network};
-use kernlet::{Board, Device, DeviceError, ElementType, Features, Tensor};
+use kernlet::{Board, Device, DeviceError, Features};
 
 use super::inputs::Batch;
 use crate::array::Array;
-use crate::device::{DeviceArgs, MAX_ALIGNMENT};
+use crate::device::DeviceArgs;
+use crate::model::{Loaded, Model, Outline};
 use crate::timeout::Timeout;
 
-/// A layer's time is its least in this many runs.
+/// A step's time is its least in this many runs.
 const TIMED_RUNS: usize = 5;
+/// The most that a query set holds.
+const MAX_TIMESTAMPS: usize = 4096;
 
-pub(super) struct Runner {
+pub(super) struct Runner<'a> {
     pub device: Device,
-    network: Network,
+    outline: &'a Outline,
+    loaded: Loaded,
     /// For each inference.
     timeout: Timeout,
 }
 
-impl Runner {
-    pub(super) fn open(model: &Model, args: &DeviceArgs, board: Option<Board>) -> Result<Self> {
-        // Only an open device knows what the model needs. This much is enough on any: no tensor shares its bytes.
-        let ports = model.inputs().iter().chain(model.layers().iter().map(|layer| layer.result()));
-        let sizes = ports.map(|port| port.elements() * port.element().size()).chain([model.weight_bytes()]);
-        let mut options = args.options(sizes.map(|bytes| bytes.next_multiple_of(MAX_ALIGNMENT)).sum())?;
+impl<'a> Runner<'a> {
+    pub(super) fn open(model: &'a Model, args: &DeviceArgs, board: Option<Board>) -> Result<Self> {
+        let outline = &model.outline;
+        let mut options = args.options(outline.ample_pool())?;
         let pool = options.pool.min(board.map_or(usize::MAX, |board| board.memory));
         // A GPU refuses a pool of less than a word, without saying what the model needs.
-        (options.pool, options.board) = (pool.max(4), board);
+        (options.pool, options.board, options.capacities) = (pool.max(4), board, outline.capacities());
+        options.backend = model.backend.or(options.backend);
         let device = kernlet::open_with(&options)?;
-        let needed = model.pool_bytes(&device)?;
+        let needed = model.code.pool_bytes(&device)?;
         ensure!(
             needed <= pool,
             "the model needs a `pool` of {needed} bytes on {}, but has {pool}",
             device.name()
         );
-        Ok(Self { network: Network::load(&device, model)?, timeout: args.timeout().on(&device), device })
+        Ok(Self { outline, loaded: model.code.load(&device)?, timeout: args.timeout().on(&device), device })
     }
 
-    /// Gives an array for each of the model's outputs, with a row for each inference.
+    /// Gives an array for each of the model's outputs, with a row for each inference. State goes from row to row.
     pub(super) fn run(&self, batch: &Batch) -> Result<Vec<Array>> {
         let mut results = Vec::new();
-        for port in self.network.model().outputs() {
-            let row = port.shape().strip_prefix(&[1]).filter(|row| !row.is_empty()).unwrap_or(port.shape());
+        for port in &self.outline.outputs {
+            let row = port.shape.strip_prefix(&[1]).filter(|row| !row.is_empty()).unwrap_or(&port.shape);
             let shape: Vec<_> = [&[batch.len], row].concat().iter().map(|&extent| extent as u64).collect();
-            results.push(Array::zeros(port.element(), &shape)?);
+            results.push(Array::zeros(port.element, &shape)?);
         }
-        // `feed` writes the inputs before each replay.
-        let inference = self.device.record(|encoder| self.network.feed_and_run(encoder, || Ok(())))?;
+        let inference = self.device.record(|encoder| self.loaded.run(encoder))?;
         for row in 0..batch.len {
             self.timeout.limit(|| {
                 self.feed(batch, row)?;
                 self.device.replay(inference)?;
                 for (n, result) in results.iter_mut().enumerate() {
-                    let output = self.output(n)?;
+                    let output = self.loaded.output(n)?;
                     self.device.read(output, &mut result.bytes[row * output.len()..][..output.len()])?;
                 }
                 Ok(())
@@ -64,28 +65,27 @@ impl Runner {
         Ok(results)
     }
 
-    /// How long each layer takes on the batch's first row.
-    pub(super) fn time_layers(&self, batch: &Batch) -> Result<Vec<Duration>> {
-        let mut least = vec![Duration::MAX; self.network.model().layers().len()];
+    /// How long each step takes on the batch's first row.
+    pub(super) fn time_steps(&self, batch: &Batch) -> Result<Vec<Duration>> {
+        let mut least = vec![Duration::MAX; self.outline.steps.len()];
         for _ in 0..TIMED_RUNS {
             self.feed(batch, 0)?;
-            for (least, ends) in least.iter_mut().zip(self.timeout.limit(|| self.stamp_layers())?.windows(2))
-            {
+            for (least, ends) in least.iter_mut().zip(self.timeout.limit(|| self.stamp_steps())?.windows(2)) {
                 *least = Duration::from_nanos(ends[1].saturating_sub(ends[0])).min(*least);
             }
         }
         Ok(least)
     }
 
-    /// Runs the layers, and gives the time in nanoseconds before each and after the last.
-    fn stamp_layers(&self) -> Result<Vec<u64>> {
+    /// Runs the steps, and gives the time in nanoseconds before each and after the last.
+    fn stamp_steps(&self) -> Result<Vec<u64>> {
         let (device, start) = (&self.device, Instant::now());
-        let mut stamps = vec![0; self.network.model().layers().len() + 1];
-        let set = device.features().contains(Features::TIMESTAMPS).then(|| device.query_set(stamps.len()));
-        let set = set.transpose()?;
+        let mut stamps = vec![0; self.outline.steps.len() + 1];
+        let stamped = device.features().contains(Features::TIMESTAMPS) && stamps.len() <= MAX_TIMESTAMPS;
+        let set = stamped.then(|| device.query_set(stamps.len())).transpose()?;
         for (n, stamp) in stamps.iter_mut().enumerate() {
-            if let Some(layer) = n.checked_sub(1) {
-                self.network.run_layer(&device.encoder(), layer)?;
+            if let Some(step) = n.checked_sub(1) {
+                self.loaded.run_step(&device.encoder(), step)?;
             }
             match set {
                 Some(set) => device.timestamp(set, n)?,
@@ -100,22 +100,6 @@ impl Runner {
     }
 
     fn feed(&self, batch: &Batch, row: usize) -> Result<(), DeviceError> {
-        batch.row(row).enumerate().try_for_each(|(n, bytes)| self.device.write(self.input(n)?, bytes))
-    }
-
-    fn input(&self, n: usize) -> Result<Tensor<u8>, DeviceError> {
-        match self.network.model().inputs()[n].element() {
-            ElementType::I8 => self.network.input::<i8>(n)?.cast(),
-            ElementType::F32 => self.network.input::<f32>(n)?.cast(),
-            _ => self.network.input(n),
-        }
-    }
-
-    fn output(&self, n: usize) -> Result<Tensor<u8>, DeviceError> {
-        match self.network.model().outputs()[n].element() {
-            ElementType::I8 => self.network.output::<i8>(n)?.cast(),
-            ElementType::F32 => self.network.output::<f32>(n)?.cast(),
-            _ => self.network.output(n),
-        }
+        batch.row(row).enumerate().try_for_each(|(n, bytes)| self.device.write(self.loaded.input(n)?, bytes))
     }
 }

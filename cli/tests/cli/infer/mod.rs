@@ -1,8 +1,11 @@
 //! `kernlet infer`, on small models whose results can be worked out by hand.
 
 mod arrays;
+mod graphs;
+mod inspect;
 mod memory;
 mod pictures;
+mod programs;
 mod public;
 #[path = "../../../../tests/models/writer.rs"]
 mod writer;

@@ -1,0 +1,133 @@
+//! The model that a command works on: a `.tflite` file, or a stored program.
+#![allow(unsafe_code, reason = "whoever names a file on the command line vouches for it")]
+
+mod engine;
+mod fit;
+mod metadata;
+mod outline;
+mod table;
+mod tflite;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use kernlet::graph::Target;
+use kernlet::ops::program::{Program, ProgramError, writer};
+use kernlet::tflite::Description;
+use kernlet::{BackendKind, Board, Options};
+
+use self::engine::Code;
+pub(crate) use self::engine::Loaded;
+pub(crate) use self::fit::{has_gpu, software};
+use self::metadata::Metadata;
+pub(crate) use self::outline::{Outline, Port};
+pub(crate) use self::tflite::ImportArgs;
+use crate::device::MAX_ALIGNMENT;
+use crate::output::inert;
+
+/// The model, and how to import it.
+#[derive(clap::Args)]
+pub(crate) struct ModelArgs {
+    /// A .tflite file, or a program that `kernlet compile` stored
+    #[arg(value_name = "MODEL")]
+    pub path: PathBuf,
+    #[command(flatten)]
+    pub import: ImportArgs,
+}
+
+/// The bytes of a model's file, and what those of a `.tflite` file declare.
+pub(crate) struct ModelFile<'a> {
+    path: &'a Path,
+    import: &'a ImportArgs,
+    bytes: &'static [u8],
+    pub declared: Description,
+}
+
+/// A model that is ready to load.
+pub(crate) struct Model {
+    pub code: Code,
+    pub outline: Outline,
+    pub metadata: Metadata,
+    /// The only backend that it has kernels for.
+    pub backend: Option<BackendKind>,
+}
+
+impl<'a> ModelFile<'a> {
+    pub(crate) fn read(path: &'a Path, import: &'a ImportArgs) -> Result<Self> {
+        let bytes = leak(&std::fs::read(path).with_context(|| cannot_use(path))?);
+        Ok(Self { path, import, bytes, declared: import.describe(bytes) })
+    }
+
+    /// Prepares it for the device that `options` choose. Open extents of its inputs follow the shapes of `arrays`.
+    pub(crate) fn prepare(&self, options: Options, arrays: &[&[u64]]) -> Result<Model> {
+        self.try_prepare(options, arrays).with_context(|| cannot_use(self.path))
+    }
+
+    /// The bytes of a stored program for every backend of `board`.
+    pub(crate) fn store(&self, board: Board) -> Result<Vec<u8>> {
+        let store = || {
+            let graph = self.import.graph(self.bytes, &self.declared, &[])?;
+            let compiled = graph.compile(&Target::board(board))?;
+            let bytes = writer::with_notes(&compiled.program(), &Metadata::of(&self.declared).to_notes())?;
+            let model = Model::stored(Program::from_static(leak(&bytes))?)?;
+            model.check(model.pool_on(Some(board))?, Some(board))?;
+            anyhow::Ok(bytes)
+        };
+        store().with_context(|| cannot_use(self.path))
+    }
+
+    fn try_prepare(&self, mut device: Options, arrays: &[&[u64]]) -> Result<Model> {
+        match Program::from_static(self.bytes) {
+            Err(ProgramError::NotAProgram) => {}
+            program => {
+                ensure!(
+                    !self.import.is_set(),
+                    "a program's signature and shapes were fixed when it was compiled"
+                );
+                return Model::stored(program?);
+            }
+        }
+        let (code, backend) = match self.import.int8(self.bytes) {
+            Some(model) => (Code::Network(model.leak()), None),
+            None => {
+                let graph = self.import.graph(self.bytes, &self.declared, arrays)?;
+                // The pool is sized from the program, so this device serves only to say what to compile for.
+                device.pool = MAX_ALIGNMENT;
+                let device = kernlet::open_with(&device)?;
+                let program = Program::from_static(leak(graph.compile(&Target::device(&device))?.bytes()))?;
+                (Model::stored(program)?.code, Some(device.kind()))
+            }
+        };
+        let mut outline = code.outline();
+        let declared = self.declared.inputs.iter().zip(&mut outline.inputs);
+        for (declared, port) in declared.chain(self.declared.outputs.iter().zip(&mut outline.outputs)) {
+            port.name = inert(&declared.name);
+        }
+        Ok(Model { code, outline, metadata: Metadata::of(&self.declared), backend })
+    }
+}
+
+impl Model {
+    fn stored(program: Program<'static>) -> Result<Self> {
+        // SAFETY: the user has asked for this file to be run, as they might a program. The manual says so.
+        let code = Code::Program(unsafe { program.assume_trusted() }.into());
+        Ok(Self {
+            outline: code.outline(),
+            code,
+            metadata: Metadata::from_notes(program.notes())?,
+            backend: None,
+        })
+    }
+}
+
+fn cannot_use(path: &Path) -> String {
+    format!("cannot use {}", path.display())
+}
+
+/// A copy that starts on a word and lasts until the command ends, so that software can use it in place.
+fn leak(bytes: &[u8]) -> &'static [u8] {
+    let words = vec![0u32; bytes.len().div_ceil(4)].leak();
+    let copy = &mut bytemuck::cast_slice_mut(words)[..bytes.len()];
+    copy.copy_from_slice(bytes);
+    copy
+}
