@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use kernlet::ops::int8::{Layer, Model, Network, Port};
 use kernlet::soft::{Float, Software};
-use kernlet::tflite::{Error, Options, import};
+use kernlet::tflite::{Error, Options, import, import_graph};
 use kernlet::{DeviceError, ElementType, Tensor};
 use kernlet_core::{Config, Device};
 
@@ -27,6 +27,7 @@ fn a_damaged_model_is_refused_or_runs() {
             let mut bytes = writer.bytes();
             (0..changes).for_each(|_| damage(rng, &mut bytes));
             let len = if rng.u8(..16) == 0 { rng.usize(..bytes.len()) } else { bytes.len() };
+            _ = import_graph(&bytes[..len], &options).inspect_err(|error| assert_inert(&error.to_string()));
             import(&bytes[..len], &options)
         } else {
             (0..changes).for_each(|_| _ = mutate(rng, &mut writer));

@@ -23,6 +23,10 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../fuzz/driver.rs"]
+mod driver;
+mod fuzz;
+mod importing;
 mod rig;
 #[path = "../models/writer.rs"]
 mod writer;
@@ -37,3 +41,16 @@ mod recurrent;
 mod reductions;
 mod signal;
 mod windows;
+
+const FAMILIES: [fn() -> rig::Cases; 10] = [
+    activations::all_cases,
+    arithmetic::all_cases,
+    detection::all_cases,
+    models::all_cases,
+    movement::all_cases,
+    products::all_cases,
+    recurrent::all_cases,
+    reductions::all_cases,
+    signal::all_cases,
+    windows::all_cases,
+];

@@ -52,6 +52,10 @@ def with_shapes(model: bytes, inputs: list[bytes]) -> bytes:
     shapes = {details["index"]: details["shape"] for details in interpreter.get_tensor_details()}
     for number in missing:
         main.tensors[number].shape = shapes.get(number, [])
+    return packed(tree)
+
+
+def packed(tree: Any) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(tree.Pack(builder), b"TFL3")
     return bytes(builder.Output())

@@ -24,18 +24,22 @@ pub(crate) const ABSENT: i32 = -1;
 /// Makes a family's tests from the function that adds its cases.
 macro_rules! family {
     ($cases:ident) => {
-        family!(@ $cases: evaluator = check_evaluated, soft = check_compiled, vulkan = check_compiled, gles = check_compiled);
+        family!(@ evaluator = check_evaluated, soft = check_compiled, vulkan = check_compiled, gles = check_compiled);
+
+        pub(crate) fn all_cases() -> Cases {
+            Cases::of(module_path!(), $cases)
+        }
 
         #[test]
         #[ignore = "writes the cases for record.py"]
         fn write_for_recording() {
-            write_cases(&Cases::of(module_path!(), $cases));
+            write_cases(&all_cases());
         }
     };
-    (@ $cases:ident: $($test:ident = $check:ident),*) => {$(
+    (@ $($test:ident = $check:ident),*) => {$(
         #[test]
         fn $test() {
-            $check(&Cases::of(module_path!(), $cases), stringify!($test));
+            $check(&all_cases(), stringify!($test));
         }
     )*};
 }
@@ -52,6 +56,10 @@ impl Cases {
         let mut cases = Self { family: module.rsplit("::").next().unwrap(), all: Vec::new() };
         add(&mut cases);
         cases
+    }
+
+    pub(crate) fn writers(self) -> Vec<Writer> {
+        self.all.into_iter().map(|case| case.1.writer).collect()
     }
 
     pub(crate) fn add(&mut self, name: impl Into<String>, make: impl FnOnce(&mut Maker)) {

@@ -79,13 +79,15 @@ fn levels(sparsity: &SparsityParameters<'_>, shape: &[usize]) -> Result<Vec<Leve
         *cut = (cut.0 / size, stride * size);
         axes.push((size, stride));
     }
+    // No list can have a use for more.
+    let most = product(shape) + 1;
     let level = |(level, &axis): (usize, &usize)| {
         let (about, (extent, stride)) = (sparsity.dim_metadata.get(level)?, axes[axis]);
         let compressed = match about.format {
             DimensionType::DENSE => None,
             _ => Some([
-                indices(about.array_segments_type, about.array_segments)?,
-                indices(about.array_indices_type, about.array_indices)?,
+                indices(about.array_segments_type, about.array_segments, most)?,
+                indices(about.array_indices_type, about.array_indices, most)?,
             ]),
         };
         Ok::<_, Fault>(Level { extent, stride, compressed })
@@ -93,16 +95,18 @@ fn levels(sparsity: &SparsityParameters<'_>, shape: &[usize]) -> Result<Vec<Leve
     order.iter().enumerate().map(level).collect()
 }
 
-fn indices(kind: SparseIndexVector, table: Option<Table<'_>>) -> Result<Vec<usize>> {
+fn indices(kind: SparseIndexVector, table: Option<Table<'_>>, most: usize) -> Result<Vec<usize>> {
     let table = table.unwrap_or_default();
     Ok(match kind {
         SparseIndexVector::Int32Vector => {
-            Int32Vector::read(table)?.values.iter().map(|index| index as usize).collect()
+            Int32Vector::read(table)?.values.iter().take(most).map(|index| index as usize).collect()
         }
         SparseIndexVector::Uint16Vector => {
-            Uint16Vector::read(table)?.values.iter().map(usize::from).collect()
+            Uint16Vector::read(table)?.values.iter().take(most).map(usize::from).collect()
         }
-        SparseIndexVector::Uint8Vector => Uint8Vector::read(table)?.values.iter().map(usize::from).collect(),
+        SparseIndexVector::Uint8Vector => {
+            Uint8Vector::read(table)?.values.iter().take(most).map(usize::from).collect()
+        }
         _ => return malformed("a sparse tensor lacks its indices"),
     })
 }
