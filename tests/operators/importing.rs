@@ -255,3 +255,35 @@ fn damaged_metadata_is_refused_and_a_lost_archive_is_not() {
     assert!(refusal(&bytes).contains("cannot read its labels in `en.txt`"));
     assert_eq!(labels(&bytes[..at]).unwrap(), 0);
 }
+
+#[test]
+fn a_model_is_not_called_damaged_when_an_open_extent_is_too_small() {
+    let m = model(|m| {
+        let open = table!(Tensor { shape_signature: &[-1, -1][..] });
+        let inputs = [m.input(Tensor { more: open, ..tensor(FLOAT32, &[1, 1]) }), m.ints(&[-1, 2])];
+        m.op(RESHAPE, &inputs, NO_OPTIONS, result(FLOAT32));
+    });
+    let error = import(&m, &Options::new()).unwrap_err().to_string();
+    assert!(error.starts_with("cannot import input 0: the file leaves its shape open"), "{error}");
+    assert_eq!(
+        import(&m, &Options::new().input_shape(0, &[1, 6])).unwrap().graph.outputs()[0].1.shape(),
+        [3, 2]
+    );
+}
+
+/// LiteRT has few of these operators for such types.
+#[test]
+fn both_halves_of_a_wide_element_are_moved() {
+    for element in [COMPLEX64, UINT64] {
+        let m = model(|m| {
+            let (x, axes, axis) = (m.input(tensor(element, &[2])), m.ints(&[0]), m.int(0));
+            let y = m.op(REVERSE_V2, &[x, axes], NO_OPTIONS, m.like(x));
+            let y = m.op(CONCATENATION, &[x, y], table!(ConcatenationOptions {}), m.like(x));
+            m.op_with_results(SPLIT, &[axis, y], table!(SplitOptions { num_splits: 2 }), vec![m.like(x); 2]);
+        });
+        let input = bytes(&[1.0, 2.0, 3.0, 4.0]);
+        let outputs =
+            evaluate(&import(&m, &Options::new()).unwrap().graph, &vec![vec![input.clone()]]).unwrap();
+        assert_eq!(outputs[0], [input, bytes(&[3.0, 4.0, 1.0, 2.0])]);
+    }
+}

@@ -8,7 +8,11 @@ fn cases(all: &mut Cases) {
     for add in [shapes, orders, joins, splits, slices, strided_slices, pads, gathers, blocks, refusals] {
         add(all);
     }
-    // A table has one path for all types, so one chain of operators covers each.
+    all.add("broadcast_to-complex64", |m| {
+        let (x, shape) = (m.input(tensor(COMPLEX64, &[3])), m.ints(&[2, 3]));
+        m.op(BROADCAST_TO, &[x, shape], NO_OPTIONS, m.like(x));
+    });
+    // An entry has one path for all types, so one chain of operators covers each.
     for element in [BOOL, INT8, UINT8, INT16, INT32, INT64, FLOAT32] {
         all.add(format!("chain-{}", name(element)), |m| {
             m.reference = Some(Reference::LiteRt);

@@ -37,16 +37,13 @@ pub fn describe(bytes: &[u8], options: &Options) -> Result<Description> {
     let file = File::read(bytes)?;
     let signature = file.signature(options.signature.as_deref())?;
     let subgraph = file.subgraph(signature.subgraph)?;
-    let tables = file.model.subgraphs.get(signature.subgraph)?.tensors;
     let declare = |numbers: &[usize], names: &HashMap<usize, String>, metadata: Vec<Metadata>| {
         let one = |(&number, metadata): (&usize, _)| {
-            let (tensor, pattern) = (subgraph.tensor(number)?, tables.get(number)?.shape_signature);
-            let is_open =
-                |&axis: &usize| matches!((tensor.shape[axis], pattern.get(axis)), (-1, _) | (1, Some(-1)));
+            let tensor = subgraph.tensor(number)?;
             Ok(Declared {
                 name: names.get(&number).cloned().unwrap_or_else(|| tensor.name.name()),
                 element: tensor.element.to_string(),
-                open_axes: (0..tensor.shape.len()).filter(is_open).collect(),
+                open_axes: tensor.open_axes(),
                 shape: tensor.shape,
                 metadata,
             })

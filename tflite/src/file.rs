@@ -124,6 +124,7 @@ impl<'a> Subgraph<'a> {
             element: table.r#type,
             // This many axes are refused later, so the rest need not be read.
             shape: table.shape.iter().take(kernlet_core::MAX_RANK).collect(),
+            shape_signature: table.shape_signature,
             data: Data::Stored(self.file.buffer(table.buffer as usize)?),
             scales: quantisation.scale,
             zero_points: quantisation.zero_point,

@@ -36,6 +36,8 @@ pub(crate) struct Tensor<'a> {
     pub(crate) element: TensorType,
     /// -1 stands for an extent that follows from the operator's input.
     pub(crate) shape: Vec<i32>,
+    /// The same with -1 for each extent that a user may choose, if there is any.
+    pub(crate) shape_signature: List<'a, i32>,
     /// Empty unless it is a constant.
     pub(crate) data: Data<'a>,
     pub(crate) scales: List<'a, f32>,
@@ -49,6 +51,14 @@ pub(crate) struct Tensor<'a> {
 }
 
 impl Tensor<'_> {
+    /// The axes whose extent the converter left open, and wrote as 1 or -1.
+    pub(crate) fn open_axes(&self) -> Vec<usize> {
+        let is_open = |&axis: &usize| {
+            matches!((self.shape[axis], self.shape_signature.get(axis)), (-1, _) | (1, Some(-1)))
+        };
+        (0..self.shape.len()).filter(is_open).collect()
+    }
+
     /// Its type, if a model can take or give that.
     pub(crate) fn edge_type(&self) -> Option<ElementType> {
         match self.element {

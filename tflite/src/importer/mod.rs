@@ -3,6 +3,7 @@
 //! An operator that Kernlet lacks does not end the walk. Its results get stand-ins, so that the rest are checked too.
 
 mod constants;
+mod inputs;
 mod op;
 mod sparse;
 mod state;
@@ -88,7 +89,23 @@ pub(crate) fn import(bytes: &[u8], options: &Options) -> crate::error::Result<Im
         importer.settle(outcome, "an input", format!("input {index}"))?;
         scope.slots.entry(number).or_insert(Slot::Unknown);
     }
-    importer.run(&mut scope)?;
+    // A batch of 1 suits any model, but a recording of one sample does not.
+    let is_open = |&index: &usize| {
+        !options.input_shapes.contains_key(&index)
+            && scope.subgraph.tensor(inputs[index]).is_ok_and(|tensor| {
+                tensor.open_axes().iter().any(|&axis| axis > 0 || tensor.shape.len() == 1)
+            })
+    };
+    let open = (0..inputs.len()).find(is_open);
+    importer.run(&mut scope).map_err(|error| match (open, error) {
+        (Some(index), error @ (Error::Damaged(_) | Error::Graph { .. })) => {
+            let cause = if let Error::Damaged(cause) = error { cause } else { error.to_string() };
+            let cause =
+                format!("the file leaves its shape open, and the one that it suggests fails ({cause})");
+            Error::Graph { place: format!("input {index}"), cause }
+        }
+        (_, error) => error,
+    })?;
     for (index, &number) in outputs.iter().enumerate() {
         let outcome = importer.output(&mut scope, number, signature.outputs.get(&number));
         importer.settle(outcome, "an output", format!("output {index}"))?;
@@ -205,6 +222,7 @@ impl<'a> Importer<'a> {
         let mut op = Op::new(self, scope, operator, place);
         match (supplied, operators::find(operator)) {
             (Some(supplied), _) => operators::supplied(&mut op, supplied)?,
+            (None, Some(convert)) if operators::moves(operator) => op.move_with(convert)?,
             (None, Some(convert)) => convert(&mut op)?,
             (None, None) => {
                 return Err(Error::Unsupported(vec![format!("the operator {}", operator.name())]).into());

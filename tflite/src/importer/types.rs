@@ -77,3 +77,31 @@ pub(super) fn declared_as<'a>(slot: Slot<'a>, tensor: &Tensor<'_>) -> Result<Slo
     ensure!(made == element && has_pairs, "tensor {number} is declared as {declared}, but is given {made:?}");
     Ok(Slot::Value(value.with_quantisation(quantisation(tensor)?)))
 }
+
+/// The quantisation of a tensor, which may have one for each step along an axis.
+pub(crate) struct Channels {
+    /// One for the whole tensor, or as many as the axis has steps.
+    pub(crate) each: Vec<Quantisation>,
+    pub(crate) axis: usize,
+}
+
+pub(super) fn channels(tensor: &Tensor<'_>, shape: &[usize]) -> Result<Channels> {
+    let (whole, count, number) = (quantisation(tensor)?, tensor.scales.len(), tensor.number);
+    if count <= 1 {
+        return Ok(Channels { each: vec![whole], axis: 0 });
+    }
+    // Old files give a bias the axis of its weights.
+    let axis = if shape.len() == 1 { 0 } else { tensor.axis as usize };
+    ensure!(
+        shape.get(axis) == Some(&count),
+        "tensor {number} of shape {shape:?} has {count} scales along axis {}",
+        tensor.axis
+    );
+    let channel = |(index, scale): (usize, f32)| {
+        let zero_point = tensor.zero_points.get(index).unwrap_or(whole.zero_point.into());
+        ensure!(scale >= 0.0 && scale.is_finite(), "tensor {number} has the scale {scale}");
+        ensure!(i16::try_from(zero_point).is_ok(), "tensor {number} has the zero point {zero_point}");
+        Ok(Quantisation::new(scale, zero_point as i32))
+    };
+    Ok(Channels { each: tensor.scales.iter().enumerate().map(channel).collect::<Result<_>>()?, axis })
+}

@@ -42,6 +42,7 @@ const BUILTIN: &[&[Entry]] = &[
     control::OPERATORS,
     detection::OPERATORS,
     movement::OPERATORS,
+    movement::SHAPES,
     products::OPERATORS,
     recurrent::OPERATORS,
     reductions::OPERATORS,
@@ -57,6 +58,11 @@ pub(crate) fn find(operator: &Operator<'_>) -> Option<Convert> {
         return entries.find(|entry| entry.0.as_bytes() == operator.custom.bytes).map(|entry| entry.1);
     }
     BUILTIN.iter().copied().flatten().find(|entry| entry.0 == operator.code).map(|entry| entry.1)
+}
+
+/// Whether it only moves elements, whatever they are.
+pub(crate) fn moves(operator: &Operator<'_>) -> bool {
+    movement::OPERATORS.iter().any(|entry| entry.0 == operator.code)
 }
 
 /// Imports a custom operator that the user has supplied.

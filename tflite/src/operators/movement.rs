@@ -9,12 +9,22 @@ mod slices;
 
 use super::*;
 
-pub(super) const OPERATORS: &[Entry] = &[
-    (Code::BATCH_TO_SPACE_ND, blocks::batch_to_space),
+/// These read or change only shapes.
+pub(super) const SHAPES: &[Entry] = &[
     (Code::BROADCAST_ARGS, |op| {
         let shape = broadcast(&op.sizes(0, "shape")?, &op.sizes(1, "shape")?)?;
         shapes::give_sizes(op, &[shape.len()], &shape)
     }),
+    (Code::EXPAND_DIMS, shapes::expand),
+    (Code::RANGE, shapes::range),
+    (Code::RANK, |op| op.input_shape(0).and_then(|shape| shapes::give_sizes(op, &[], &[shape.len()]))),
+    (Code::RESHAPE, shapes::reshape),
+    (Code::SHAPE, |op| op.input_shape(0).and_then(|shape| shapes::give_sizes(op, &[shape.len()], &shape))),
+    (Code::SQUEEZE, shapes::squeeze),
+];
+
+pub(super) const OPERATORS: &[Entry] = &[
+    (Code::BATCH_TO_SPACE_ND, blocks::batch_to_space),
     (Code::BROADCAST_TO, |op| {
         let (x, shape) = (op.input(0)?, op.sizes(1, "shape")?);
         ensure!(
@@ -30,7 +40,6 @@ pub(super) const OPERATORS: &[Entry] = &[
     (Code::DEPTH_TO_SPACE, blocks::depth_to_space),
     (Code::DYNAMIC_UPDATE_SLICE, slices::update),
     (Code::EMBEDDING_LOOKUP, gathers::embedding),
-    (Code::EXPAND_DIMS, shapes::expand),
     (Code::FILL, |op| {
         let (shape, value) = (op.sizes(0, "shape")?, scalar(op, 1)?);
         op.give_map(&shape, |_| value)
@@ -42,9 +51,6 @@ pub(super) const OPERATORS: &[Entry] = &[
     (Code::PACK, joins::pack),
     (Code::PAD, pads::constant),
     (Code::PADV2, pads::constant),
-    (Code::RANGE, shapes::range),
-    (Code::RANK, |op| op.input_shape(0).and_then(|shape| shapes::give_sizes(op, &[], &[shape.len()]))),
-    (Code::RESHAPE, shapes::reshape),
     (Code::REVERSE_V2, |op| {
         let x = op.input(0)?;
         let axes = op.integers(1, "axes")?.into_iter().map(|named| axis(named, x.shape().len()));
@@ -53,13 +59,11 @@ pub(super) const OPERATORS: &[Entry] = &[
             if axes.contains(&n) { -&at[n] + (x.shape()[n] - 1) } else { at[n].clone() }
         })
     }),
-    (Code::SHAPE, |op| op.input_shape(0).and_then(|shape| shapes::give_sizes(op, &[shape.len()], &shape))),
     (Code::SLICE, slices::slice),
     (Code::SPACE_TO_BATCH_ND, blocks::space_to_batch),
     (Code::SPACE_TO_DEPTH, blocks::space_to_depth),
     (Code::SPLIT, joins::split),
     (Code::SPLIT_V, joins::split_unevenly),
-    (Code::SQUEEZE, shapes::squeeze),
     (Code::STRIDED_SLICE, slices::strided),
     (Code::TILE, |op| {
         let (x, counts) = (op.input(0)?, op.sizes(1, "multiples")?);
