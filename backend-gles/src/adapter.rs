@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use glow::HasContext as _;
-use kernlet_core::backend::{AdapterInfo, AdapterKind};
+use kernlet_core::backend::{AdapterInfo, AdapterKind, with_lifecycle_lock};
 use kernlet_core::{Error, Features, Limits, MAX_PARAMS_BYTES, Result};
 
 use crate::Options;
@@ -15,10 +15,11 @@ use crate::native::Native;
 /// Lists the adapters that offer OpenGL ES 3.1, or says why there is none.
 pub fn adapters() -> Result<Vec<AdapterInfo>> {
     let mut list = Vec::new();
-    search(Loader::new(&Direct)?, &Options::default(), |adapter| {
+    let note = |adapter: Adapter| {
         list.push(adapter.info);
         ControlFlow::Continue(())
-    })?;
+    };
+    with_lifecycle_lock(|| search(Loader::new(&Direct)?, &Options::default(), note))?;
     list.sort_by_key(|info| info.kind);
     Ok(list)
 }

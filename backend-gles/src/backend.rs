@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use kernlet_core::backend::{
-    AdapterInfo, AdapterKind, Backend, Capabilities, Command, Fault, Span, Step, Ticket,
+    AdapterInfo, AdapterKind, Backend, Capabilities, Command, Fault, Span, Step, Ticket, with_lifecycle_lock,
 };
 use kernlet_core::package::{Form, FormKind, PackageError};
 use kernlet_core::{Error, Features, Package, Result};
@@ -51,7 +51,8 @@ impl Gles {
 
     pub(crate) fn open_through(layer: &'static dyn Layer, options: &Options) -> Result<Self> {
         options.gpu.check(MAX_BYTES)?;
-        let Adapter { context, info } = Adapter::choose(Loader::new(layer)?, options)?;
+        let Adapter { context, info } =
+            with_lifecycle_lock(|| Adapter::choose(Loader::new(layer)?, options))?;
         let context = Arc::new(context);
         let mut capabilities = Capabilities::new(info.limits, info.features, options.gpu.pool);
         capabilities.form = FormKind::Glsl;

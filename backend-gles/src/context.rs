@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use glow::HasContext as _;
+use kernlet_core::backend::with_lifecycle_lock;
 use kernlet_core::{Error, Result};
 
 use crate::Options;
@@ -142,7 +143,7 @@ impl Drop for Context {
             log::warn!("some objects are left in the context: {error}");
         }
         // SAFETY: it is not used again.
-        unsafe { ManuallyDrop::drop(&mut self.native) };
+        with_lifecycle_lock(|| unsafe { ManuallyDrop::drop(&mut self.native) });
     }
 }
 

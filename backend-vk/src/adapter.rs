@@ -4,19 +4,18 @@
 use std::ffi::CStr;
 
 use ash::vk;
-use kernlet_core::backend::{AdapterInfo, AdapterKind};
+use kernlet_core::backend::{AdapterInfo, AdapterKind, with_lifecycle_lock};
 use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, MAX_PARAMS_BYTES, Result};
 
 use crate::Options;
 use crate::error::Named;
 use crate::features::Offer;
-use crate::instance::{Instance, NO_DRIVER, lifecycle};
+use crate::instance::{Instance, NO_DRIVER};
 
 /// The Vulkan adapters that can compute, the most capable first.
 pub fn adapters() -> Result<Vec<AdapterInfo>> {
     let instance = Instance::shared(&Options::default())?;
-    let _alone = lifecycle();
-    Ok(Adapter::all(instance)?.into_iter().map(|adapter| adapter.info).collect())
+    Ok(with_lifecycle_lock(|| Adapter::all(instance))?.into_iter().map(|adapter| adapter.info).collect())
 }
 
 pub(crate) struct Adapter {

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqC
 
 use ash::vk;
 use kernlet_core::Result;
+use kernlet_core::backend::with_lifecycle_lock;
 
 use crate::Options;
 use crate::adapter::Adapter;
 use crate::error::Named;
-use crate::instance::{Instance, lifecycle};
+use crate::instance::Instance;
 
 pub(crate) struct Context {
     pub(crate) device: ash::Device,
@@ -26,8 +27,7 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn open(options: &Options) -> Result<(Arc<Self>, Adapter)> {
         let instance = Instance::shared(options)?;
-        let _alone = lifecycle();
-        let adapter = Adapter::choose(instance, options)?;
+        let adapter = with_lifecycle_lock(|| Adapter::choose(instance, options))?;
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.family)
             .queue_priorities(&[1.0])];
@@ -37,8 +37,8 @@ impl Context {
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions),
         );
         // SAFETY: the adapter is this instance's, and offers everything that is asked for.
-        let device =
-            unsafe { instance.raw.create_device(adapter.raw, &info, None) }.call("vkCreateDevice")?;
+        let create = || unsafe { instance.raw.create_device(adapter.raw, &info, None) };
+        let device = with_lifecycle_lock(create).call("vkCreateDevice")?;
         let context = Self {
             device,
             family: adapter.family,
@@ -68,9 +68,8 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         if !self.hung.load(Relaxed) {
-            let _alone = lifecycle();
             // SAFETY: every child holds the context, so all are gone.
-            unsafe { self.device.destroy_device(None) };
+            with_lifecycle_lock(|| unsafe { self.device.destroy_device(None) });
         }
     }
 }

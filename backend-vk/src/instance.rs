@@ -2,9 +2,10 @@
 #![allow(unsafe_code, reason = "calls Vulkan")]
 
 use std::ffi::CStr;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use ash::{ext, khr, vk};
+use kernlet_core::backend::with_lifecycle_lock;
 use kernlet_core::{Error, Result};
 
 use crate::error::Named;
@@ -20,12 +21,6 @@ pub(crate) struct Instance {
     pub(crate) version: u32,
 }
 
-/// Held while an instance or a device is made or destroyed, which NVIDIA's driver cannot do on two threads.
-pub(crate) fn lifecycle() -> MutexGuard<'static, ()> {
-    static LOCK: Mutex<()> = Mutex::new(());
-    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub(crate) fn offers(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
     extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
 }
@@ -36,8 +31,9 @@ impl Instance {
     pub(crate) fn shared(options: &Options) -> Result<&'static Self> {
         static INSTANCES: [[OnceLock<Instance>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
         let slot = &INSTANCES[usize::from(options.validation)][usize::from(options.force_vulkan_1_0)];
-        let _alone = lifecycle();
-        slot.get().map_or_else(|| Self::new(options).map(|new| slot.get_or_init(|| new)), Ok)
+        with_lifecycle_lock(|| {
+            slot.get().map_or_else(|| Self::new(options).map(|new| slot.get_or_init(|| new)), Ok)
+        })
     }
 
     pub(crate) fn new(options: &Options) -> Result<Self> {

@@ -2,8 +2,6 @@
 
 use super::driver::{EVERY_FAULT, Fault};
 use super::*;
-use crate::instance::lifecycle;
-
 #[test]
 fn any_call_may_fail_with_transfers_in_place_and_a_cache() {
     need_driver!();
@@ -37,8 +35,7 @@ fn any_call_may_fail_while_the_instance_is_made() {
     let options = options();
     for index in 0.. {
         driver::start(Some((index, Fault::OutOfMemory)));
-        let _alone = lifecycle();
-        let outcome = Instance::new(&options).map(drop);
+        let outcome = kernlet_core::backend::with_lifecycle_lock(|| Instance::new(&options)).map(drop);
         if !driver::has_struck() {
             return assert_eq!((outcome, index > 2), (Ok(()), true));
         }

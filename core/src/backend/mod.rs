@@ -16,6 +16,8 @@ mod cache;
 mod command;
 mod hazards;
 #[cfg(feature = "std")]
+mod lifecycle;
+#[cfg(feature = "std")]
 mod loop_report;
 #[cfg(feature = "std")]
 mod options;
@@ -29,6 +31,9 @@ pub use adapter::{AdapterInfo, AdapterKind};
 pub use cache::DiskCache;
 pub use command::{Bound, Command, Contents, Groups, Space, Span, UNKNOWN_COMMAND, Walk, is_in_place};
 pub use hazards::{Barrier, Hazards};
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use lifecycle::with_lifecycle_lock;
 #[cfg(feature = "std")]
 pub use loop_report::LoopReport;
 #[cfg(feature = "std")]
