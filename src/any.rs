@@ -146,6 +146,7 @@ forward! {
     [] abandon() -> ();
     [] flush(through: Ticket) -> Result<(), Fault>;
     [] poll() -> Result<Ticket, Fault>;
+    [unsafe] take_fault() -> Option<Fault>;
     [] wait(goal: Ticket, nanos: u64) -> ();
     [] now() -> Option<u64>;
 }

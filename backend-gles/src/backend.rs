@@ -39,7 +39,7 @@ pub struct Gles {
     linker: Linker,
     clock: Clock,
     queue: Queue,
-    /// With the open batch. Only the feeder takes it.
+    /// With the open batch. A thread that needs the context too takes that first.
     feed: Mutex<(Encoder, Option<Batch>)>,
 }
 
@@ -182,16 +182,22 @@ unsafe impl Backend for Gles {
     }
 
     fn flush(&self, through: Ticket) -> Result<(), Fault> {
-        let Some(batch) = self.feed.lock().1.take() else {
-            self.queue.extend(through);
+        self.queue.extend(through);
+        if self.feed.lock().1.is_none() {
             return Ok(());
-        };
-        let gl = self.context.enter().inspect(|gl| self.feed.lock().0.finish(gl));
-        self.queue.submit(gl, batch, through).map_err(|error| Fault { from: batch.first, error })
+        }
+        let gl = self.context.enter();
+        // This is held until the batch is in flight, so that the next does not get the same buffer.
+        let (encoder, open) = &mut *self.feed.lock();
+        open.take().map_or(Ok(()), |batch| self.queue.submit(gl.inspect(|gl| encoder.finish(gl)), batch))
     }
 
     fn poll(&self) -> Result<Ticket, Fault> {
         self.queue.poll()
+    }
+
+    unsafe fn take_fault(&self) -> Option<Fault> {
+        self.queue.take_fault()
     }
 
     fn wait(&self, goal: Ticket, nanos: u64) {

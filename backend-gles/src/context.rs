@@ -16,6 +16,7 @@ use crate::egl::Switch;
 use crate::functions::Functions;
 use crate::lock::{Guard, Lock, Mutex};
 use crate::native::Native;
+use crate::nesting::{self, Stay};
 
 /// Something of the driver's that has to be deleted.
 #[derive(Clone, Copy)]
@@ -94,10 +95,11 @@ impl Context {
         let outermost = held.depth.get() == 0;
         // Even under its guard, the application may have made another context current.
         let shared = self.shared.load(Relaxed);
-        let current = !outermost || ((shared || held.guarded.get()) && self.native.is_current());
+        let current =
+            nesting::is_innermost(self) || ((shared || held.guarded.get()) && self.native.is_current());
         let switch = if current { None } else { Some(self.switch()?) };
         held.depth.update(|depth| depth + 1);
-        let gl = Gl { context: self, _switch: switch, held };
+        let gl = Gl { context: self, _switch: switch, _stay: Stay::begin(self), held };
         if outermost {
             gl.collect_garbage();
             if shared {
@@ -106,11 +108,6 @@ impl Context {
             }
         }
         Ok(gl)
-    }
-
-    /// Whether this thread is inside a [`Gl`].
-    pub(crate) fn is_entered(&self) -> bool {
-        self.lock.again().is_some_and(|held| held.depth.get() > 0)
     }
 
     pub(crate) fn is_lost(&self) -> bool {
@@ -152,6 +149,7 @@ pub(crate) struct Gl<'a> {
     pub(crate) context: &'a Context,
     /// Declared before `held`, so that the context is released before the lock is.
     _switch: Option<Switch>,
+    _stay: Stay,
     held: Guard<'a, Held>,
 }
 

@@ -11,6 +11,7 @@ use kernlet_core::{Error, Result};
 use crate::context::{Context, Held};
 use crate::egl::Switch;
 use crate::lock::Guard;
+use crate::nesting;
 
 thread_local! {
     /// With one guard a thread, guards cannot be dropped out of order or wait for each other.
@@ -30,17 +31,18 @@ impl AdapterContext {
     ///
     /// - [`Error::LockTimeout`] if another thread keeps it for all of
     ///   [`lock_timeout`](crate::Options::lock_timeout).
-    /// - [`Error::AlreadyLocked`] if this thread holds a guard, of this context or another.
+    /// - [`Error::AlreadyLocked`] if this thread holds a guard, of this context or another, or is inside
+    ///   `Backend::enter`.
     /// - [`Error::Driver`] or [`Error::DeviceLost`] if EGL cannot make it current.
     pub fn lock(&self) -> Result<ContextGuard<'_>> {
-        if GUARDED.get() || self.0.is_entered() {
+        if GUARDED.get() || nesting::is_inside() {
             return Err(Error::AlreadyLocked);
         }
         let held = self.0.lock.lock(Duration::MAX, &|| false)?;
         let switch = self.0.switch()?;
         held.guarded.set(true);
         GUARDED.set(true);
-        Ok(ContextGuard { context: &self.0, _switch: switch, held })
+        Ok(ContextGuard { context: &self.0, switch: Some(switch), held })
     }
 }
 
@@ -79,8 +81,8 @@ impl fmt::Debug for AdapterContext {
 #[must_use = "the context is released when the guard is dropped"]
 pub struct ContextGuard<'a> {
     context: &'a Context,
-    /// Declared before `held`, so that the context is released before the lock is.
-    _switch: Switch,
+    /// Taken by the drop, so that the context is released before the lock is.
+    switch: Option<Switch>,
     held: Guard<'a, Held>,
 }
 
@@ -97,6 +99,9 @@ impl Drop for ContextGuard<'_> {
     fn drop(&mut self) {
         self.held.guarded.set(false);
         GUARDED.set(false);
+        if let Some(switch) = self.switch.take() {
+            nesting::undo_outside(switch);
+        }
     }
 }
 

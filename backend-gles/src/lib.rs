@@ -19,7 +19,7 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | The driver's functions | `loader`, `egl`, `strings`, `functions` |
-//! | A context, and who may use it | `display`, `native`, `lock`, `context`, `error`, `bindings`, `guard`, `adapter` |
+//! | A context, and who may use it | `display`, `native`, `lock`, `nesting`, `context`, `error`, `bindings`, `guard`, `adapter` |
 //! | Objects | `memory`, `kernel`, `queries` |
 //! | Work | `barriers`, `fill`, `indirect`, `encoder`, `queue`, `backend` |
 #![allow(unsafe_code, reason = "every call to a driver is unsafe")]
@@ -42,6 +42,7 @@ mod loader;
 mod lock;
 mod memory;
 mod native;
+mod nesting;
 mod options;
 mod queries;
 mod queue;

@@ -55,25 +55,35 @@ struct Flight {
     batch: Batch,
     /// `None` if the driver would not make one.
     fence: Option<Fence>,
-    through: Ticket,
     started: Instant,
 }
 
 struct State {
     /// Oldest first. They are added and removed only with the context locked.
     flights: VecDeque<Flight>,
-    finished: Ticket,
+    /// The first ticket of the batch that is not yet in flight, if there is one.
+    open: Option<Ticket>,
+    /// What `flush` was last told. Anybody may call that, so it says nothing of what has finished.
+    flushed: Ticket,
     /// Not yet reported.
     fault: Option<Fault>,
+    /// The reported faults that the device has yet to take.
+    untaken: Option<Fault>,
     /// `finished` as `poll` last reported it.
     reported: Ticket,
     sleepers: usize,
 }
 
 impl State {
+    /// The last flushed ticket that comes before all unfinished work.
+    fn finished(&self) -> Ticket {
+        let unfinished = self.flights.front().map(|flight| flight.batch.first).or(self.open);
+        unfinished.map_or(self.flushed, |first| self.flushed.min(first.saturating_sub(1)))
+    }
+
     /// The next flight to wait for on the way to `goal`.
     fn awaited(&self, goal: Ticket) -> Option<Flight> {
-        self.flights.front().filter(|_| self.fault.is_none() && self.finished < goal).copied()
+        self.flights.front().filter(|_| self.fault.is_none() && self.finished() < goal).copied()
     }
 }
 
@@ -98,8 +108,10 @@ impl Queue {
             (0..in_flight).map(|_| Buffer::new(context, BATCH_BYTES, Reach::Host)).collect::<Result<_>>()?;
         let state = State {
             flights: VecDeque::with_capacity(in_flight),
-            finished: 0,
+            open: None,
+            flushed: 0,
             fault: None,
+            untaken: None,
             reported: 0,
             sleepers: 0,
         };
@@ -115,7 +127,7 @@ impl Queue {
 
     /// Starts a batch, if fewer than `in_flight` are unfinished.
     pub(crate) fn open(&self, first: Ticket) -> Option<Batch> {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
         let slot = state.flights.back().map_or(0, |last| (last.batch.slot + 1) % self.buffers.len());
         let batch = Batch {
             slot,
@@ -125,15 +137,16 @@ impl Queue {
             loop_report: None,
             downloads: [None; DOWNLOADS],
         };
-        (state.flights.len() < self.buffers.len()).then_some(batch)
+        state.open = (state.flights.len() < self.buffers.len()).then_some(first);
+        state.open.map(|_| batch)
     }
 
     pub(crate) fn buffer(&self, batch: &Batch) -> &Buffer {
         &self.buffers[batch.slot]
     }
 
-    /// Fences a batch and starts it. Whatever happens, `through` is reported once it has finished.
-    pub(crate) fn submit(&self, gl: Result<Gl<'_>>, batch: Batch, through: Ticket) -> Result<()> {
+    /// Fences a batch and starts it. Whatever happens, it is in flight until it has finished.
+    pub(crate) fn submit(&self, gl: Result<Gl<'_>>, batch: Batch) -> Result<(), Fault> {
         let mut fence = None;
         let outcome = gl.as_ref().map_err(|error| *error).and_then(|gl| {
             // SAFETY: the context is current.
@@ -144,16 +157,20 @@ impl Queue {
             }
             if fence.is_some() { gl.ready() } else { Err(gl.failure("glFenceSync")) }
         });
-        self.state.lock().flights.push_back(Flight { batch, fence, through, started: Instant::now() });
-        outcome
+        let mut state = self.state.lock();
+        state.open = None;
+        state.flights.push_back(Flight { batch, fence, started: Instant::now() });
+        outcome.map_err(|error| Fault { from: batch.first, error }.keep_in(&mut state.untaken))
     }
 
     /// Reports `through` along with the work so far.
     pub(crate) fn extend(&self, through: Ticket) {
         let state = &mut *self.state.lock();
-        let last = state.flights.back_mut().map_or(&mut state.finished, |last| &mut last.through);
-        *last = through.max(*last);
-        self.announce(state);
+        let before = state.finished();
+        state.flushed = through;
+        if state.finished() != before {
+            self.announce(state);
+        }
     }
 
     /// It never waits for the context: with that taken, it reports what is known.
@@ -167,10 +184,14 @@ impl Queue {
         }
         let mut state = self.state.lock();
         if let Some(fault) = state.fault.take() {
-            return Err(fault);
+            return Err(fault.keep_in(&mut state.untaken));
         }
-        state.reported = state.finished;
-        Ok(state.finished)
+        state.reported = state.finished();
+        Ok(state.reported)
+    }
+
+    pub(crate) fn take_fault(&self) -> Option<Fault> {
+        self.state.lock().untaken.take()
     }
 
     pub(crate) fn has_reported(&self, goal: Ticket) -> bool {
@@ -185,7 +206,7 @@ impl Queue {
             return self.watch(&gl, goal, timeout);
         }
         let mut state = self.state.lock();
-        if let Some(flight) = state.awaited(goal).filter(|_| state.finished == state.reported) {
+        if let Some(flight) = state.awaited(goal).filter(|_| state.finished() == state.reported) {
             let nap = (flight.started.elapsed() / NAP_DIVISOR).clamp(SHORTEST_NAP, LONGEST_NAP);
             state.sleepers += 1;
             (state, _) =
@@ -198,7 +219,7 @@ impl Queue {
     /// only under the application's guard, which is not ours to release.
     fn watch(&self, gl: &Gl<'_>, goal: Ticket, timeout: Duration) {
         let start = Instant::now();
-        let in_flight = self.state.lock().flights.back().is_some_and(|last| last.through >= goal);
+        let in_flight = self.state.lock().flushed >= goal;
         while let Some(flight) = { self.state.lock().awaited(goal) } {
             let left = timeout.saturating_sub(start.elapsed());
             let spinning = flight.started.elapsed() < self.spin;
@@ -273,7 +294,7 @@ impl Queue {
             unsafe { gl.delete_sync(fence.0) };
         }
         let mut state = self.state.lock();
-        state.finished = state.flights.pop_front().map_or(state.finished, |flight| flight.through);
+        state.flights.pop_front();
         state.fault = outcome.err();
         self.announce(&state);
         true
@@ -291,7 +312,6 @@ impl Queue {
         let mut state = self.state.lock();
         while let Some(flight) = state.flights.pop_front() {
             state.fault.get_or_insert(Fault { from: flight.batch.first, error: Error::DeviceLost });
-            state.finished = flight.through;
         }
         self.announce(&state);
     }

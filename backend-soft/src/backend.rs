@@ -31,8 +31,6 @@ pub struct Software<E: Engine = Float> {
     /// Bytes in each seat's scratch memory.
     scratch: u32,
     feed: UnsafeCell<Feed>,
-    /// Whether the last dispatch stopped part of the way, and will come again.
-    resuming: AtomicBool,
     /// Whether a slice has ended since the last command.
     refuel: AtomicBool,
     /// The last finished ticket, in halves because small cores have no wider atomics.
@@ -41,11 +39,16 @@ pub struct Software<E: Engine = Float> {
     host: Option<Host>,
 }
 
+/// A ticket that no device lasts long enough to give.
+const NO_TICKET: Ticket = Ticket::MAX;
+
 /// What only the thread inside `execute` touches.
 struct Feed {
     seat: Seat,
     cursor: Cursor,
     fuel: Fuel,
+    /// The ticket of the last dispatch, if that stopped part of the way.
+    unfinished: Ticket,
 }
 
 // SAFETY: the pool and the scratch memory belong to the backend alone.
@@ -85,8 +88,12 @@ impl<E: Engine> Software<E> {
             options,
             pool: NonNull::slice_from_raw_parts(pool.cast(), pool.len() * 4),
             scratch: words as u32 * 4,
-            feed: UnsafeCell::new(Feed { seat, cursor: Cursor::new([0; 3], 0), fuel: 0 }),
-            resuming: AtomicBool::new(false),
+            feed: UnsafeCell::new(Feed {
+                seat,
+                cursor: Cursor::new([0; 3], 0),
+                fuel: 0,
+                unfinished: NO_TICKET,
+            }),
             refuel: AtomicBool::new(true),
             finished: [const { AtomicU32::new(0) }; 2],
             #[cfg(feature = "std")]
@@ -150,7 +157,13 @@ impl<E: Engine> Software<E> {
     ///
     /// As for [`Backend::execute`].
     #[inline(never)]
-    unsafe fn dispatch(&self, kernel: &Kernel, bindings: &[Bound<'_>], groups: Groups) -> Result<Step> {
+    unsafe fn dispatch(
+        &self,
+        kernel: &Kernel,
+        bindings: &[Bound<'_>],
+        groups: &Groups,
+        ticket: &Ticket,
+    ) -> Result<Step> {
         // SAFETY: one thread feeds the backend at a time.
         let feed = unsafe { &mut *self.feed.get() };
         if self.refuel.load(Relaxed) {
@@ -159,10 +172,10 @@ impl<E: Engine> Software<E> {
         } else if feed.fuel <= 0 {
             return Ok(Step::Again);
         }
-        let fresh = !self.resuming.load(Relaxed);
+        let fresh = core::mem::replace(&mut feed.unfinished, NO_TICKET) != *ticket;
         if fresh {
             // SAFETY: the caller's promise.
-            let grid = unsafe { self.grid(groups) }?;
+            let grid = unsafe { self.grid(*groups) }?;
             if grid.contains(&0) {
                 return Ok(Step::Done);
             }
@@ -179,7 +192,9 @@ impl<E: Engine> Software<E> {
         // SAFETY: the kernel was verified and found to fit when it was loaded, the bindings are the command's,
         // and every seat is cleared when a dispatch is fresh.
         let step = unsafe { self.run(&job, feed, fresh) };
-        self.resuming.store(matches!(step, Ok(Step::Again)), Relaxed);
+        if let Ok(Step::Again) = step {
+            feed.unfinished = *ticket;
+        }
         step
     }
 
@@ -236,7 +251,7 @@ pub(crate) const FEATURES: Features = Features::F16
     .union(Features::LEASES);
 
 // SAFETY: leases point into the pool, which lives as long as the backend. Commands touch memory only inside
-// `execute`, so whatever `flush` names has finished.
+// `execute`, so all that it has taken have finished.
 unsafe impl<E: Engine> Backend for Software<E> {
     type Kernel = Kernel;
     type Bundle = Infallible;
@@ -342,9 +357,9 @@ unsafe impl<E: Engine> Backend for Software<E> {
                 Command::Fill { to, word } => {
                     core::slice::from_raw_parts_mut(self.address(to).cast(), to.len / 4).fill(word);
                 }
-                Command::Dispatch { kernel, bindings, groups } => {
+                Command::Dispatch { kernel, bindings, ref groups } => {
                     return self
-                        .dispatch(kernel, bindings, groups)
+                        .dispatch(kernel, bindings, groups, &ticket)
                         .map_err(|error| Fault { from: ticket, error });
                 }
                 Command::ResetQueries(set) => set.reset(),
@@ -356,10 +371,6 @@ unsafe impl<E: Engine> Backend for Software<E> {
             }
         }
         Ok(Step::Done)
-    }
-
-    fn abandon(&self) {
-        self.resuming.store(false, Relaxed);
     }
 
     fn flush(&self, through: Ticket) -> Result<(), Fault> {

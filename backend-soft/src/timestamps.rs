@@ -26,7 +26,7 @@ unsafe impl Sync for QuerySet {}
 
 impl QuerySet {
     pub(crate) const fn bytes(count: u32) -> usize {
-        count as usize * size_of::<Reading>()
+        (count as usize).saturating_mul(size_of::<Reading>())
     }
 
     /// A set of `count` readings at `home`, which has room for them.

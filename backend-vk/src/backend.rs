@@ -190,6 +190,10 @@ unsafe impl Backend for Vulkan {
         self.queue.poll(&self.resources)
     }
 
+    unsafe fn take_fault(&self) -> Option<Fault> {
+        self.queue.take_fault()
+    }
+
     fn wait(&self, goal: Ticket, nanos: u64) {
         self.queue.wait(&self.resources, goal, Duration::from_nanos(nanos));
     }

@@ -59,6 +59,10 @@ impl Context {
         Ok(Owned { raw: made.call(call)?, context: Arc::clone(self) })
     }
 
+    pub(crate) fn is_hung(&self) -> bool {
+        self.hung.load(Relaxed)
+    }
+
     pub(crate) fn leak_everything(&self) {
         log::error!("the GPU has not finished, so the device's objects are leaked");
         self.hung.store(true, Relaxed);
@@ -67,7 +71,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if !self.hung.load(Relaxed) {
+        if !self.is_hung() {
             // SAFETY: every child holds the context, so all are gone.
             with_lifecycle_lock(|| unsafe { self.device.destroy_device(None) });
         }
@@ -83,7 +87,7 @@ pub(crate) struct Owned<T: Destroy> {
 impl<T: Destroy> Drop for Owned<T> {
     fn drop(&mut self) {
         self.context.destroyed.fetch_add(1, SeqCst);
-        if !self.context.hung.load(Relaxed) {
+        if !self.context.is_hung() {
             // SAFETY: it is this device's and idle, and this is its only owner.
             unsafe { self.raw.destroy(&self.context.device) }
         }

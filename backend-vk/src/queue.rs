@@ -41,7 +41,6 @@ struct Slot {
     ready: bool,
     first: Ticket,
     first_verdict: Option<Ticket>,
-    through: Ticket,
 }
 
 struct Ring {
@@ -51,7 +50,10 @@ struct Ring {
     /// What has been encoded for the slot after those in flight, if anything has.
     open: Option<Room>,
     encoder: Encoder,
-    completed: Ticket,
+    /// What `flush` was last told. Anybody may call that, so it says nothing of what has finished.
+    flushed: Ticket,
+    /// The faults that the device has yet to take.
+    fault: Option<Fault>,
 }
 
 pub(crate) struct Queue {
@@ -70,15 +72,7 @@ impl Queue {
         for _ in 0..in_flight {
             let recording = Recording::new(context, &SIZE, vk::CommandBufferLevel::PRIMARY)?;
             let script = Vec::with_capacity(CALLS);
-            slots.push(Slot {
-                recording,
-                script,
-                epoch: 0,
-                ready: false,
-                first: 0,
-                first_verdict: None,
-                through: 0,
-            });
+            slots.push(Slot { recording, script, epoch: 0, ready: false, first: 0, first_verdict: None });
             // SAFETY: the device is alive.
             fences.push(RwLock::new(
                 context.own(
@@ -87,8 +81,15 @@ impl Queue {
                 )?,
             ));
         }
-        let ring =
-            Ring { slots, oldest: 0, in_flight: 0, open: None, encoder: Encoder::new(CALLS), completed: 0 };
+        let ring = Ring {
+            slots,
+            oldest: 0,
+            in_flight: 0,
+            open: None,
+            encoder: Encoder::new(CALLS),
+            flushed: 0,
+            fault: None,
+        };
         Ok(Self {
             // SAFETY: the device was made with this queue.
             raw: unsafe { context.device.get_device_queue(context.family, 0) },
@@ -110,7 +111,7 @@ impl Queue {
         let ring = &mut *self.ring();
         let grown = |room: Room| room.and(command, resources.uniform_alignment);
         if ring.open.is_some_and(|room| !grown(room).fits(&SIZE)) {
-            self.submit(resources, ring, ticket - 1)?;
+            self.submit(resources, ring)?;
         }
         if ring.in_flight == ring.slots.len() {
             return Ok(Step::Again);
@@ -138,22 +139,15 @@ impl Queue {
 
     pub(crate) fn flush(&self, resources: &Resources, through: Ticket) -> Result<(), Fault> {
         let ring = &mut *self.ring();
-        let result = if ring.open.is_some() { self.submit(resources, ring, through) } else { Ok(()) };
-        match ring.in_flight.checked_sub(1) {
-            Some(newest) => {
-                let index = (ring.oldest + newest) % ring.slots.len();
-                ring.slots[index].through = through;
-            }
-            None => ring.completed = through,
-        }
-        result
+        ring.flushed = through;
+        let result = if ring.open.is_some() { self.submit(resources, ring) } else { Ok(()) };
+        result.map_err(|fault| fault.keep_in(&mut ring.fault))
     }
 
-    fn submit(&self, resources: &Resources, ring: &mut Ring, through: Ticket) -> Result<(), Fault> {
+    fn submit(&self, resources: &Resources, ring: &mut Ring) -> Result<(), Fault> {
         let (device, index) = (&resources.context.device, ring.next());
         ring.open = None;
         let (slot, encoder) = (&mut ring.slots[index], &mut ring.encoder);
-        slot.through = through;
         let (from, commands, notes) = (slot.first, [slot.recording.commands], slot.recording.notes.raw());
         if slot.first_verdict.is_some() {
             encoder.collect_verdict(resources, (notes, VERDICT));
@@ -198,6 +192,16 @@ impl Queue {
 
     pub(crate) fn poll(&self, resources: &Resources) -> Result<Ticket, Fault> {
         let ring = &mut *self.ring();
+        self.retire(resources, ring).map_err(|fault| fault.keep_in(&mut ring.fault))?;
+        Ok(ring.completed())
+    }
+
+    pub(crate) fn take_fault(&self) -> Option<Fault> {
+        self.ring().fault.take()
+    }
+
+    /// Takes the submissions that have finished out of flight, as far as the first with a fault to report.
+    fn retire(&self, resources: &Resources, ring: &mut Ring) -> Result<(), Fault> {
         while ring.in_flight > 0 {
             let slot = &mut ring.slots[ring.oldest];
             // Nothing says whether the work is still running after any failure here, so the device is lost.
@@ -228,17 +232,16 @@ impl Queue {
                 .map_err(|_| lost)?;
                 judge(verdict).and(report.judge()).map_err(|error| Fault { from, error })?;
             }
-            ring.completed = slot.through;
             ring.oldest = (ring.oldest + 1) % ring.slots.len();
             ring.in_flight -= 1;
         }
-        Ok(ring.completed)
+        Ok(())
     }
 
     /// Waits for the oldest submission. Any failure is left for `poll` to report.
     pub(crate) fn wait(&self, resources: &Resources, goal: Ticket, timeout: Duration) {
         let ring = self.ring();
-        if ring.in_flight == 0 || ring.completed >= goal {
+        if ring.in_flight == 0 || ring.completed() >= goal {
             return;
         }
         let fence = self.fences[ring.oldest].read().unwrap_or_else(PoisonError::into_inner);
@@ -267,8 +270,7 @@ impl Queue {
                 .raw
         };
         let fences: Vec<_> = (0..ring.in_flight).map(raw).collect();
-        ring.in_flight = 0;
-        if fences.is_empty() {
+        if fences.is_empty() || resources.context.is_hung() {
             return;
         }
         let start = Instant::now();
@@ -276,7 +278,7 @@ impl Queue {
             // SAFETY: the fences are this device's, and the ring's lock keeps them from being reset.
             match unsafe { resources.context.device.wait_for_fences(&fences, true, left.as_nanos() as u64) } {
                 // The children of a lost device must still be destroyed.
-                Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST) => return,
+                Ok(()) | Err(vk::Result::ERROR_DEVICE_LOST) => return ring.in_flight = 0,
                 Err(vk::Result::TIMEOUT) => break,
                 // The wait itself found no memory, which may pass.
                 Err(_) => std::thread::sleep(RETRY),
@@ -291,6 +293,16 @@ impl Queue {
 }
 
 impl Ring {
+    /// The last flushed ticket that comes before all unfinished work.
+    fn completed(&self) -> Ticket {
+        let unfinished = self.in_flight > 0 || self.open.is_some();
+        if unfinished {
+            self.flushed.min(self.slots[self.oldest].first.saturating_sub(1))
+        } else {
+            self.flushed
+        }
+    }
+
     /// The slot after those in flight.
     fn next(&self) -> usize {
         (self.oldest + self.in_flight) % self.slots.len()

@@ -1,4 +1,4 @@
-//! Stands between a device and a real backend, to make that seem old or to make it fail.
+//! Stands between a device and a real backend, to make that seem old, fail, or pause.
 #![allow(unsafe_code, reason = "forwards the backend contract")]
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
@@ -18,12 +18,19 @@ struct Proxy<B> {
     age: Ticket,
     /// How many more dispatches succeed, and what the rest give.
     doom: Option<(AtomicUsize, DeviceError)>,
+    /// Called after each walk of a bundle's commands, and before timestamps are read.
+    pause: Box<dyn Fn() + Send + Sync>,
+}
+
+/// A device that calls `pause` at the moments when the backend works on its objects with no lock held.
+pub(crate) fn pausing(inner: impl Backend, pause: impl Fn() + Send + Sync + 'static) -> Result<Device> {
+    Device::new(Proxy { pause: Box::new(pause), ..Proxy::new(inner) }, &Options::default())
 }
 
 /// A device whose backend seems to have run `age` commands already.
 pub(crate) fn aged(kind: BackendKind, gpu: GpuOptions, age: Ticket) -> Result<Device> {
     fn open(inner: impl Backend, age: Ticket) -> Result<Device> {
-        Device::new(Proxy { inner, age, doom: None }, &Options::default())
+        Device::new(Proxy { age, ..Proxy::new(inner) }, &Options::default())
     }
     match kind {
         BackendKind::Vulkan => {
@@ -44,10 +51,14 @@ pub(crate) fn aged(kind: BackendKind, gpu: GpuOptions, age: Ticket) -> Result<De
 /// A software device that gives `error` after this many dispatches.
 pub(crate) fn doomed(options: &Options, dispatches: usize, error: DeviceError) -> kernlet::Result<Device> {
     let inner = Software::new(Float, options.pool, Default::default())?;
-    Ok(Device::new(Proxy { inner, age: 0, doom: Some((dispatches.into(), error)) }, options)?)
+    Ok(Device::new(Proxy { doom: Some((dispatches.into(), error)), ..Proxy::new(inner) }, options)?)
 }
 
 impl<B: Backend> Proxy<B> {
+    fn new(inner: B) -> Self {
+        Self { inner, age: 0, doom: None, pause: Box::new(|| {}) }
+    }
+
     fn young(&self, fault: Fault) -> Fault {
         Fault { from: fault.from - self.age, ..fault }
     }
@@ -111,13 +122,28 @@ unsafe impl<B: Backend> Backend for Proxy<B> {
         self.inner.poll().map(|done| done.saturating_sub(self.age)).map_err(|fault| self.young(fault))
     }
 
+    unsafe fn take_fault(&self) -> Option<Fault> {
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.take_fault() }.map(|fault| self.young(fault))
+    }
+
     fn wait(&self, goal: Ticket, nanos: u64) {
         self.inner.wait(goal.saturating_add(self.age), nanos);
     }
 
     unsafe fn record(&self, commands: Walk<'_, Self>) -> Result<Option<B::Bundle>> {
         // SAFETY: the caller's promise.
-        unsafe { self.inner.record(&|visit| commands(&mut |command| visit(&Self::inward(command)))) }
+        unsafe {
+            self.inner.record(&|visit| {
+                commands(&mut |command| visit(&Self::inward(command))).inspect(|()| (self.pause)())
+            })
+        }
+    }
+
+    unsafe fn timestamps(&self, set: &B::QuerySet, first: u32, nanos: &mut [u64]) -> Result<()> {
+        (self.pause)();
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.timestamps(set, first, nanos) }
     }
 
     fn shut_down(&mut self) {
@@ -140,7 +166,6 @@ unsafe impl<B: Backend> Backend for Proxy<B> {
     forward! {
         unsafe fn load(package: &Package<'_>, home: Span) -> Result<B::Kernel>;
         unsafe fn query_set(count: u32, home: Span) -> Result<B::QuerySet>;
-        unsafe fn timestamps(set: &B::QuerySet, first: u32, nanos: &mut [u64]) -> Result<()>;
         unsafe fn write(to: Span, bytes: &[u8]) -> Result<()>;
         unsafe fn read(from: Span, bytes: &mut [u8]) -> Result<()>;
         unsafe fn lease(span: Span) -> Result<NonNull<u8>>;

@@ -97,6 +97,28 @@ fn a_second_guard_is_an_error_and_the_first_still_works() {
 }
 
 #[test]
+fn inside_an_entry_a_guard_can_be_dropped_but_not_taken() {
+    use kernlet_core::backend::Backend;
+
+    need_driver!();
+    let devices = [open(&options()), open(&options())];
+    let adders = devices.each_ref().map(adder);
+    for guarded in &devices {
+        let context = guarded.backend().context();
+        let guard = context.lock().unwrap();
+        let inside = || {
+            drop(guard);
+            assert_eq!(context.lock().unwrap_err(), Error::AlreadyLocked);
+            frame(&devices[0], adders[0], 1);
+        };
+        devices[0].backend().enter(u64::MAX, u64::MAX, inside).unwrap();
+        // Neither context is left current here, so another thread can have both.
+        let elsewhere = || devices.iter().zip(adders).for_each(|(device, add)| frame(device, add, 2));
+        std::thread::scope(|scope| _ = scope.spawn(elsewhere));
+    }
+}
+
+#[test]
 fn under_the_guard_a_frame_switches_no_context() {
     need_driver!();
     let device = open(&options());

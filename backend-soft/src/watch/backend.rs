@@ -37,6 +37,8 @@ struct Audience {
     watchers: Vec<Box<dyn Watcher>>,
     /// The kernel of the command that is being executed.
     kernel: Option<Arc<Mapped>>,
+    /// That command's ticket.
+    ticket: Ticket,
     /// Whether the watchers have been told of that dispatch, which will come again.
     running: bool,
     cancelled: bool,
@@ -211,7 +213,9 @@ unsafe impl Backend for Watched {
             Command::Copy { from, to } => Command::Copy { from, to },
             Command::Fill { to, word } => Command::Fill { to, word },
             Command::Dispatch { kernel: WatchedKernel(kernel, mapped), bindings, groups } => {
-                self.0.engine().audience().kernel = Some(Arc::clone(mapped));
+                let mut audience = self.0.engine().audience();
+                audience.running &= core::mem::replace(&mut audience.ticket, ticket) == ticket;
+                audience.kernel = Some(Arc::clone(mapped));
                 Command::Dispatch { kernel, bindings, groups }
             }
             Command::ResetQueries(set) => Command::ResetQueries(set),
@@ -221,11 +225,6 @@ unsafe impl Backend for Watched {
         };
         // SAFETY: the caller's promises are the same.
         unsafe { self.0.execute(&command, ticket) }
-    }
-
-    fn abandon(&self) {
-        self.0.engine().audience().running = false;
-        self.0.abandon();
     }
 
     fn flush(&self, through: Ticket) -> Result<(), Fault> {

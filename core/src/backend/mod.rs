@@ -4,6 +4,9 @@
 //! with none of its locks held: [`execute`](Backend::execute) for each command in order, then
 //! [`flush`](Backend::flush), then [`poll`](Backend::poll). Every other method may be called from any
 //! thread at any time.
+//!
+//! [`Device::backend`](crate::Device::backend) lends the backend to any code, so each safe method must be sound
+//! for any argument at any moment. A backend trusts only what its unsafe methods are told.
 #![allow(
     unsafe_code,
     reason = "declares what backends promise and require; nothing here does anything unsafe"
@@ -104,6 +107,19 @@ pub struct Fault {
     pub error: Error,
 }
 
+impl Fault {
+    /// Adds it to the one fault that `kept` holds for [`Backend::take_fault`], and gives it back.
+    #[doc(hidden)]
+    pub fn keep_in(self, kept: &mut Option<Self>) -> Self {
+        let kept = kept.get_or_insert(self);
+        kept.from = kept.from.min(self.from);
+        if matches!(self.error, Error::DeviceLost) {
+            kept.error = self.error;
+        }
+        self
+    }
+}
+
 /// A kernel that a backend has loaded. Clones are cheap and share it.
 pub trait LoadedKernel: Clone + Send + Sync + 'static {
     /// The interface of the package that it came from.
@@ -118,7 +134,8 @@ pub trait LoadedKernel: Clone + Send + Sync + 'static {
 /// # Safety
 ///
 /// [`lease`](Self::lease) returns memory that is valid as it says, and [`poll`](Self::poll) never reports a
-/// command as finished while it can still touch memory.
+/// command that [`execute`](Self::execute) has taken as finished while it can still touch memory, whatever
+/// [`flush`](Self::flush) was told.
 pub unsafe trait Backend: Sized + Send + Sync + 'static {
     /// A loaded kernel.
     type Kernel: LoadedKernel;
@@ -231,10 +248,11 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
     /// # Safety
     ///
     /// The command is valid, as [`Command`] describes it. Until it has finished, what it refers to stays
-    /// alive, the host does not write what it reads, and the host does not touch what it writes.
+    /// alive, the host does not write what it reads, and the host does not touch what it writes. After
+    /// [`Step::Again`], the next command has another ticket unless it is the same command.
     unsafe fn execute(&self, command: &Command<'_, Self>, ticket: Ticket) -> Result<Step, Fault>;
 
-    /// The command that last gave [`Step::Again`] will not come again.
+    /// A hint that the command that last gave [`Step::Again`] will not come again.
     fn abandon(&self) {}
 
     /// Starts all recorded work without waiting for it, and ends the current slice.
@@ -246,6 +264,16 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
     /// The greatest `through` whose work has finished, without waiting. Each fault is reported once, before
     /// its work is reported as finished.
     fn poll(&self) -> Result<Ticket, Fault>;
+
+    /// One fault that covers all that `flush` and `poll` have reported to anybody since the last call, so that
+    /// the device hears of a fault that another caller met first. A backend that wraps another passes this on.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the one that feeds the backend.
+    unsafe fn take_fault(&self) -> Option<Fault> {
+        None
+    }
 
     /// Blocks for at most `nanos`, until the oldest work in flight has finished. It returns at once if `poll`
     /// has reported `goal` or nothing is in flight, and it may return early.

@@ -117,9 +117,13 @@ impl<B: Backend> Device<B> {
             drop(state);
             let news =
                 if flush { self.backend.flush(through) } else { Ok(()) }.and_then(|()| self.backend.poll());
+            // SAFETY: this thread has the turn to feed.
+            let news = unsafe { self.backend.take_fault() }.map_or(news, Err);
             state = self.state.lock();
             match news {
                 Ok(completed) => {
+                    // Another caller may have flushed a ticket whose commands the backend has yet to get.
+                    let completed = completed.min(through);
                     if completed > state.queue.completed {
                         trace!("work has finished through ticket {}", completed);
                         state.queue.completed = completed;
