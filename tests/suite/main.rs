@@ -18,6 +18,7 @@ mod kernels;
 mod limits;
 mod long_work;
 mod memory;
+mod overlaps;
 mod packages;
 #[path = "../common/proxy.rs"]
 mod proxy;

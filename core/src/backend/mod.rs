@@ -195,7 +195,7 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
     ///
     /// # Safety
     ///
-    /// The commands are valid, as [`Command`] describes them.
+    /// The commands are valid, as [`Command`] describes them, and what they refer to lives until this returns.
     unsafe fn record(&self, _commands: Walk<'_, Self>) -> Result<Option<Self::Bundle>> {
         Ok(None)
     }

@@ -64,18 +64,22 @@ impl<B: Backend> Device<B> {
         let walk = |take: &mut dyn FnMut(&Command<'_, B>) -> Result<()>| {
             let mut at = list.first;
             while at != Link::END {
-                let mut state = self.state.lock();
-                if let Some(Op::Head(head)) = state.ops.next(&mut { at })
-                    && let Some((key, resource)) = head.object()
-                {
-                    state.objects.get(key).ok_or(Error::StaleHandle(resource))?;
-                }
+                let state = self.state.lock();
                 with_command(state, &mut at, &self.capabilities.limits.workgroups, &mut *take).transpose()?;
             }
             Ok(())
         };
-        // SAFETY: every command passed `validate`, and a replay is admitted only while all that it uses lives.
-        self.make(0, "", &|_| Ok(Body::Bundle(list, unsafe { self.backend.record(&walk) }?))).map(Bundle)
+        let record = |_| {
+            self.state.lock().pin_objects(list.first)?;
+            // SAFETY: every command passed `validate`, its objects are pinned, and a replay is admitted only while
+            // all that it uses lives.
+            let recorded = unsafe { self.backend.record(&walk) };
+            let mut state = self.state.lock();
+            state.count_pins(list.first, -1);
+            self.settle(state);
+            Ok(Body::Bundle(list, recorded?))
+        };
+        self.make(0, "", &record).map(Bundle)
     }
 
     /// Queues a bundle's commands. It is an error if anything that they use has been freed.
@@ -195,6 +199,23 @@ impl Part {
 }
 
 impl<B: Backend> State<B> {
+    /// Pins every object that the commands use, unless one has been freed.
+    fn pin_objects(&mut self, first: Link) -> Result<()> {
+        for (key, resource) in self.ops.objects(first) {
+            self.objects.get(key).ok_or(Error::StaleHandle(resource))?;
+        }
+        self.count_pins(first, 1);
+        Ok(())
+    }
+
+    fn count_pins(&mut self, first: Link, change: i32) {
+        for (key, _) in self.ops.objects(first) {
+            if let Some(object) = self.objects.at(key.index()) {
+                object.pins = object.pins.wrapping_add_signed(change);
+            }
+        }
+    }
+
     fn copy_changed(&mut self, mut at: Link, list: &mut List, changes: &[Change<'_>]) -> Result<()> {
         let mut position = Position::default();
         let mut replaced = false;

@@ -166,9 +166,9 @@ impl<B: Backend> State<B> {
 
     /// Removes the object at `index`, if it was freed and its work has finished.
     fn reap(&mut self, index: usize) -> Option<Body<B>> {
-        self.objects
-            .at(index)
-            .filter(|object| object.owners == 0 && object.last_use <= self.queue.completed)?;
+        self.objects.at(index).filter(|object| {
+            object.owners == 0 && object.pins == 0 && object.last_use <= self.queue.completed
+        })?;
         let object = self.objects.release(index)?;
         self.dying -= 1;
         self.remove_tensor(object.home);

@@ -89,6 +89,7 @@ impl<B: Backend> Device<B> {
             last_use: 0,
             home,
             owners: 1,
+            pins: 0,
             #[cfg(feature = "std")]
             poisoned: false,
         };

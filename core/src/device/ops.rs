@@ -3,7 +3,7 @@
 use crate::store::Store;
 use crate::table::Key;
 use crate::tensor::Part;
-use crate::{Error, Result, Setting};
+use crate::{Error, Resource, Result, Setting};
 
 /// Bytes of parameters in one node.
 pub(super) const CHUNK: usize = 16;
@@ -87,6 +87,11 @@ impl Ops {
 
     pub(super) fn iter(&self, mut at: Link) -> impl Iterator<Item = &Op> {
         core::iter::from_fn(move || self.next(&mut at))
+    }
+
+    /// The object of each command from `at` on that has one.
+    pub(super) fn objects(&self, at: Link) -> impl Iterator<Item = (Key, Resource)> {
+        self.iter(at).filter_map(|op| if let Op::Head(head) = op { head.object() } else { None })
     }
 
     pub(super) fn push(&mut self, list: &mut List, op: Op) -> Result<()> {

@@ -52,7 +52,7 @@ impl<B: Backend> Device<B> {
             #[cfg(feature = "std")]
             self.clear_poison(key)?;
             // Like a feeder, it enters the backend before it takes the turn.
-            match self.backend.enter(Ticket::MAX, u64::MAX, || self.collect(set, key, first, nanos))?? {
+            match self.backend.enter(Ticket::MAX, u64::MAX, || self.collect(key, first, nanos))?? {
                 Attempt::Ready(()) => return Ok(()),
                 Attempt::After(goal) => patience.bear(self, goal)?,
             }
@@ -74,7 +74,7 @@ impl<B: Backend> Device<B> {
     }
 
     /// Reads timestamps, if the work on their set has finished.
-    fn collect(&self, set: QuerySet, key: Key, first: usize, nanos: &mut [u64]) -> Result<Attempt<()>> {
+    fn collect(&self, key: Key, first: usize, nanos: &mut [u64]) -> Result<Attempt<()>> {
         let queries = {
             let state = &mut *self.state.lock();
             state.alive()?;
@@ -89,11 +89,11 @@ impl<B: Backend> Device<B> {
             if object.poisoned {
                 return Ok(Attempt::BUSY);
             }
-            // The turn to feed keeps new work off the set, and an owner keeps its home, while it is read.
+            // The turn to feed keeps new work off the set, and the pin keeps its home, while it is read.
             if core::mem::replace(&mut state.queue.feeding, true) {
                 return Ok(Attempt::BUSY);
             }
-            object.owners += 1;
+            object.pins += 1;
             queries.clone()
         };
         let result = if nanos.is_empty() {
@@ -102,9 +102,14 @@ impl<B: Backend> Device<B> {
             // SAFETY: the range was checked, the work on the set has finished, and no more can start.
             unsafe { self.backend.timestamps(&queries, first as u32, nanos) }
         };
-        self.state.lock().queue.feeding = false;
+        let mut state = self.state.lock();
+        state.queue.feeding = false;
+        if let Some(object) = state.objects.at(key.index()) {
+            object.pins -= 1;
+        }
         self.turn.notify();
+        self.settle(state);
         self.call_waiter();
-        self.free_object(set.id, Resource::QuerySet).and(result).map(Attempt::Ready)
+        result.map(Attempt::Ready)
     }
 }

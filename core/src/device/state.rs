@@ -46,6 +46,8 @@ pub(crate) struct Object<B: Backend> {
     pub(super) home: Key,
     /// How many frees it takes. At 0 it only waits for `last_use` to finish.
     pub(super) owners: u64,
+    /// Uses by the backend that have no ticket. It can be freed meanwhile, but is not destroyed.
+    pub(super) pins: u32,
     /// Failed or cancelled work used it. For a query set, some readings may then be older than they seem.
     #[cfg(feature = "std")]
     pub(super) poisoned: bool,
