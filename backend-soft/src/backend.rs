@@ -15,7 +15,7 @@ use kernlet_core::package::Form;
 use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, Package, Result};
 
 use crate::Options;
-use crate::engine::{Cursor, Engine, Float, Fuel, Job, Run, Seat};
+use crate::engine::{Cursor, Engine, Float, Fuel, Job, Run, Seat, catch_panic};
 #[cfg(feature = "std")]
 use crate::host::Host;
 use crate::kernel::{Kernel, Parts};
@@ -212,7 +212,9 @@ impl<E: Engine> Software<E> {
             return unsafe { crew.run(&self.engine, job, &mut feed.seat, &mut feed.fuel, fresh) };
         }
         // SAFETY: the caller's promise.
-        unsafe { self.engine.run(job, &mut feed.seat, &mut || feed.cursor.claim(), &mut feed.fuel) }
+        catch_panic(job, || unsafe {
+            self.engine.run(job, &mut feed.seat, &mut || feed.cursor.claim(), &mut feed.fuel)
+        })
     }
 }
 

@@ -15,12 +15,12 @@ use std::vec::Vec;
 use kernlet_core::backend::Step;
 use kernlet_core::{Error, Result};
 
-use crate::engine::{Cursor, Engine, Fuel, Job, Run, Seat};
+use crate::engine::{Cursor, Engine, Fuel, Job, Run, Seat, catch_panic};
 
 /// The work that the feeding thread does alone first: about what it costs to wake another.
 const ALONE: Fuel = 1 << 17;
 /// The work between two looks at whether the slice has ended.
-const SIP: Fuel = 1 << 17;
+const CHUNK: Fuel = 1 << 17;
 /// How long the feeding thread spins for helpers that are about to finish, before it sleeps.
 const SPIN: Duration = Duration::from_micros(50);
 
@@ -97,17 +97,18 @@ impl Crew {
         fresh: bool,
     ) -> Result<Step> {
         let shared = &*self.shared;
-        let sip = |seat: &mut Seat, most: Fuel, fuel: &mut Fuel| {
+        let run_for = |seat: &mut Seat, most: Fuel, fuel: &mut Fuel| {
             let given = most.min(*fuel);
             let mut left = given;
             // SAFETY: the caller's promise covers its own seat, and the helpers' are as large and are cleared.
-            let step = unsafe { engine.run(job, seat, &mut || lock(&shared.cursor).claim(), &mut left) };
+            let run = || unsafe { engine.run(job, seat, &mut || lock(&shared.cursor).claim(), &mut left) };
+            let step = catch_panic(job, run);
             *fuel -= given - left;
             step
         };
         if fresh {
             *lock(&shared.cursor) = Cursor::new(job.grid, longest_run(job, shared.seats.len() + 1));
-            let step = sip(own, ALONE, fuel)?;
+            let step = run_for(own, ALONE, fuel)?;
             if step == Step::Done {
                 return Ok(step);
             }
@@ -124,7 +125,7 @@ impl Crew {
 
         let (over, failure, allowance) = (AtomicBool::new(false), Mutex::new(None), *fuel);
         let work = |seat: &mut Seat, fuel: &mut Fuel| loop {
-            match sip(seat, SIP, fuel) {
+            match run_for(seat, CHUNK, fuel) {
                 Ok(Step::Done) => return,
                 Ok(Step::Again) if *fuel > 0 && !over.load(Relaxed) => continue,
                 Ok(Step::Again) => {}

@@ -55,6 +55,22 @@ pub trait Engine: Send + Sync + 'static {
     unsafe fn run(&self, job: &Job<'_>, seat: &mut Seat, claim: Claim<'_>, fuel: &mut Fuel) -> Result<Step>;
 }
 
+/// Runs a slice of `job`, and turns a panic into the dispatch's error. A seat that it leaves half way is cleared
+/// before the next dispatch, like that of any other that fails.
+#[cfg(feature = "std")]
+pub(crate) fn catch_panic(job: &Job<'_>, run: impl FnOnce() -> Result<Step>) -> Result<Step> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).unwrap_or_else(|_| {
+        let kernel = kernlet_core::backend::LoadedKernel::interface(job.kernel).label();
+        Err(kernlet_core::Error::KernelPanic { kernel })
+    })
+}
+
+#[cfg(not(feature = "std"))]
+#[inline(always)]
+pub(crate) fn catch_panic(_: &Job<'_>, run: impl FnOnce() -> Result<Step>) -> Result<Step> {
+    run()
+}
+
 fn bytecode<'a>(engine: &(impl Engine + ?Sized), package: &Package<'a>) -> Result<Form<'a>> {
     let device = engine.format().map_or(0, |format| format.fraction_bits() as u8);
     let kind = engine.kind();

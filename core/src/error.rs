@@ -170,6 +170,9 @@ pub enum Error {
     #[cfg(feature = "std")]
     #[error("a loop in kernel{} did not end within its bound of {iterations} iterations{}", kernel.quoted(), at(*line))]
     LoopBound { kernel: Label, iterations: u32, line: u32 },
+    /// A kernel's native code panicked in software.
+    #[error("the code of kernel{} panicked", kernel.quoted())]
+    KernelPanic { kernel: Label },
 }
 
 /// Shows a source line, or nothing for 0, which stands for a package without debug data.

@@ -4,6 +4,7 @@
 mod common;
 
 mod arguments;
+mod backend_calls;
 mod bundles;
 mod cache;
 mod choice;

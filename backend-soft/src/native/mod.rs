@@ -203,8 +203,9 @@ pub(crate) unsafe fn run(
         let outcome = unsafe { (body.run)(&mut work) };
         let kernel = || kernlet_core::backend::LoadedKernel::interface(job.kernel).label();
         return Some(match outcome {
+            // A body that asks for no workgroup would otherwise be called for ever.
+            Ok(()) | Err(Stop::Decline) if work.is_untouched() => continue,
             Ok(()) => Ok(work.step()),
-            Err(Stop::Decline) if work.is_untouched() => continue,
             Err(Stop::Decline) => Err(DECLINED),
             Err(Stop::OverBudget(line)) => {
                 Err(Error::StepBudget { kernel: kernel(), steps: job.max_steps, line })

@@ -8,6 +8,7 @@ mod hostile;
 #[path = "../../../src/testing/missing.rs"]
 mod missing;
 mod observed;
+mod panics;
 mod progress;
 
 use kernlet_compiler::{Compiled, FormKind};

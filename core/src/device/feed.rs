@@ -14,6 +14,22 @@ use crate::backend::{Backend, Fault, Step, Ticket};
 use crate::logging::trace;
 use crate::sync::Guard;
 
+/// The device whose turn this thread has. If the backend unwinds, its unfinished work fails and the turn is free.
+#[cfg(panic = "unwind")]
+struct Turn<'a, B: Backend>(Option<&'a Device<B>>);
+
+#[cfg(panic = "unwind")]
+impl<B: Backend> Drop for Turn<'_, B> {
+    fn drop(&mut self) {
+        let Some(device) = self.0 else { return };
+        let mut state = device.state.lock();
+        let from = state.queue.completed + 1;
+        state.fail(Fault { from, error: crate::Error::Unavailable("the backend panicked during this work") });
+        state.queue.feeding = false;
+        device.turn.notify();
+    }
+}
+
 impl<B: Backend> Device<B> {
     /// Submits the work up to `goal`, without waiting for a GPU. In software it runs at most one slice of it.
     ///
@@ -40,11 +56,15 @@ impl<B: Backend> Device<B> {
     }
 
     fn take_turn(&self, goal: Ticket) {
+        #[cfg(panic = "unwind")]
+        let mut turn = Turn(None);
         let mut state = self.state.lock();
         if state.queue.feeding || state.lost {
             return;
         }
         state.queue.feeding = true;
+        #[cfg(panic = "unwind")]
+        turn.0.replace(self);
         let software = self.is_software();
         loop {
             let mut stalled = false;
@@ -67,6 +87,8 @@ impl<B: Backend> Device<B> {
                 break;
             }
         }
+        #[cfg(panic = "unwind")]
+        turn.0.take();
         state.queue.feeding = false;
         self.turn.notify();
     }

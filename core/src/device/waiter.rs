@@ -2,6 +2,7 @@
 
 use core::ops::Deref;
 use core::task::{Poll, Waker};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -116,6 +117,7 @@ impl<B: Backend> Device<B> {
     }
 
     fn serve(&self) {
+        self.wake_futures(self.state.lock(), false);
         loop {
             let state = self.state.lock();
             if !state.waiter.running {
@@ -153,7 +155,8 @@ impl<B: Backend> Hosted<B> {
         let ready = Arc::clone(&started);
         let thread = std::thread::Builder::new().name("kernlet-waiter".into()).spawn(move || {
             ready.wait();
-            served.serve();
+            // After a panic in a backend or a waker, other futures still need this thread.
+            while catch_unwind(AssertUnwindSafe(|| served.serve())).is_err() {}
         });
         let thread = thread.map_err(|_| Error::Unavailable("the waiter thread could not be started"))?;
         // A thread allocates as it starts, and that belongs to set-up.
@@ -178,7 +181,7 @@ impl<B: Backend> Drop for Hosted<B> {
         // A waker may drop the device on the waiter thread itself, which cannot join itself.
         let other = |thread: &JoinHandle<()>| thread.thread().id() != std::thread::current().id();
         if let Some(thread) = self.thread.take().filter(other) {
-            // It fails only if a waker or a backend panicked, which has been reported already.
+            // The thread catches its own panics, so this cannot fail.
             _ = thread.join();
         }
     }
