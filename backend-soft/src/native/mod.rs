@@ -3,27 +3,7 @@
 //! The build helper of `kernlet-compiler` writes them from WGSL. A library may also write one by hand, and
 //! attach it to the package of the kernel whose results it gives:
 //!
-//! ```
-//! use kernlet_soft::native::{Body, Native, Stop, Work};
-//!
-//! /// `y[i] = 2 × x[i]`, for a kernel with 64 invocations in a workgroup.
-//! fn double(work: &mut Work<'_>) -> Result<(), Stop> {
-//!     let x = work.input::<f32>(0)?;
-//!     let y = work.output::<f32>(1)?;
-//!     while let Some(groups) = work.next_groups(16) {
-//!         let end = (groups.x.end as usize * 64).min(x.len());
-//!         let start = (groups.x.start as usize * 64).min(end);
-//!         // SAFETY: the kernel is dispatched along x alone, so no other workgroup has these elements.
-//!         let y = unsafe { y.range(start..end) };
-//!         y.iter_mut().zip(&x[start..end]).for_each(|(y, x)| *y = 2.0 * x);
-//!         work.spend(y.len());
-//!     }
-//!     Ok(())
-//! }
-//!
-//! static DOUBLE: Native = Native::new(&[Body::float(double)]);
-//! // device.load(&package.with_native(&DOUBLE))
-//! ```
+#![doc = concat!("```\n", include_str!("example.rs"), "```")]
 #![allow(unsafe_code, reason = "calls generated code, which relies on its kernel's interface")]
 
 #[doc(hidden)]

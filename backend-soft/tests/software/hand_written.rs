@@ -16,9 +16,12 @@ const ADD: &str = "
 
 fn add<const MARK: u32>(work: &mut Work<'_>) -> Result<(), Stop> {
     let (x, y, amount) = (work.input::<u32>(0)?, work.output::<u32>(1)?, work.params::<u32>(2)?);
+    if work.grid()[1..] != [1, 1] {
+        return Err(Stop::Decline);
+    }
     while let Some(groups) = work.next_groups(7) {
         let range = groups.x.start as usize..groups.x.end as usize;
-        // SAFETY: these tests dispatch along x alone.
+        // SAFETY: the grid lies along x alone, so no other workgroup has these elements.
         let y = unsafe { y.range(range.clone()) };
         y.iter_mut().zip(&x[range]).for_each(|(y, x)| *y = x + amount + MARK);
         work.spend(1000);
@@ -76,4 +79,27 @@ fn a_body_cannot_write_an_input_or_drop_workgroups_unnoticed() {
         Native::new(&[Body::any(|work| work.next_group().map_or(Ok(()), |_| Err(Stop::Decline)))]);
     assert_eq!(mark(&threaded(1, Options::new()), &WRITES, false), Ok(0));
     assert!(mark(&threaded(1, Options::new()), &DROPS, false).is_err());
+}
+
+#[test]
+fn a_body_that_asks_for_no_workgroup_has_declined() {
+    static IDLE: Native = Native::new(&[Body::any(|_| Ok(())), Body::any(add::<100>)]);
+    assert_eq!(mark(&threaded(2, Options::new()), &IDLE, false), Ok(100));
+}
+
+mod documented {
+    include!("../../src/native/example.rs");
+
+    #[test]
+    fn the_example_equals_its_kernel_on_a_grid_of_three_axes() {
+        let input: Vec<f32> = (0..64 * 37 * 9 * 11 - 5).map(|n| n as f32).collect();
+        let doubled: Vec<f32> = input.iter().map(|x| 2.0 * x).collect();
+        let (device, compiled) = (crate::threaded(3, crate::Options::new()), crate::compile(WGSL));
+        let x = device.tensor_from(&input).unwrap();
+        for package in [compiled.package(), compiled.package().with_native(&DOUBLE)] {
+            let (kernel, y) = (device.load(&package).unwrap(), device.tensor::<f32>([x.len()]).unwrap());
+            device.run(kernel, (x, y), crate::Grid::groups([37, 9, 11])).unwrap();
+            assert!(device.to_vec(y).unwrap() == doubled);
+        }
+    }
 }
