@@ -20,6 +20,10 @@ bitflags::bitflags! {
         const PADDED = 1 << 2;
         /// It may be bound twice in one dispatch.
         const IN_PLACE = 1 << 3;
+        /// In a command: it may leave some of these bytes as they are.
+        const SPARSE = 1 << 4;
+        /// In a command: it sets the sentinels of a poisoned tensor, or fetches them to be checked.
+        const SENTINELS = 1 << 5;
     }
 }
 

@@ -23,6 +23,7 @@ mod overlaps;
 mod packages;
 #[path = "../common/proxy.rs"]
 mod proxy;
+mod recovery;
 mod threads;
 mod timestamps;
 mod transfers;

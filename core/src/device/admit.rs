@@ -2,6 +2,8 @@
 
 use super::ops::{Head, Link, List, Op};
 use super::patience::Attempt;
+#[cfg(feature = "std")]
+use super::recovery::Sentinels;
 use super::state::{Body, Hold, State};
 use crate::backend::{Backend, Space, Ticket};
 use crate::table::Key;
@@ -25,13 +27,18 @@ impl Part {
         !Usage::READ_ONLY.contains(self.used)
     }
 
-    fn is_read(&self) -> bool {
+    pub(super) fn is_read(&self) -> bool {
         Usage::READ_ONLY.intersects(self.used)
     }
 
     /// Whether the command replaces all of the tensor, without looking at what was there.
-    fn is_rewritten(&self) -> bool {
-        self.traits.contains(Traits::WHOLE) && !self.is_read()
+    pub(super) fn is_rewritten(&self) -> bool {
+        self.is_whole_output() && !self.traits.contains(Traits::SPARSE)
+    }
+
+    /// Whether the command is given all of the tensor to write, and does not read it.
+    pub(super) fn is_whole_output(&self) -> bool {
+        self.traits.contains(Traits::WHOLE) && self.is_written() && !self.is_read()
     }
 }
 
@@ -41,10 +48,7 @@ impl<B: Backend> State<B> {
     #[inline(never)]
     pub(super) fn admit(&mut self, list: List) -> Result<Attempt<Ticket>> {
         self.alive()?;
-        let replayed = match self.ops.next(&mut { list.first }) {
-            Some(&Op::Head(Head::Replay(key))) => Some(self.bundle(key)?.first),
-            _ => None,
-        };
+        let replayed = self.replayed(list)?;
         let commands = replayed.unwrap_or(list.first);
         self.check_handles(commands)?;
         if !self.is_free_to_run(commands)? {
@@ -56,6 +60,15 @@ impl<B: Backend> State<B> {
         }
         self.ops.append(&mut self.queue.list, list);
         Ok(Attempt::Ready(self.queue.issued))
+    }
+
+    /// The commands of the bundle that `list` replays, if it is a replay.
+    #[inline(always)]
+    pub(super) fn replayed(&mut self, list: List) -> Result<Option<Link>> {
+        match self.ops.next(&mut { list.first }) {
+            Some(&Op::Head(Head::Replay(key))) => Ok(Some(self.bundle(key)?.first)),
+            _ => Ok(None),
+        }
     }
 
     pub(super) fn bundle(&mut self, key: Key) -> Result<List> {
@@ -83,9 +96,11 @@ impl<B: Backend> State<B> {
         Ok(())
     }
 
-    /// Checks for leases and poison. False while another thread copies to or from one of the tensors.
+    /// Checks for leases and poison. False while another thread copies to or from one of the tensors, or
+    /// while a poisoned one needs a step of `recovery` first.
+    #[cfg_attr(not(feature = "std"), allow(unused_mut, reason = "only `recovery` changes `free`"))]
     fn is_free_to_run(&mut self, first: Link) -> Result<bool> {
-        let mut earlier = 0;
+        let (mut earlier, mut free) = (0, true);
         for (index, op) in self.ops.iter(first).enumerate() {
             if let Op::Head(_) = op {
                 earlier = index;
@@ -98,13 +113,31 @@ impl<B: Backend> State<B> {
                 Hold::Readers(1..) if part.is_written() => return Ok(false),
                 Hold::Readers(_) => {}
             }
-            let rewrites =
-                |op: &Op| matches!(op, Op::Tensor(other) if other.key == part.key && other.is_rewritten());
-            if tensor.poisoned && part.is_read() && !self.ops.iter(first).take(earlier).any(rewrites) {
+            if !tensor.poisoned {
+                continue;
+            }
+            let follows = |test: fn(&Part) -> bool| {
+                let passes =
+                    |op: &Op| matches!(op, Op::Tensor(other) if other.key == part.key && test(other));
+                self.ops.iter(first).take(earlier).any(passes)
+            };
+            #[cfg(feature = "std")]
+            if part.traits.contains(Traits::SENTINELS) {
+                continue;
+            }
+            if follows(Part::is_rewritten) {
+                continue;
+            }
+            #[cfg(feature = "std")]
+            if tensor.recovery_step(part).is_some() || (part.is_read() && follows(Part::is_whole_output)) {
+                free = false;
+                continue;
+            }
+            if part.is_read() {
                 return Err(self.failures.poison());
             }
         }
-        Ok(true)
+        Ok(free)
     }
 
     /// Notes what the commands use. Each takes `tickets` new tickets.
@@ -122,7 +155,13 @@ impl<B: Backend> State<B> {
                     tensor.last_use = self.queue.issued;
                     if part.is_written() {
                         tensor.last_write = self.queue.issued;
-                        tensor.poisoned &= !part.is_rewritten();
+                        if part.is_rewritten() {
+                            tensor.set_poisoned(false);
+                        }
+                        #[cfg(feature = "std")]
+                        if part.traits.contains(Traits::SENTINELS) {
+                            tensor.sentinels = Some(Sentinels { ticket: self.queue.issued, len: part.len });
+                        }
                     }
                 }
                 Op::Params(..) => {}

@@ -113,6 +113,15 @@ impl<B: Backend> Device<B> {
             let mut list = List::EMPTY;
             let mut state = self.state.lock();
             let attempt = build(&mut state, &mut list).and_then(|()| self.place(&mut state, list, bundle));
+            #[cfg(feature = "std")]
+            if let Ok(Attempt::After(_)) = attempt
+                && let Some(step) = state.recovery_step(list)
+            {
+                match self.recover(state, step, list)? {
+                    Some(ticket) => return Ok(ticket),
+                    None => continue,
+                }
+            }
             if !matches!(attempt, Ok(Attempt::Ready(_))) {
                 state.ops.release(list);
             }
@@ -155,10 +164,11 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let key = self.key(handle.0, Resource::Kernel)?;
         let interface = kernel::<B>(&mut state.objects, key)?.interface();
-        let mut empty = false;
+        // With `std`, what a dispatch has rewritten is found out afterwards. Without, a direct one that runs is trusted.
+        let mut trusted = false;
         let mut direct = |extents: &[usize; 3], per_group: [u32; 3]| {
             let groups = self.groups(extents, per_group)?;
-            empty = groups.contains(&0);
+            trusted = !cfg!(feature = "std") && !groups.contains(&0);
             state.ops.push(list, Op::Head(Head::Dispatch(key, groups)))
         };
         match &grid.0 {
@@ -184,9 +194,8 @@ impl<B: Backend> Device<B> {
             match arg.value {
                 Value::Tensor(view) => {
                     let mut part = self.part(view)?.used_as(Usage::of(binding.kind, binding.access));
-                    if empty {
-                        // Nothing runs, so a poisoned output is not rewritten.
-                        part.traits -= Traits::WHOLE;
+                    if !trusted {
+                        part.traits |= Traits::SPARSE;
                     }
                     state.ops.push(list, Op::Tensor(part))?;
                 }

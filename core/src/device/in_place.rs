@@ -36,6 +36,8 @@ impl<B: Backend> Device<B> {
         self.require(Features::LEASES)?;
         let part = self.part(&tensor.view)?;
         part.require(Usage::COPY_SRC | Usage::COPY_DST)?;
+        #[cfg(feature = "std")]
+        self.check_sentinels(part.key, blocking)?;
         self.hold(part.key, Hold::Leased, blocking)?;
         let span = part.span();
         // SAFETY: the backend offers leases, and the hold keeps commands and threads off the tensor.
@@ -67,14 +69,16 @@ impl<B: Backend> Device<B> {
     }
 
     /// Ends a hold, and sets or clears the poison if told to.
-    fn let_go(&self, key: Key, poisoned: Option<bool>) {
+    pub(super) fn let_go(&self, key: Key, poisoned: Option<bool>) {
         if let Ok(tensor) = self.state.lock().tensor(key) {
             tensor.hold = if let Hold::Readers(count @ 1..) = tensor.hold {
                 Hold::Readers(count - 1)
             } else {
                 Hold::NONE
             };
-            tensor.poisoned = poisoned.unwrap_or(tensor.poisoned);
+            if let Some(poisoned) = poisoned {
+                tensor.set_poisoned(poisoned);
+            }
         }
     }
 }

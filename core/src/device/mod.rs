@@ -15,6 +15,8 @@ mod objects;
 mod ops;
 mod patience;
 mod queries;
+#[cfg(feature = "std")]
+mod recovery;
 mod staged;
 mod staging;
 mod state;

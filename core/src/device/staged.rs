@@ -56,8 +56,10 @@ impl<B: Backend> Device<B> {
                 held.copy(&held.part(), &to, blocking)
             });
             let ticket = sent.inspect_err(|_| {
-                if let Ok(tensor) = self.state.lock().tensor(part.key) {
-                    tensor.poisoned |= done > 0;
+                if done > 0
+                    && let Ok(tensor) = self.state.lock().tensor(part.key)
+                {
+                    tensor.set_poisoned(true);
                 }
             })?;
             done += to.len;
@@ -69,14 +71,20 @@ impl<B: Backend> Device<B> {
     }
 
     pub(super) fn download(&self, part: &Part, bytes: &mut [u8]) -> Result<()> {
-        let mut done = 0;
-        for piece in bytes.chunks_mut(self.piece().max(1)) {
-            let mut held = self.hold_segment(piece.len(), true)?;
-            let ticket = held.copy(&part.narrow(done, piece.len()), &held.part(), true)?;
+        // SAFETY: `fetch` lends each segment to this thread, with its copy finished.
+        self.fetch(part, &mut |done, segment| unsafe {
+            self.backend.read(segment, &mut bytes[done..][..segment.len])
+        })
+    }
+
+    /// Copies a part to the ring piece by piece, and lends `take` each segment with its offset in the part.
+    pub(super) fn fetch(&self, part: &Part, take: &mut dyn FnMut(usize, Span) -> Result<()>) -> Result<()> {
+        for done in (0..part.len).step_by(self.piece()) {
+            let len = self.piece().min(part.len - done);
+            let mut held = self.hold_segment(len, true)?;
+            let ticket = held.copy(&part.narrow(done, len), &held.part(), true)?;
             self.wait_for(Work { first: ticket, last: ticket }, Patience::new(true))?;
-            // SAFETY: this thread holds the segment, and the one command that writes it has finished.
-            unsafe { self.backend.read(held.span, piece) }?;
-            done += piece.len();
+            take(done, held.span)?;
         }
         Ok(())
     }

@@ -29,7 +29,19 @@ pub(crate) struct TensorEntry {
     pub(super) hold: Hold,
     /// Failed or cancelled work was to write it.
     pub(super) poisoned: bool,
+    /// It is poisoned, and dispatches may be rewriting it.
+    #[cfg(feature = "std")]
+    pub(super) sentinels: Option<super::recovery::Sentinels>,
     pub(super) label: Label,
+}
+
+impl TensorEntry {
+    /// Sets or clears the poison. Either ends a recovery.
+    pub(super) fn set_poisoned(&mut self, poisoned: bool) {
+        self.poisoned = poisoned;
+        #[cfg(feature = "std")]
+        self.sentinels.take();
+    }
 }
 
 pub(super) enum Body<B: Backend> {
@@ -135,7 +147,9 @@ impl<B: Backend> State<B> {
     pub(super) fn fail(&mut self, Fault { from, error }: Fault) {
         warning!("work failed: {}", error);
         for tensor in self.tensors.values() {
-            tensor.poisoned |= tensor.last_write >= from;
+            if tensor.last_write >= from {
+                tensor.set_poisoned(true);
+            }
         }
         #[cfg(feature = "std")]
         for object in self.objects.values() {

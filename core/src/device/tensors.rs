@@ -132,7 +132,15 @@ impl<B: Backend> State<B> {
     pub(super) fn allocate(&mut self, len: usize, label: Label) -> Result<(Key, Span)> {
         self.alive()?;
         let last_use = if len == 0 { 0 } else { self.quiet };
-        let entry = TensorEntry { last_use, last_write: 0, hold: Hold::NONE, poisoned: false, label };
+        let entry = TensorEntry {
+            last_use,
+            last_write: 0,
+            hold: Hold::NONE,
+            poisoned: false,
+            #[cfg(feature = "std")]
+            sentinels: None,
+            label,
+        };
         let full = Error::Full { setting: Setting::Tensors, capacity: self.tensors.capacity() };
         let key = self.tensors.insert(entry).map_err(|_| full)?;
         let offset = self.pool.allocate(key.index(), len).inspect_err(|_| self.remove_tensor(key))?;

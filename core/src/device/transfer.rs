@@ -106,6 +106,8 @@ impl<B: Backend> Device<B> {
     fn read_view(&self, view: &View, bytes: &mut [u8], blocking: bool) -> Result<()> {
         let part = self.part(view)?;
         part.require(Usage::COPY_SRC)?;
+        #[cfg(feature = "std")]
+        self.check_sentinels(part.key, blocking)?;
         match (self.stages(part), blocking) {
             (true, true) => self.download(part, bytes),
             (true, false) => self.try_download(part, bytes),
@@ -113,7 +115,7 @@ impl<B: Backend> Device<B> {
         }
     }
 
-    fn stages(&self, part: &Part) -> bool {
+    pub(super) fn stages(&self, part: &Part) -> bool {
         B::MAY_STAGE && self.capabilities.staging > 0 && part.len > 0
     }
 }
