@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 use ash::vk;
-use kernlet_core::Result;
 use kernlet_core::backend::with_lifecycle_lock;
+use kernlet_core::{Error, Result};
 
-use crate::Options;
 use crate::adapter::Adapter;
 use crate::error::Named;
 use crate::instance::Instance;
+use crate::{Options, spares};
 
 pub(crate) struct Context {
     pub(crate) device: ash::Device,
@@ -20,6 +20,9 @@ pub(crate) struct Context {
     pub(crate) limits: vk::PhysicalDeviceLimits,
     /// The GPU still had work when the device was dropped, so nothing may be destroyed.
     hung: AtomicBool,
+    /// The adapter to keep the device for after the drop, if its driver calls for that.
+    spare_of: Option<vk::PhysicalDevice>,
+    lost: AtomicBool,
     /// How many objects have been destroyed. A handle may name another object once this has changed.
     pub(crate) destroyed: AtomicU64,
 }
@@ -38,13 +41,19 @@ impl Context {
         );
         // SAFETY: the adapter is this instance's, and offers everything that is asked for.
         let create = || unsafe { instance.raw.create_device(adapter.raw, &info, None) };
-        let device = with_lifecycle_lock(create).call("vkCreateDevice")?;
+        let spare_of = spares::is_wanted(&adapter.properties).then_some(adapter.raw);
+        let device = spare_of
+            .and_then(spares::take)
+            .map_or_else(|| with_lifecycle_lock(create), Ok)
+            .call("vkCreateDevice")?;
         let context = Self {
             device,
             family: adapter.family,
             memory: adapter.memory,
             limits: adapter.properties.limits,
             hung: AtomicBool::new(false),
+            spare_of,
+            lost: AtomicBool::new(false),
             destroyed: AtomicU64::new(0),
         };
         Ok((Arc::new(context), adapter))
@@ -59,6 +68,11 @@ impl Context {
         Ok(Owned { raw: made.call(call)?, context: Arc::clone(self) })
     }
 
+    /// A lost device stays lost, though a wait on it may succeed.
+    pub(crate) fn note(&self, error: Error) {
+        self.lost.fetch_or(matches!(error, Error::DeviceLost), Relaxed);
+    }
+
     pub(crate) fn is_hung(&self) -> bool {
         self.hung.load(Relaxed)
     }
@@ -71,9 +85,15 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if !self.is_hung() {
+        if self.is_hung() {
+            return;
+        }
+        // SAFETY: nothing else has the queue.
+        let is_sound = || !self.lost.load(Relaxed) && unsafe { self.device.device_wait_idle() }.is_ok();
+        match self.spare_of {
+            Some(adapter) if is_sound() => spares::keep(adapter, self.device.clone()),
             // SAFETY: every child holds the context, so all are gone.
-            with_lifecycle_lock(|| unsafe { self.device.destroy_device(None) });
+            _ => with_lifecycle_lock(|| unsafe { self.device.destroy_device(None) }),
         }
     }
 }

@@ -17,7 +17,7 @@
 //! | Layer | Modules |
 //! |---|---|
 //! | The driver's functions | `loader`, `error`, `validation`, `instance` |
-//! | A device | `features`, `adapter`, `context` |
+//! | A device | `features`, `adapter`, `spares`, `context` |
 //! | Objects | `memory`, `kernel`, `queries` |
 //! | Work | `barriers`, `script`, `recording`, `indirect`, `encoder`, `bundle`, `queue`, `backend` |
 
@@ -40,6 +40,7 @@ mod queries;
 mod queue;
 mod recording;
 mod script;
+mod spares;
 #[cfg(test)]
 mod tests;
 mod validation;

@@ -161,6 +161,7 @@ impl Queue {
                 unsafe { device.queue_submit(self.raw, &submits, fence) }.call("vkQueueSubmit")
             });
         if let Err(error) = submitted {
+            resources.context.note(error);
             // The barriers that were dropped with it no longer order anything.
             ring.encoder.hazards.clear();
             ring.encoder.hazards.before_uses([(None, Usage::all())].into_iter());
@@ -192,7 +193,9 @@ impl Queue {
 
     pub(crate) fn poll(&self, resources: &Resources) -> Result<Ticket, Fault> {
         let ring = &mut *self.ring();
-        self.retire(resources, ring).map_err(|fault| fault.keep_in(&mut ring.fault))?;
+        self.retire(resources, ring)
+            .inspect_err(|fault| resources.context.note(fault.error))
+            .map_err(|fault| fault.keep_in(&mut ring.fault))?;
         Ok(ring.completed())
     }
 

@@ -23,3 +23,19 @@ fn a_hung_gpu_gives_timeouts_and_no_output_and_a_drop_destroys_nothing() {
     drop(device);
     assert_eq!(driver::live(), held);
 }
+
+#[test]
+fn a_device_of_nvidias_serves_the_next_open_unless_it_was_lost() {
+    need_driver!();
+    let open = || harness::device(open(Quirks { nvidia: true, ..Quirks::default() }, &options()).unwrap());
+    for _ in 0..3 {
+        assert_eq!(scenario::brief(&open()), []);
+        assert_eq!(driver::live(), [("Device", 1)]);
+    }
+    let device = open();
+    driver::start(Some((0, driver::Fault::Reset)));
+    assert_eq!(device.tensor::<u32>([1]).and_then(|x| device.to_vec(x)), Err(Error::DeviceLost));
+    drop(device);
+    assert!(driver::live().contains(&("Device", -1)));
+    assert_eq!(validation_messages(), 0);
+}

@@ -26,6 +26,8 @@ pub(super) struct Quirks {
     pub(super) short_clock: bool,
     /// No wait succeeds.
     pub(super) hung: bool,
+    /// It names NVIDIA as its vendor. Otherwise it names none, whatever the real driver is.
+    pub(super) nvidia: bool,
 }
 
 /// The host's cache of an allocation.
@@ -106,6 +108,7 @@ wrappers! {
     vkGetPhysicalDeviceProperties: fn(adapter: Address, to: *mut vk::PhysicalDeviceProperties) = {
         pass();
         let (quirks, properties) = (get(), &mut *to);
+        properties.vendor_id = if quirks.nvidia { 0x10de } else { 0 };
         if quirks.floor {
             properties.api_version = vk::API_VERSION_1_0;
             lower(&mut properties.limits);
