@@ -32,7 +32,9 @@ impl Bundle {
             Ok(())
         })?;
         let mut recording = Recording::new(&resources.context, &size, vk::CommandBufferLevel::SECONDARY)?;
-        let mut encoder = Encoder::new(size.calls);
+        let mut encoder = Encoder::new(size.calls + 1);
+        // The Raspberry Pi's driver does not apply a primary command buffer's barrier to a secondary's jobs.
+        encoder.wait_for_everything();
         // SAFETY: the recording is new, and is as large as these valid commands need.
         unsafe {
             walk(&mut |command| encoder.encode(resources, &recording.notes, command))?;

@@ -111,6 +111,11 @@ impl Encoder {
         Ok(())
     }
 
+    /// Orders all that follows after all earlier work on the queue.
+    pub(crate) fn wait_for_everything(&mut self) {
+        self.order(Some(Barrier { from: Usage::all(), to: Usage::all() }));
+    }
+
     /// Clears the verdict and the loop report, before the first command of a submission that has a verdict.
     pub(crate) fn clear_verdict(&mut self, resources: &Resources) {
         self.order_uses(&[(indirect::SPAN, Usage::COPY_DST)]);

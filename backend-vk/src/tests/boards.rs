@@ -61,3 +61,16 @@ fn it_opens_with_display_variables_unset_or_stale() {
         "vulkan",
     );
 }
+
+#[test]
+fn a_bundle_waits_for_earlier_work_with_a_barrier_of_its_own() {
+    use ash::vk::PipelineStageFlags as Stage;
+
+    need_driver!();
+    let device = harness::device(open(Quirks::default(), &options()).unwrap());
+    let x = device.tensor::<u32>([1]).unwrap();
+    quirks::RECORDED.take();
+    device.record(|encoder| encoder.fill(x, 1)).unwrap();
+    let all = Stage::COMPUTE_SHADER | Stage::DRAW_INDIRECT | Stage::TRANSFER;
+    assert_eq!(quirks::RECORDED.take(), [Some([all, all]), None]);
+}

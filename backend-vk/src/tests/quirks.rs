@@ -39,6 +39,8 @@ struct Cached {
 
 thread_local! {
     static QUIRKS: Cell<Quirks> = Cell::default();
+    /// Each barrier that was recorded, with the stages on its two sides, and each fill as `None`.
+    pub(super) static RECORDED: RefCell<Vec<Option<[vk::PipelineStageFlags; 2]>>> = RefCell::default();
     /// Each adapter's incoherent memory type, and the real one behind it.
     static ADAPTERS: RefCell<HashMap<Address, Option<[u32; 2]>>> = RefCell::default();
     /// Those of the last device.
@@ -119,6 +121,15 @@ wrappers! {
         if quirks.short_clock {
             properties.limits.timestamp_period = 1.0;
         }
+    };
+    vkCmdPipelineBarrier: fn(commands: Address, from: vk::PipelineStageFlags, to: vk::PipelineStageFlags, flags: u32,
+        memories: u32, memory: Address, buffers: u32, buffer: Address, images: u32, image: Address) = {
+        RECORDED.with_borrow_mut(|all| all.push(Some([from, to])));
+        pass();
+    };
+    vkCmdFillBuffer: fn(commands: Address, buffer: u64, offset: u64, len: u64, word: u32) = {
+        RECORDED.with_borrow_mut(|all| all.push(None));
+        pass();
     };
     vkGetPhysicalDeviceFeatures: fn(adapter: Address, to: *mut vk::PhysicalDeviceFeatures)
         = if get().floor { to.write(Default::default()) } else { pass() };
