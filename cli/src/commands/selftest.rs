@@ -23,9 +23,32 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     // A fault may take the process down, so each part is printed as soon as it is known.
     output::print(describe(&device)?.as_bytes())?;
     drop(device);
-    let failed = report(CHECKS, &options, |row| output::print(row.as_bytes()))?;
+    let Tally { failed, warned } = report(CHECKS, &options, |row| output::print(row.as_bytes()))?;
     ensure!(failed == 0, "{failed} of {} checks failed", CHECKS.len());
-    output::print(format!("\nAll {} checks passed.\n", CHECKS.len()).as_bytes())
+    let verdict = match warned {
+        0 => format!("\nAll {} checks passed.\n", CHECKS.len()),
+        _ => format!("\n{} checks passed, and {warned} gave a warning: see above.\n", CHECKS.len() - warned),
+    };
+    output::print(verdict.as_bytes())
+}
+
+/// A known limit of a driver, which most kernels never meet. It is reported, and leaves the status at 0.
+#[derive(Debug)]
+struct Warning(&'static str);
+
+impl std::fmt::Display for Warning {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl std::error::Error for Warning {}
+
+/// How many checks did not pass.
+#[derive(Debug, Default, PartialEq)]
+struct Tally {
+    failed: usize,
+    warned: usize,
 }
 
 /// What a maintainer would ask first. It names no user, host or path.
@@ -59,15 +82,19 @@ fn system() -> String {
     parts.join(", ")
 }
 
-/// Runs each check on a device of its own, since one may lose it. Gives how many failed.
-fn report(checks: &[Check], options: &Options, mut print: impl FnMut(&str) -> Result<()>) -> Result<usize> {
-    let mut failed = 0;
+/// Runs each check on a device of its own, since one may lose it.
+fn report(checks: &[Check], options: &Options, mut print: impl FnMut(&str) -> Result<()>) -> Result<Tally> {
+    let mut tally = Tally::default();
     for Check { name, run } in checks {
         print(&format!("| {name} | "))?;
         match kernlet::open_with(options).map_err(Into::into).and_then(|device| run(&device)) {
             Ok(()) => print("pass |\n")?,
+            Err(warning) if warning.is::<Warning>() => {
+                tally.warned += 1;
+                print(&format!("**WARNING**: {warning} |\n"))?;
+            }
             Err(error) => {
-                failed += 1;
+                tally.failed += 1;
                 print(&format!(
                     "**FAIL**: {} |\n",
                     format!("{error:#}").replace('|', "\\|").replace('\n', " ")
@@ -75,7 +102,7 @@ fn report(checks: &[Check], options: &Options, mut print: impl FnMut(&str) -> Re
             }
         }
     }
-    Ok(failed)
+    Ok(tally)
 }
 
 /// Fails with the first element that differs.
@@ -95,8 +122,8 @@ mod tests {
         let wrong = Check { name: "Wrong", run: |_| expect("a|b", &[1, 2, 3], &[1, 5, 3]) };
         let (mut options, mut text) = (Options::default(), String::new());
         (options.backend, options.pool) = (Some(BackendKind::Soft), 1 << 20);
-        let failed = report(&[wrong, CHECKS[0]], &options, |part| Ok(text.write_str(part)?)).unwrap();
-        assert_eq!(failed, 1);
+        let tally = report(&[wrong, CHECKS[0]], &options, |part| Ok(text.write_str(part)?)).unwrap();
+        assert_eq!(tally, Tally { failed: 1, warned: 0 });
         assert!(text.starts_with("| Wrong | **FAIL**: element 1 of a\\|b is 2, not 5 |\n"), "{text}");
         assert!(text.ends_with(" | pass |\n"), "{text}");
     }

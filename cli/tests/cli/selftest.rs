@@ -8,8 +8,13 @@ fn every_backend_passes_the_selftest_and_the_report_names_the_driver() {
         let report =
             String::from_utf8(Folder::new().succeeds(&format!("selftest --backend {backend}")).stdout);
         let report = report.unwrap();
-        assert_eq!(report.matches(" | pass |\n").count(), 5, "{report}");
-        for words in [&format!("`{backend}` backend"), "- Driver: ", "- Limits: ", "All 5 checks passed"] {
+        let warned = report.contains("Long loops run to their end | **WARNING**: this driver silently ends");
+        // Other versions of Mesa may or may not cut loops short.
+        assert!(warned || !(report.contains("llvmpipe") && report.contains("Mesa 22.")), "{report}");
+        assert!(!warned || report.contains("llvmpipe"), "{report}");
+        assert_eq!(report.matches(" | pass |\n").count(), 7 - usize::from(warned), "{report}");
+        let verdict = if warned { "6 checks passed, and 1 gave a warning" } else { "All 7 checks passed" };
+        for words in [&format!("`{backend}` backend"), "- Driver: ", "- Limits: ", verdict] {
             assert!(report.contains(words), "{words} is not in {report}");
         }
     }

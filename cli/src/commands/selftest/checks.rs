@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use kernlet::{Device, Grid};
 
-use super::expect;
+use super::{Warning, expect};
 
 #[derive(Clone, Copy)]
 pub(super) struct Check {
@@ -17,6 +17,8 @@ pub(super) const CHECKS: &[Check] = &[
     Check { name: "Every element is computed in place", run: in_place },
     Check { name: "GELU, tanh, sigmoid and softmax hold far from zero", run: activations },
     Check { name: "Short tensors round-trip, and leave their neighbours alone", run: neighbours },
+    Check { name: "A replay waits for the fill before it", run: fill_then_replay },
+    Check { name: "Long loops run to their end", run: long_loop },
 ];
 
 /// Runs a kernel whose one binding starts as `data`, and gives what it leaves there.
@@ -102,4 +104,37 @@ fn neighbours(device: &Device) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The Raspberry Pi's Vulkan driver lets a replay's first kernel overtake a fill, which has a queue of its own there.
+fn fill_then_replay(device: &Device) -> Result<()> {
+    let (increment, data) =
+        (device.compile(include_str!("increment.wgsl"))?, device.tensor::<u32>([32_768])?);
+    // The kernel takes the end of the tensor, which the fill reaches last.
+    let end = data.slice(data.len() - 256..)?;
+    let bundle = device.record(|encoder| encoder.run(increment, end, Grid::groups(end.len())))?;
+    for round in 1..=8 {
+        device.fill(data, round)?;
+        device.replay(bundle)?;
+        expect("the filled tensor's end", &device.to_vec(end)?, &[round + 1000; 256])?;
+    }
+    Ok(())
+}
+
+/// Mesa 22's llvmpipe and lavapipe end a kernel's loops once they have made 65,535 iterations between them.
+fn long_loop(device: &Device) -> Result<()> {
+    const STEPS: u32 = 70_000;
+    const MESA_LIMIT: u32 = 65_535;
+    let step = |state: u32, _| (state ^ state >> 15).wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+    let after = |steps: u32| [steps, (0..steps).fold(1, step)];
+    let found = transform(device, include_str!("count.wgsl"), &[STEPS, 1], 1)?;
+    // The driver may count the last test of the condition as an iteration.
+    if device.name().contains("llvmpipe") && found[0].abs_diff(MESA_LIMIT) <= 1 {
+        return Err(Warning(
+            "this driver silently ends a kernel's loops after 65,535 iterations in all, and the kernel then gives \
+             wrong results. Keep each invocation under that, use a newer Mesa, or use `--backend soft`",
+        )
+        .into());
+    }
+    expect("the count and the state", &found, &after(STEPS))
 }
