@@ -3,14 +3,14 @@
 
 use std::ffi::CStr;
 
-use ash::vk;
+use ash::{khr, vk};
 use kernlet_core::backend::{AdapterInfo, AdapterKind, with_lifecycle_lock};
 use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, MAX_PARAMS_BYTES, Result};
 
 use crate::Options;
 use crate::error::Named;
 use crate::features::Offer;
-use crate::instance::{Instance, NO_DRIVER};
+use crate::instance::{Instance, NO_DRIVER, offers};
 
 /// The Vulkan adapters that can compute, the most capable first.
 pub fn adapters() -> Result<Vec<AdapterInfo>> {
@@ -28,7 +28,9 @@ pub(crate) struct Adapter {
     pub(crate) version: u32,
     pub(crate) family: u32,
     pub(crate) timestamp_bits: u32,
-    pub(crate) max_allocation: u64,
+    /// The most bytes in one buffer with an allocation of its own.
+    pub(crate) max_buffer: u64,
+    pub(crate) subgroup_size: u32,
 }
 
 impl Adapter {
@@ -77,11 +79,15 @@ impl Adapter {
         let mut sizes =
             vk::PhysicalDeviceMaintenance3Properties::default().max_memory_allocation_size(u64::MAX);
         let mut driver = vk::PhysicalDeviceDriverProperties::default();
+        let mut buffers = vk::PhysicalDeviceMaintenance4Properties::default().max_buffer_size(u64::MAX);
         if version >= vk::API_VERSION_1_1 {
             let mut query =
                 vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups).push_next(&mut sizes);
             if version >= vk::API_VERSION_1_2 {
                 query = query.push_next(&mut driver);
+            }
+            if version >= vk::API_VERSION_1_3 || offers(&extensions, khr::maintenance4::NAME) {
+                query = query.push_next(&mut buffers);
             }
             // SAFETY: the instance and the adapter have the versions that these structs need.
             unsafe { instance.raw.get_physical_device_properties2(raw, &mut query) };
@@ -110,7 +116,6 @@ impl Adapter {
             limits(&properties.limits),
             features,
         );
-        let max_allocation = sizes.max_memory_allocation_size;
         Ok(Some(Self {
             raw,
             info,
@@ -120,7 +125,8 @@ impl Adapter {
             version,
             family: family as u32,
             timestamp_bits,
-            max_allocation,
+            max_buffer: sizes.max_memory_allocation_size.min(buffers.max_buffer_size),
+            subgroup_size: subgroups.subgroup_size,
         }))
     }
 
@@ -160,7 +166,7 @@ fn has_subgroups(properties: &vk::PhysicalDeviceSubgroupProperties<'_>) -> bool 
 
 /// The adapter must offer cooperative matrices.
 fn has_matrices_of_16(instance: &Instance, adapter: vk::PhysicalDevice) -> Result<bool> {
-    let extension = ash::khr::cooperative_matrix::Instance::new(crate::loader::entry()?, &instance.raw);
+    let extension = khr::cooperative_matrix::Instance::new(crate::loader::entry()?, &instance.raw);
     // SAFETY: the adapter is this instance's, and has the extension.
     let shapes = unsafe { extension.get_physical_device_cooperative_matrix_properties(adapter) };
     let [half, single] = [vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32];

@@ -26,6 +26,7 @@ pub(crate) struct Aliased {
     spirv: Vec<u32>,
     descriptors: Vec<vk::DescriptorType>,
     push_size: u32,
+    flags: vk::PipelineShaderStageCreateFlags,
     /// Made at the first dispatch that needs it.
     pipeline: OnceLock<Pipeline>,
 }
@@ -40,12 +41,14 @@ impl Aliased {
         spirv: &[u32],
         descriptors: Vec<vk::DescriptorType>,
         push_size: u32,
+        flags: vk::PipelineShaderStageCreateFlags,
     ) -> Option<Self> {
         descriptors.iter().filter(|&&kind| kind == vk::DescriptorType::STORAGE_BUFFER).nth(1)?;
         Some(Self {
             spirv: alias_storage(spirv, &descriptors),
             descriptors,
             push_size,
+            flags,
             pipeline: OnceLock::new(),
         })
     }
@@ -56,8 +59,9 @@ impl Aliased {
             return Ok(pipeline);
         }
         // SAFETY: the module was valid for these descriptors, and has only lost promises since.
-        let pipeline =
-            unsafe { Pipeline::new(context, &self.spirv, &self.descriptors, self.push_size, None) }?;
+        let pipeline = unsafe {
+            Pipeline::new(context, &self.spirv, &self.descriptors, self.push_size, self.flags, None)
+        }?;
         Ok(self.pipeline.get_or_init(|| pipeline))
     }
 }

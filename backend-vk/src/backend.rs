@@ -50,6 +50,7 @@ pub struct Vulkan {
     timestamp_bits: u32,
     /// The newest SPIR-V that it takes, as a module's header gives it.
     spirv_version: u32,
+    subgroup_size: u32,
 }
 
 impl Vulkan {
@@ -58,7 +59,7 @@ impl Vulkan {
         let (context, adapter) = Context::open(options)?;
         let largest_heap =
             adapter.memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
-        let max = usize::try_from(adapter.max_allocation.min(largest_heap)).unwrap_or(usize::MAX);
+        let max = usize::try_from(adapter.max_buffer.min(largest_heap)).unwrap_or(usize::MAX);
         options.gpu.check(max)?;
         let mut info = adapter.info.clone();
         let in_place = info.features.contains(Features::LEASES) && !options.gpu.force_staging;
@@ -87,7 +88,16 @@ impl Vulkan {
             if in_place { "in place" } else { "staged" }
         );
         let (timestamp_bits, spirv_version) = (adapter.timestamp_bits, 1 << 16 | spirv_minor << 8);
-        Ok(Self { queue, resources, info, capabilities, cache, timestamp_bits, spirv_version })
+        Ok(Self {
+            queue,
+            resources,
+            info,
+            capabilities,
+            cache,
+            timestamp_bits,
+            spirv_version,
+            subgroup_size: adapter.subgroup_size,
+        })
     }
 
     /// The adapter that it opened.
@@ -118,7 +128,15 @@ unsafe impl Backend for Vulkan {
     }
 
     fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {
-        Ok(package.trusted_form(FormKind::Spirv)?)
+        let (form, interface) = (package.trusted_form(FormKind::Spirv)?, package.interface());
+        let ([width, ..], subgroup) = (interface.workgroup_size(), self.subgroup_size);
+        // The device refuses a missing feature by name.
+        if (form.features & self.info.features).contains(Features::COOPERATIVE_MATRIX)
+            && !width.is_multiple_of(subgroup)
+        {
+            return Err(Error::PartialSubgroup { kernel: interface.label(), width, subgroup });
+        }
+        Ok(form)
     }
 
     unsafe fn load(&self, package: &Package<'_>, _home: Span) -> Result<Kernel> {

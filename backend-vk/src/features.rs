@@ -22,12 +22,13 @@ pub(crate) struct Offer {
     scalar: Option<vk::PhysicalDeviceScalarBlockLayoutFeatures<'static>>,
     dot: Option<vk::PhysicalDeviceShaderIntegerDotProductFeatures<'static>>,
     matrices: Option<vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>>,
+    subgroup_sizes: Option<vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>>,
 }
 
 /// Runs `$body` with each struct that the offer has.
 macro_rules! each {
     ($offer:expr, |$item:ident| $body:expr) => {
-        each!($offer, $item, $body, storage16 storage8 narrow atomics model subgroup_types scalar dot matrices)
+        each!($offer, $item, $body, storage16 storage8 narrow atomics model subgroup_types scalar dot matrices subgroup_sizes)
     };
     ($offer:expr, $item:ident, $body:expr, $($field:ident)*) => {
         $(if let Some($item) = &mut $offer.$field { $body; })*
@@ -73,6 +74,7 @@ impl Offer {
             scalar: has(vk::API_VERSION_1_2, ext::scalar_block_layout::NAME).then(Default::default),
             dot: has(vk::API_VERSION_1_3, khr::shader_integer_dot_product::NAME).then(Default::default),
             matrices: (model && has(u32::MAX, khr::cooperative_matrix::NAME)).then(Default::default),
+            subgroup_sizes: has(vk::API_VERSION_1_3, ext::subgroup_size_control::NAME).then(Default::default),
             extensions,
         };
         let mut query = vk::PhysicalDeviceFeatures2::default();
@@ -113,7 +115,12 @@ impl Offer {
             ),
             (Features::SCALAR_LAYOUT, self.scalar.map(|f| f.scalar_block_layout)),
             (Features::DOT_PRODUCT, self.dot.map(|f| f.shader_integer_dot_product)),
-            (Features::COOPERATIVE_MATRIX, self.matrices.map(|f| f.cooperative_matrix)),
+            (
+                Features::COOPERATIVE_MATRIX,
+                self.matrices
+                    .zip(self.subgroup_sizes)
+                    .map(|(f, sizes)| f.cooperative_matrix & sizes.compute_full_subgroups),
+            ),
         ];
         flags.into_iter().filter(|&(_, flag)| flag == Some(vk::TRUE)).map(|(feature, _)| feature).collect()
     }

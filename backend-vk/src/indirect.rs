@@ -32,8 +32,16 @@ pub(crate) struct GridGuard {
 impl GridGuard {
     pub(crate) fn new(context: &Arc<Context>, disk: Option<&DiskCache>) -> Result<Self> {
         // SAFETY: `spirv` is valid SPIR-V 1.0 with this layout, which the validation layer confirms in the tests.
-        let pipeline =
-            unsafe { Pipeline::new(context, &spirv(), &[vk::DescriptorType::STORAGE_BUFFER; 2], 16, disk) }?;
+        let pipeline = unsafe {
+            Pipeline::new(
+                context,
+                &spirv(),
+                &[vk::DescriptorType::STORAGE_BUFFER; 2],
+                16,
+                Default::default(),
+                disk,
+            )
+        }?;
         Ok(Self { pipeline, buffer: Buffer::new(context, SPAN.len, Purpose::Private, false)? })
     }
 }

@@ -35,6 +35,7 @@ impl Pipeline {
         spirv: &[u32],
         descriptors: &[vk::DescriptorType],
         push_size: u32,
+        flags: vk::PipelineShaderStageCreateFlags,
         disk: Option<&DiskCache>,
     ) -> Result<Self> {
         const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
@@ -62,8 +63,11 @@ impl Pipeline {
             context.own(unsafe { device.create_shader_module(&info, None) }, "vkCreateShaderModule")?;
 
         let cache = disk.map(|disk| Cache::open(context, disk, bytemuck::cast_slice(spirv))).transpose()?;
-        let stage =
-            vk::PipelineShaderStageCreateInfo::default().stage(STAGE).name(c"main").module(module.raw);
+        let stage = vk::PipelineShaderStageCreateInfo::default()
+            .flags(flags)
+            .stage(STAGE)
+            .name(c"main")
+            .module(module.raw);
         let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout.raw)];
         let raw_cache = cache.as_ref().map_or(vk::PipelineCache::null(), |cache| cache.driver.raw);
         let (create, mut raw) = (device.fp_v1_0().create_compute_pipelines, vk::Pipeline::null());
@@ -127,7 +131,7 @@ struct Loaded {
 impl Kernel {
     /// # Safety
     ///
-    /// `spirv` is valid for the device, and has this interface.
+    /// `spirv` is valid for the device, and has this interface and these features.
     pub(crate) unsafe fn new(
         context: &Arc<Context>,
         spirv: &[u32],
@@ -143,10 +147,16 @@ impl Kernel {
         let descriptors: Vec<_> = kinds.filter_map(descriptor_type).collect();
         let pushed = interface.bindings().find(|binding| binding.kind == BindingKind::Immediate);
         let push_size = pushed.map_or(0, |binding| binding.min_size.next_multiple_of(4));
-        // SAFETY: the caller's promise.
-        let pipeline = unsafe { Pipeline::new(context, spirv, &descriptors, push_size, disk) }?;
+        // Vulkan demands this of cooperative matrices in any SPIR-V before 1.6, and packages hold 1.3.
+        let flags = if features.contains(Features::COOPERATIVE_MATRIX) {
+            vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS
+        } else {
+            vk::PipelineShaderStageCreateFlags::empty()
+        };
+        // SAFETY: the caller's promise. A device that offers those matrices has full subgroups enabled.
+        let pipeline = unsafe { Pipeline::new(context, spirv, &descriptors, push_size, flags, disk) }?;
         // SAFETY: as above.
-        let aliased = unsafe { Aliased::new(spirv, descriptors, push_size) };
+        let aliased = unsafe { Aliased::new(spirv, descriptors, push_size, flags) };
         Ok(Self(Arc::new(Loaded { pipeline, aliased, bounds_loops, interface: interface.bytes().into() })))
     }
 

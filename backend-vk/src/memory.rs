@@ -26,15 +26,16 @@ pub(crate) enum Purpose {
 
 impl Purpose {
     /// The flags that it needs, and those that it would like and would avoid, the weightiest first.
-    fn wishes(self) -> (Flags, [Flags; 2], Flags) {
+    fn wishes(self) -> (Flags, [Flags; 3], Flags) {
         let none = Flags::empty();
         // Reads from uncached memory crawl, which costs more than flushing does.
-        let fast_reads = [Flags::HOST_CACHED, Flags::HOST_COHERENT];
+        let (cached, coherent) = (Flags::HOST_CACHED, Flags::HOST_COHERENT);
         match self {
-            Self::Private => (none, [Flags::DEVICE_LOCAL, none], Flags::HOST_VISIBLE),
-            Self::Unified => (Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE, fast_reads, none),
-            Self::Staging => (Flags::HOST_VISIBLE, fast_reads, Flags::DEVICE_LOCAL),
-            Self::Notes => (Flags::HOST_VISIBLE | Flags::HOST_COHERENT, [Flags::HOST_CACHED, none], none),
+            Self::Private => (none, [Flags::DEVICE_LOCAL, none, none], Flags::HOST_VISIBLE),
+            // AMD's integrated GPUs call only their uncached types local, though all are the same RAM.
+            Self::Unified => (Flags::HOST_VISIBLE, [cached, Flags::DEVICE_LOCAL, coherent], none),
+            Self::Staging => (Flags::HOST_VISIBLE, [cached, coherent, none], Flags::DEVICE_LOCAL),
+            Self::Notes => (Flags::HOST_VISIBLE | coherent, [cached, none, none], none),
         }
     }
 
@@ -54,8 +55,15 @@ impl Purpose {
 
 /// Whether the host can address the GPU's memory at full speed. A discrete card's window is too slow to read.
 pub(crate) fn is_unified(kind: AdapterKind, memory: &vk::PhysicalDeviceMemoryProperties) -> bool {
-    kind != AdapterKind::Discrete
-        && Purpose::Unified.choose(memory.memory_types_as_slice(), u32::MAX).is_some()
+    let shared =
+        |kind: &vk::MemoryType| kind.property_flags.contains(Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE);
+    kind != AdapterKind::Discrete && memory.memory_types_as_slice().iter().any(shared)
+}
+
+/// A bit for each type whose heap has at least `size` bytes.
+fn large_enough(memory: &vk::PhysicalDeviceMemoryProperties, size: u64) -> u32 {
+    let fits = |kind: &vk::MemoryType| memory.memory_heaps[kind.heap_index as usize].size >= size;
+    memory.memory_types_as_slice().iter().rev().fold(0, |bits, kind| bits << 1 | u32::from(fits(kind)))
 }
 
 /// The offset and size of the whole atoms that hold a range.
@@ -96,14 +104,13 @@ impl Buffer {
         // SAFETY: the buffer is this device's.
         let needs = unsafe { device.get_buffer_memory_requirements(buffer.raw) };
         let types = context.memory.memory_types_as_slice();
-        let index = purpose.choose(types, needs.memory_type_bits);
-        let index = index
-            .ok_or(Error::Unavailable("the Vulkan driver offers no memory type that a buffer can use"))?;
+        if purpose.choose(types, needs.memory_type_bits).is_none() {
+            return Err(Error::Unavailable("the Vulkan driver offers no memory type that a buffer can use"));
+        }
         let atom = context.limits.non_coherent_atom_size.max(1);
         let size = needs.size.next_multiple_of(atom);
-        if size > context.memory.memory_heaps[types[index].heap_index as usize].size {
-            return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY).call("vkAllocateMemory");
-        }
+        let index = purpose.choose(types, needs.memory_type_bits & large_enough(&context.memory, size));
+        let index = index.ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY).call("vkAllocateMemory")?;
         let info = vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(index as u32);
         // SAFETY: the type is the device's, and its heap is large enough.
         let memory = context.own(unsafe { device.allocate_memory(&info, None) }, "vkAllocateMemory")?;
@@ -218,14 +225,30 @@ mod tests {
             VISIBLE | COHERENT,
             VISIBLE | COHERENT | CACHED,
         ];
-        assert_eq!(choices(&types, !0), [Some(2), Some(1), Some(4), Some(4)]);
-        assert_eq!(choices(&types, 0b01001), [Some(0), None, Some(3), Some(3)]);
+        assert_eq!(choices(&types, !0), [Some(2), Some(4), Some(4), Some(4)]);
+        assert_eq!(choices(&types, 0b01001), [Some(0), Some(3), Some(3), Some(3)]);
     }
 
     #[test]
     fn notes_avoid_the_cached_incoherent_memory_that_mali_lists_first() {
         let types = [LOCAL | VISIBLE | CACHED, LOCAL | VISIBLE | COHERENT, LOCAL | Flags::LAZILY_ALLOCATED];
         assert_eq!(choices(&types, !0), [Some(0), Some(0), Some(0), Some(1)]);
+    }
+
+    #[test]
+    fn an_integrated_amd_gpu_has_its_pool_in_cached_memory_if_that_heap_holds_it() {
+        let types = [
+            (LOCAL, 1),
+            (VISIBLE | COHERENT, 0),
+            (LOCAL | VISIBLE | COHERENT, 1),
+            (VISIBLE | COHERENT | CACHED, 0),
+        ]
+        .map(|(property_flags, heap_index)| vk::MemoryType { property_flags, heap_index });
+        let heaps = [1 << 30, 2 << 30].map(|size| vk::MemoryHeap::default().size(size));
+        let memory = vk::PhysicalDeviceMemoryProperties::default().memory_types(&types).memory_heaps(&heaps);
+        assert!(is_unified(AdapterKind::Integrated, &memory) && !is_unified(AdapterKind::Discrete, &memory));
+        let pool = |size| Purpose::Unified.choose(&types, large_enough(&memory, size));
+        assert_eq!([1 << 30, 2 << 30, 3 << 30].map(pool), [Some(3), Some(2), None]);
     }
 
     #[test]

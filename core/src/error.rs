@@ -173,6 +173,9 @@ pub enum Error {
     /// A kernel's native code panicked in software.
     #[error("the code of kernel{} panicked", kernel.quoted())]
     KernelPanic { kernel: Label },
+    /// A kernel with cooperative matrices has a workgroup that is not whole subgroups wide.
+    #[error("kernel{} uses cooperative matrices, so its {width} invocations along x must be a multiple of the device's subgroup size of {subgroup}", kernel.quoted())]
+    PartialSubgroup { kernel: Label, width: u32, subgroup: u32 },
 }
 
 /// Shows a source line, or nothing for 0, which stands for a package without debug data.

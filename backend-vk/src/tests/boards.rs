@@ -74,3 +74,16 @@ fn a_bundle_waits_for_earlier_work_with_a_barrier_of_its_own() {
     let all = Stage::COMPUTE_SHADER | Stage::DRAW_INDIRECT | Stage::TRANSFER;
     assert_eq!(quirks::RECORDED.take(), [Some([all, all]), None]);
 }
+
+#[test]
+fn a_pool_larger_than_the_largest_buffer_is_refused_by_name() {
+    need_driver!();
+    let (quirks, mut options) = (Quirks { max_buffer: Some(4096), ..Quirks::default() }, options());
+    let driver = open(quirks, &options).unwrap().info().driver.clone();
+    if ["1.0", "1.1", "1.2"].iter().any(|old| driver.ends_with(old)) {
+        return harness::skip("the driver is older than Vulkan 1.3");
+    }
+    options.gpu.pool = 4100;
+    let refusal = Error::BadSetting { setting: kernlet_core::Setting::Pool, value: 4100, min: 4, max: 4096 };
+    assert_eq!(open(quirks, &options).unwrap_err(), refusal);
+}

@@ -28,6 +28,8 @@ pub(super) struct Quirks {
     pub(super) hung: bool,
     /// It names NVIDIA as its vendor. Otherwise it names none, whatever the real driver is.
     pub(super) nvidia: bool,
+    /// Its `maxBufferSize`, where it has Vulkan 1.3.
+    pub(super) max_buffer: Option<u64>,
 }
 
 /// The host's cache of an allocation.
@@ -39,6 +41,8 @@ struct Cached {
 
 thread_local! {
     static QUIRKS: Cell<Quirks> = Cell::default();
+    /// Those of the last pipeline.
+    pub(super) static STAGE_FLAGS: Cell<vk::PipelineShaderStageCreateFlags> = Cell::default();
     /// Each barrier that was recorded, with the stages on its two sides, and each fill as `None`.
     pub(super) static RECORDED: RefCell<Vec<Option<[vk::PipelineStageFlags; 2]>>> = RefCell::default();
     /// Each adapter's incoherent memory type, and the real one behind it.
@@ -121,6 +125,21 @@ wrappers! {
         if quirks.short_clock {
             properties.limits.timestamp_period = 1.0;
         }
+    };
+    vkGetPhysicalDeviceProperties2: fn(adapter: Address, to: *mut vk::BaseOutStructure<'static>) = {
+        pass();
+        let mut next = to;
+        while let (false, Some(size)) = (next.is_null(), get().max_buffer) {
+            if (*next).s_type == vk::StructureType::PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES {
+                (*next.cast::<vk::PhysicalDeviceMaintenance4Properties<'_>>()).max_buffer_size = size;
+            }
+            next = (*next).p_next;
+        }
+    };
+    vkCreateComputePipelines: fn(device: Address, cache: u64, count: u32,
+        info: *const vk::ComputePipelineCreateInfo<'static>, heap: Address, made: Address) -> Code = {
+        STAGE_FLAGS.set((*info).stage.flags);
+        pass()
     };
     vkCmdPipelineBarrier: fn(commands: Address, from: vk::PipelineStageFlags, to: vk::PipelineStageFlags, flags: u32,
         memories: u32, memory: Address, buffers: u32, buffer: Address, images: u32, image: Address) = {
