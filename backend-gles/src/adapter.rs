@@ -114,6 +114,13 @@ fn kind(renderer: &str) -> AdapterKind {
         (AdapterKind::Discrete, &["nvidia", "geforce", "quadro"]),
     ];
     let renderer = renderer.to_lowercase();
+    // Freedreno gives an Adreno's number alone, as in `FD630`.
+    if renderer
+        .strip_prefix("fd")
+        .is_some_and(|model| model.starts_with(|first: char| first.is_ascii_digit()))
+    {
+        return AdapterKind::Integrated;
+    }
     let found = NAMES.iter().find(|(_, names)| names.iter().any(|name| renderer.contains(name)));
     found.map_or(AdapterKind::Gpu, |(kind, _)| *kind)
 }
@@ -159,6 +166,10 @@ mod tests {
             ("llvmpipe (LLVM 15.0.6, 256 bits)", Software),
             ("zink Vulkan 1.3 (llvmpipe (LLVM 15.0.6, 256 bits))", Software),
             ("V3D 7.1", Integrated),
+            ("FD630", Integrated),
+            ("FD740v3", Integrated),
+            ("Adreno X1-85", Integrated),
+            ("FDX 1", Gpu),
             ("Mali-G610 (Panfrost)", Integrated),
             ("NVIDIA Tegra Orin (nvgpu)/integrated", Integrated),
             ("NVIDIA H200/PCIe/SSE2", Discrete),
