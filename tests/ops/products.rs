@@ -121,3 +121,36 @@ fn convolutions_stride_dilate_and_pad(rig: &Rig) {
         rig.assert_close(y, &(0..y.len()).map(each).collect::<Vec<_>>(), 4.0, picture);
     }
 }
+
+#[test]
+fn a_replay_with_parameters_that_fit_no_product_runs_as_its_bytecode_does() {
+    use kernlet::soft::{Float, Options, Software};
+    use kernlet::{Change, Device, Params};
+
+    let outputs = [false, true].map(|interpret| {
+        let mut options = Options::new();
+        (options.interpret, options.threads) = (interpret, 1);
+        let device =
+            Device::new(Software::new(Float, 1 << 20, options).unwrap(), &Default::default()).unwrap();
+        let product = MatMul::<f32>::load(&device).unwrap();
+        let (a, c) = (device.tensor::<f32>([16, 16]).unwrap(), device.tensor::<f32>([16, 16]).unwrap());
+        device.fill(a, 1.0).unwrap();
+        let bundle = device.record(|encoder| product.run(encoder, a, a, None, c)).unwrap();
+        let fitting = [1, 16, 16, 16, 0, 16, 1, 0, 1, 16, 0, 0, 1u32];
+        let spoilt = [(0, 0), (1, 17), (2, 17), (3, 0), (3, 17), (5, u32::MAX), (6, 0), (8, 0), (9, 99)].map(
+            |(at, word)| {
+                let mut words = fitting;
+                words[at] = word;
+                words
+            },
+        );
+        let replay = |words| {
+            device.fill(c, -1.0)?;
+            device.replay_with(bundle, &[Change::params(0, &Params(words))])?;
+            device.to_vec(c)
+        };
+        assert_eq!(replay(fitting), Ok(vec![16.0; 256]));
+        spoilt.into_iter().chain([[0; 13]]).map(|words| replay(words).unwrap()).collect::<Vec<_>>()
+    });
+    assert_eq!(outputs[0], outputs[1]);
+}

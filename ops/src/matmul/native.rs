@@ -83,6 +83,21 @@ fn run(work: &mut Work<'_>) -> Result<(), Stop> {
         c: work.output(3)?,
         activation: activation as u32,
     };
+    // A replay may bring any parameters. The bytecode clamps what this code would panic at.
+    let holds = |operand: &[f32], strides: Strides, side: usize| {
+        let steps = [(matrices, strides.matrix), (side, strides.side), (k, strides.k)];
+        let last = steps.iter().try_fold(0usize, |at, &(count, stride)| {
+            at.checked_add(count.checked_sub(1)?.checked_mul(stride)?)
+        });
+        last.is_some_and(|last| last < operand.len())
+    };
+    let strided = [a.k, b.side].iter().all(|&stride| stride > 0);
+    let results = matrices.checked_mul(m).and_then(|rows| rows.checked_mul(n));
+    let sound =
+        holds(job.a, a, m) && holds(job.b, b, n) && strided && job.bias.is_none_or(|bias| bias.len() >= n);
+    if !sound || results.is_none_or(|results| results > job.c.as_ptr().len()) || work.grid()[2] != 1 {
+        return Err(Stop::Decline);
+    }
     let words = work.take_scratch().get_mut(..size_of::<Scratch>() / 4).ok_or(Stop::Decline)?;
     let scratch: &mut Scratch = bytemuck::from_bytes_mut(bytemuck::cast_slice_mut(words));
     let (across, down, pitch) = (n.div_ceil(SIDE), m.div_ceil(SIDE), work.grid()[0] as usize);
