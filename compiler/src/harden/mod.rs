@@ -6,6 +6,7 @@ mod bounds;
 mod downgrade;
 mod editor;
 mod flow;
+mod length;
 mod loops;
 mod memory_model;
 mod range;
@@ -66,6 +67,7 @@ pub(crate) fn harden(shader: &Shader) -> Result<Made> {
     memory_model::mend(&mut editor, shader);
     let features =
         target::finish(&mut editor, shader, blocks.map_or(Features::empty(), |blocks| blocks.features))?;
+    length::measure_in_words(&mut editor);
     let bytes = editor.module.assemble().into_iter().flat_map(u32::to_le_bytes).collect();
     Ok(Made::new(bytes, features))
 }
