@@ -9,7 +9,6 @@
 //! - lavapipe 26, seed 5106: `switch sign(x)` misses `case 1, -1` for a negative `x` that is uniform.
 //! - lavapipe 26, seed 4406 and about one in 1,500: its generated code reads a null descriptor while no
 //!   invocation is active, which ends the process.
-//! - NVIDIA 580, seeds 8449, 8862 and 9905: the cause is not known. Its GLES agrees with the interpreter.
 #![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
 
 #[path = "../common/mod.rs"]
@@ -91,7 +90,9 @@ fn every_backend_gives_the_same_bits() {
     let (first, count) = (setting("KERNLET_RANDOM_SEED", 0), setting("KERNLET_RANDOM_COUNT", 24));
     assert!(count > 0, "KERNLET_RANDOM_COUNT is 0");
     let mut failed = Vec::new();
-    for seed in first..first + count {
+    // NVIDIA 580 gets these wrong if it is given their bit-field extractions as such.
+    let known = if first == 0 { &[8449, 8862, 9905][..] } else { &[] };
+    for seed in (first..first + count).chain(known.iter().copied()) {
         let program = generate(seed);
         let differences = differences(&devices, &program, seed);
         if !differences.is_empty() {

@@ -51,7 +51,10 @@ pub(super) fn guard(
         }
         (Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract, _) => {
             bit_field(editor, ranges, &mut instruction, bits);
-            return Ok(Some(instruction));
+            if op == Op::BitFieldInsert || editor.index.constant(b).is_some() {
+                return Ok(Some(instruction));
+            }
+            extract_by_shifts(editor, &instruction, bits)
         }
         (Op::UDiv | Op::UMod | Op::SDiv | Op::SRem | Op::SMod, _) => {
             divide(editor, ranges, op, ty, [a, b], bits)
@@ -160,6 +163,34 @@ fn bit_field(editor: &mut Editor, ranges: &Ranges, instruction: &mut Instruction
     let room = editor.emit(Op::ISub, ty, &[width, offset]);
     instruction.operands[place] = Operand::IdRef(offset);
     instruction.operands[place + 1] = Operand::IdRef(editor.glsl(Glsl::UMin, ty, &[count, room]));
+}
+
+/// Extracts a field that lies within its base. NVIDIA 580 miscompiles the instruction at some varying offsets.
+fn extract_by_shifts(editor: &mut Editor, instruction: &Instruction, bits: u32) {
+    let (ty, word) = (instruction.ty(), editor.u32_type());
+    let [offset, count] = [1, 2].map(|n| editor.bitcast(word, instruction.arg(n)));
+    let [zero, width, most] = [0, bits, bits - 1].map(|number| editor.u32(number));
+    let spread = |editor: &mut Editor, scalar: Word| match editor.index.parts(ty) {
+        Some(lanes) => {
+            let vector = editor.vector_type(editor.index.type_of(scalar), lanes);
+            editor.emit(Op::CompositeConstruct, vector, &vec![scalar; lanes as usize])
+        }
+        None => scalar,
+    };
+    // The field goes to the top, and then to the bottom. Only an empty one would need a shift by the whole width.
+    let down = editor.emit(Op::ISub, word, &[width, count]);
+    let up = editor.emit(Op::ISub, word, &[down, offset]);
+    let [up, down] = [up, down].map(|shift| {
+        let shift = editor.emit(Op::BitwiseAnd, word, &[shift, most]);
+        spread(editor, shift)
+    });
+    let signed = instruction.op() == Op::BitFieldSExtract;
+    let top = editor.emit(Op::ShiftLeftLogical, ty, &[instruction.arg(0), up]);
+    let field =
+        editor.emit(if signed { Op::ShiftRightArithmetic } else { Op::ShiftRightLogical }, ty, &[top, down]);
+    let is_empty = editor.test(Op::IEqual, &[count, zero]);
+    let (is_empty, nothing) = (spread(editor, is_empty), editor.splat(ty, 0));
+    editor.emit(Op::Select, ty, &[is_empty, nothing, field]);
 }
 
 /// Dividing by 1 instead gives WGSL's answers for both a zero divisor and `MIN / -1`.
