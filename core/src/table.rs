@@ -18,6 +18,11 @@ impl Key {
     /// A key that no table issues.
     pub(crate) const NONE: Self = Self(NONE as u64);
 
+    #[cfg(feature = "std")]
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+
     pub(crate) fn index(self) -> usize {
         usize::from(self.0 as u16)
     }

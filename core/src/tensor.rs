@@ -24,6 +24,8 @@ bitflags::bitflags! {
         const SPARSE = 1 << 4;
         /// In a command: it sets the sentinels of a poisoned tensor, or fetches them to be checked.
         const SENTINELS = 1 << 5;
+        /// Nothing will read what it held before the dispatch.
+        const SCRATCH = 1 << 6;
     }
 }
 
@@ -184,6 +186,15 @@ impl<T: Element> Tensor<T> {
         let mut view: Self = self.narrow(0, self.view.part.len, self.shape);
         view.view.part.traits |= Traits::IN_PLACE;
         view
+    }
+
+    /// The same handle, for a dispatch that starts the tensor afresh: neither it nor later work reads a byte that
+    /// was written before. That dispatch clears the tensor's poison, however little it writes.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn scratch(mut self) -> Self {
+        self.view.part.traits |= Traits::SCRATCH;
+        self
     }
 
     fn narrow<U: Element>(&self, offset: usize, len: usize, shape: Shape) -> Tensor<U> {

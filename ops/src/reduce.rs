@@ -67,7 +67,7 @@ impl Reduce {
             return pass(lines, x, y);
         }
         let partials = self.partials.cast()?;
-        pass(lines, x, partials)?;
+        pass(lines, x, partials.scratch())?;
         pass(Lines::new(lines.count, lines.parts, lines.count, EACH), partials, y)
     }
 }
@@ -106,7 +106,7 @@ impl ArgMax {
         require(!x.is_empty(), NO_EXTREME)?;
         let lines = whole.cut();
         // The first pass has no candidates, and never reads what is bound in their place.
-        let first = if lines.parts == 1 { y } else { self.partials };
+        let first = if lines.parts == 1 { y } else { self.partials.scratch() };
         encoder.run(self.kernel, (x, x.cast::<u32>()?, first, lines.params(0)), lines.grid())?;
         if lines.parts == 1 {
             return Ok(());
@@ -174,9 +174,11 @@ impl<T: Element> PrefixSum<T> {
         x: Tensor<U>,
         y: Tensor<U>,
     ) -> Result<()> {
-        let totals = self.partials.cast::<U>()?;
+        let mut totals = self.partials.cast::<U>()?;
         if lines.parts > 1 {
-            encoder.run(self.kernel, (x, totals, y, lines.params(1)), lines.grid())?;
+            encoder.run(self.kernel, (x, totals.scratch(), y, lines.params(1)), lines.grid())?;
+        } else {
+            totals = totals.scratch();
         }
         encoder.run(self.kernel, (x, totals, y, lines.params(0)), lines.grid())
     }

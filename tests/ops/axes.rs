@@ -129,3 +129,26 @@ fn tensors_of_fixed_point_need_a_device_of_it(rig: &Rig) {
         assert_eq!(rig.to_vec(y).unwrap(), [Fixed::from_bits(900_009_000)]);
     }
 }
+
+#[test]
+fn ops_with_partial_results_recover_from_a_failure_by_running_again() {
+    let rig = Rig::open(&crate::common::Target::named("soft"));
+    let (sum, argmax) = (Reduce::load(&rig, Reduction::Sum).unwrap(), ArgMax::load(&rig).unwrap());
+    let scan = PrefixSum::<u32>::load(&rig).unwrap();
+    let (x, ones) = (rig.tensor::<f32>([100_000]).unwrap(), rig.tensor::<u32>([100_000]).unwrap());
+    let (total, place) = (rig.tensor::<f32>([0; 0]).unwrap(), rig.tensor::<u32>([0; 0]).unwrap());
+    let sums = rig.tensor::<u32>([100_000]).unwrap();
+    let frame = || {
+        rig.fill(x, 0.25)?;
+        rig.fill(x.slice(70_000..70_001)?, 1.25)?;
+        rig.fill(ones, 1)?;
+        sum.run(&rig.queue(), x, 0, total)?;
+        argmax.run(&rig.queue(), x, 0, place)?;
+        scan.run(&rig.queue(), ones, 0, sums)
+    };
+    frame().unwrap();
+    rig.cancel();
+    frame().unwrap();
+    assert_eq!((rig.to_vec(total), rig.to_vec(place)), (Ok(vec![25_001.0]), Ok(vec![70_000])));
+    assert!(rig.to_vec(sums).unwrap().windows(2).all(|pair| pair[1] == pair[0] + 1));
+}

@@ -1,4 +1,4 @@
-//! A dispatch clears a tensor's poison only if it writes all of it.
+//! A dispatch clears a tensor's poison only if it writes all of it, or all that was spoilt.
 
 use kernlet::{Change, Device, DeviceError, Features, Grid, Params, Tensor};
 
@@ -11,6 +11,7 @@ on_every_target!(
     a_frame_recovers_by_running_again,
     a_replay_stops_at_a_command_that_reads_what_is_half_rewritten,
     a_second_failure_undoes_a_rewrite,
+    only_the_same_dispatch_again_may_leave_a_part_alone,
 );
 
 /// `y[i] = i`, for `i` from `range.x` up to `range.y`.
@@ -143,4 +144,37 @@ fn a_second_failure_undoes_a_rewrite(target: &Target) {
     assert_eq!(device.to_vec(y).map(drop), POISONED);
     assert_eq!(rewrite(1).and_then(|()| device.to_vec(y).map(drop)), POISONED);
     assert_eq!(rewrite(LEN).and_then(|()| device.to_vec(y)), Ok(counting(LEN)));
+}
+
+fn only_the_same_dispatch_again_may_leave_a_part_alone(target: &Target) {
+    let device = open(target);
+    let [range, twin] =
+        [RANGE.to_owned(), RANGE.replace("= id.x;", "= 1;")].map(|source| device.compile(&source).unwrap());
+    let (y, z) = (zeros(&device, LEN as usize), zeros(&device, LEN as usize));
+    let inner = Params([1, LEN - 1]);
+    let frame =
+        |encoder: &kernlet::Encoder<'_>| encoder.run(range, (y, inner), all()).and(encoder.copy(y, z));
+    let bundle = device.record(frame).unwrap();
+    let spoil = |more: &dyn Fn() -> Result<(), DeviceError>| {
+        device.fill(y, 7).and(device.finish()).and_then(|()| more()).unwrap();
+        device.replay(bundle).and(frame(&device.encoder())).unwrap();
+        device.cancel();
+    };
+    let mut bordered = counting(LEN);
+    (bordered[0], bordered[LEN as usize - 1]) = (7, 7);
+    for replayed in [false, true] {
+        spoil(&|| Ok(()));
+        if replayed { device.replay(bundle) } else { frame(&device.encoder()) }.unwrap();
+        assert_eq!(device.to_vec(z).as_ref(), Ok(&bordered));
+    }
+    for (kernel, written, grid) in
+        [(twin, inner, all()), (range, Params([1, 2]), all()), (range, inner, Grid::groups(1))]
+    {
+        spoil(&|| Ok(()));
+        device.run(kernel, (y, written), grid).unwrap();
+        // Nor is the right dispatch enough any more, since sentinels have replaced the border.
+        assert_eq!([device.to_vec(y).map(drop), device.replay(bundle)], [POISONED; 2]);
+    }
+    spoil(&|| device.fill(y.slice(..1).unwrap(), 9));
+    assert_eq!(device.replay(bundle), POISONED);
 }

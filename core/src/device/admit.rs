@@ -2,9 +2,9 @@
 
 use super::ops::{Head, Link, List, Op};
 use super::patience::Attempt;
-#[cfg(feature = "std")]
-use super::recovery::Sentinels;
 use super::state::{Body, Hold, State};
+#[cfg(feature = "std")]
+use super::{recovery::Sentinels, repeat::Signature};
 use crate::backend::{Backend, Space, Ticket};
 use crate::table::Key;
 use crate::tensor::{Part, Traits};
@@ -27,8 +27,9 @@ impl Part {
         !Usage::READ_ONLY.contains(self.used)
     }
 
+    /// Whether the command needs what the bytes held.
     pub(super) fn is_read(&self) -> bool {
-        Usage::READ_ONLY.intersects(self.used)
+        Usage::READ_ONLY.intersects(self.used) && !self.traits.contains(Traits::SCRATCH)
     }
 
     /// Whether the command replaces all of the tensor, without looking at what was there.
@@ -141,10 +142,13 @@ impl<B: Backend> State<B> {
     }
 
     /// Notes what the commands use. Each takes `tickets` new tickets.
+    #[cfg_attr(not(feature = "std"), allow(unused, reason = "only a signature needs the positions"))]
     fn enter(&mut self, first: Link, tickets: Ticket) {
-        for op in self.ops.iter(first) {
+        let (mut next, mut command) = (first, first);
+        while let (at, Some(op)) = (next, self.ops.next(&mut next)) {
             match op {
                 Op::Head(head) => {
+                    command = at;
                     self.queue.issued += tickets;
                     if let Some(object) = head.object().and_then(|(key, _)| self.objects.get(key)) {
                         object.last_use = self.queue.issued;
@@ -154,6 +158,11 @@ impl<B: Backend> State<B> {
                     let Some(tensor) = self.tensors.get(part.key) else { continue };
                     tensor.last_use = self.queue.issued;
                     if part.is_written() {
+                        #[cfg(feature = "std")]
+                        tensor.writers.note(
+                            part.is_whole_output().then(|| Signature::of(&self.ops, command, at)).flatten(),
+                            tensor.last_write,
+                        );
                         tensor.last_write = self.queue.issued;
                         if part.is_rewritten() {
                             tensor.set_poisoned(false);
@@ -161,6 +170,7 @@ impl<B: Backend> State<B> {
                         #[cfg(feature = "std")]
                         if part.traits.contains(Traits::SENTINELS) {
                             tensor.sentinels = Some(Sentinels { ticket: self.queue.issued, len: part.len });
+                            tensor.writers.failed = None;
                         }
                     }
                 }

@@ -190,7 +190,7 @@ impl Part {
     /// The same place in `new` as this has in `old`.
     fn moved(&self, old: &Self, new: &Self) -> Self {
         let mut part = new.narrow(self.offset - old.offset, self.len);
-        part.traits |= self.traits & (Traits::IN_PLACE | Traits::SPARSE);
+        part.traits |= self.traits & (Traits::IN_PLACE | Traits::SPARSE | Traits::SCRATCH);
         if self.offset + self.len < old.offset + old.len {
             part.traits |= self.traits & Traits::PADDED;
         }

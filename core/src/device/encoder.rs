@@ -114,6 +114,11 @@ impl<B: Backend> Device<B> {
             let mut state = self.state.lock();
             let attempt = build(&mut state, &mut list).and_then(|()| self.place(&mut state, list, bundle));
             #[cfg(feature = "std")]
+            let attempt = match attempt {
+                Ok(Attempt::After(_)) if state.trust_repeat(list) => state.admit(list),
+                attempt => attempt,
+            };
+            #[cfg(feature = "std")]
             if let Ok(Attempt::After(_)) = attempt
                 && let Some(step) = state.recovery_step(list)
             {
@@ -164,11 +169,10 @@ impl<B: Backend> Device<B> {
     ) -> Result<()> {
         let key = self.key(handle.0, Resource::Kernel)?;
         let interface = kernel::<B>(&mut state.objects, key)?.interface();
-        // With `std`, what a dispatch has rewritten is found out afterwards. Without, a direct one that runs is trusted.
-        let mut trusted = false;
+        let mut runs = false;
         let mut direct = |extents: &[usize; 3], per_group: [u32; 3]| {
             let groups = self.groups(extents, per_group)?;
-            trusted = !cfg!(feature = "std") && !groups.contains(&0);
+            runs = !groups.contains(&0);
             state.ops.push(list, Op::Head(Head::Dispatch(key, groups)))
         };
         match &grid.0 {
@@ -194,7 +198,9 @@ impl<B: Backend> Device<B> {
             match arg.value {
                 Value::Tensor(view) => {
                     let mut part = self.part(view)?.used_as(Usage::of(binding.kind, binding.access));
-                    if !trusted {
+                    // With `std`, `recovery` finds out what a dispatch has rewritten. Without, it is trusted.
+                    let trusted = !cfg!(feature = "std") || part.traits.contains(Traits::SCRATCH);
+                    if !(runs && trusted) {
                         part.traits |= Traits::SPARSE;
                     }
                     state.ops.push(list, Op::Tensor(part))?;

@@ -17,6 +17,8 @@ mod patience;
 mod queries;
 #[cfg(feature = "std")]
 mod recovery;
+#[cfg(feature = "std")]
+mod repeat;
 mod staged;
 mod staging;
 mod state;

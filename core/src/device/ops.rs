@@ -72,6 +72,14 @@ impl Ops {
         Some(&node.op)
     }
 
+    /// Like `next`, to change the op.
+    #[cfg(feature = "std")]
+    pub(super) fn next_mut(&mut self, at: &mut Link) -> Option<&mut Op> {
+        let node = self.nodes.get_mut(at.0 as usize)?;
+        *at = node.next;
+        Some(&mut node.op)
+    }
+
     /// Like `next`, but stops at the end of the command.
     pub(super) fn operand(&self, at: &mut Link) -> Option<&Op> {
         let mut after = *at;
@@ -87,6 +95,11 @@ impl Ops {
 
     pub(super) fn iter(&self, mut at: Link) -> impl Iterator<Item = &Op> {
         core::iter::from_fn(move || self.next(&mut at))
+    }
+
+    #[cfg(feature = "std")]
+    pub(super) fn is_one_command(&self, list: List) -> bool {
+        self.iter(list.first).filter(|op| matches!(op, Op::Head(_))).count() == 1
     }
 
     /// The object of each command from `at` on that has one.

@@ -1,8 +1,8 @@
 //! Finds out whether dispatches have rewritten all of a poisoned tensor.
 //!
-//! Nothing says beforehand which elements a kernel will write. So before the first dispatch that is given the
-//! whole tensor to write, it is filled with sentinels. It stays poisoned until somebody wants to read it, and the
-//! poison is then cleared if no sentinel is left.
+//! Nothing says beforehand which elements a kernel will write. So the tensor is filled with sentinels before the
+//! first dispatch that is given all of it to write, unless `repeat` knows that dispatch. It stays poisoned until
+//! somebody wants to read it, and the poison is then cleared if no sentinel is left.
 #![allow(unsafe_code, reason = "reads a tensor that it holds, or a segment of the ring")]
 
 use core::cell::Cell;
@@ -55,8 +55,7 @@ impl<B: Backend> State<B> {
             Op::Tensor(part) => self.tensors.get(part.key)?.recovery_step(part),
             Op::Head(_) | Op::Params(..) => None,
         })?;
-        let commands = self.ops.iter(list.first).filter(|op| matches!(op, Op::Head(_))).count();
-        Some(if replayed.is_some() || commands > 1 { Step::Split } else { step })
+        Some(if replayed.is_none() && self.ops.is_one_command(list) { step } else { Step::Split })
     }
 }
 

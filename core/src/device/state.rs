@@ -32,6 +32,8 @@ pub(crate) struct TensorEntry {
     /// It is poisoned, and dispatches may be rewriting it.
     #[cfg(feature = "std")]
     pub(super) sentinels: Option<super::recovery::Sentinels>,
+    #[cfg(feature = "std")]
+    pub(super) writers: super::repeat::Writers,
     pub(super) label: Label,
 }
 
@@ -40,7 +42,22 @@ impl TensorEntry {
     pub(super) fn set_poisoned(&mut self, poisoned: bool) {
         self.poisoned = poisoned;
         #[cfg(feature = "std")]
-        self.sentinels.take();
+        {
+            (self.sentinels, self.writers.failed) = (None, None);
+        }
+    }
+
+    /// Poisons it if the work from the ticket `from` on was to write it.
+    fn fail(&mut self, from: Ticket) {
+        if self.last_write >= from {
+            #[cfg(feature = "std")]
+            let remedy = self.writers.remedy(from, self.poisoned);
+            self.set_poisoned(true);
+            #[cfg(feature = "std")]
+            {
+                self.writers.failed = remedy;
+            }
+        }
     }
 }
 
@@ -147,9 +164,7 @@ impl<B: Backend> State<B> {
     pub(super) fn fail(&mut self, Fault { from, error }: Fault) {
         warning!("work failed: {}", error);
         for tensor in self.tensors.values() {
-            if tensor.last_write >= from {
-                tensor.set_poisoned(true);
-            }
+            tensor.fail(from);
         }
         #[cfg(feature = "std")]
         for object in self.objects.values() {

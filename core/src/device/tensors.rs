@@ -139,6 +139,8 @@ impl<B: Backend> State<B> {
             poisoned: false,
             #[cfg(feature = "std")]
             sentinels: None,
+            #[cfg(feature = "std")]
+            writers: Default::default(),
             label,
         };
         let full = Error::Full { setting: Setting::Tensors, capacity: self.tensors.capacity() };
