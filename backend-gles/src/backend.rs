@@ -174,6 +174,7 @@ unsafe impl Backend for Gles {
             memory: &self.queue.memory,
             clock: &self.clock,
             buffer: self.queue.buffer(batch),
+            reply: self.queue.reply(batch),
         };
         // SAFETY: the caller's promise.
         let encoded = unsafe { encoder.encode(&target, batch, command, ticket) };

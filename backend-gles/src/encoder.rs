@@ -13,7 +13,7 @@ use crate::kernel::{Kernel, Linker};
 use crate::memory::{Buffer, Memory};
 use crate::queries::Clock;
 use crate::queue::{BATCH_BYTES, Batch};
-use crate::{Gles, barriers};
+use crate::{Gles, barriers, reply};
 
 /// A uniform block is a whole number of `uvec4`.
 const UNIFORM_STEP: usize = 16;
@@ -23,8 +23,9 @@ pub(crate) struct Target<'a> {
     pub(crate) gl: &'a Gl<'a>,
     pub(crate) memory: &'a Memory,
     pub(crate) clock: &'a Clock,
-    /// The buffer of the open batch.
+    /// The buffers of the open batch.
     pub(crate) buffer: &'a Buffer,
+    pub(crate) reply: &'a Buffer,
 }
 
 /// The state of the one thread that feeds the backend.
@@ -33,8 +34,6 @@ pub(crate) struct Encoder {
     guard: GridGuard,
     /// Of the records in a batch's buffer.
     alignment: usize,
-    /// Of the loop report there, which is bound as storage.
-    report_alignment: usize,
     hazards: Hazards,
 }
 
@@ -44,7 +43,6 @@ impl Encoder {
             filler: Filler::new(linker, limits.storage_alignment as usize)?,
             guard: GridGuard::new(linker, limits.storage_alignment as usize)?,
             alignment: indirect::RECORD.max(limits.uniform_alignment as usize),
-            report_alignment: limits.storage_alignment as usize,
             hazards: Hazards::default(),
         })
     }
@@ -79,25 +77,17 @@ impl Encoder {
                     self.filler.fill(gl, memory, to, word)?;
                 }
                 Command::Dispatch { kernel, bindings, groups } => {
-                    let report = if kernel.bounds_loops() {
-                        self.report_alignment + self.alignment + LoopReport::BYTES
-                    } else {
-                        0
-                    };
-                    if batch.used.next_multiple_of(self.alignment) + self.room(bindings) + report
-                        > BATCH_BYTES
-                    {
+                    if batch.used.next_multiple_of(self.alignment) + self.room(bindings) > BATCH_BYTES {
                         return Ok(Step::Again);
                     }
                     barrier(gl, self.hazards.before(command));
-                    if kernel.bounds_loops() && batch.loop_report.is_none() {
-                        let offset = batch.take(LoopReport::BYTES, self.report_alignment);
-                        target.buffer.write(offset, &[0; LoopReport::BYTES])?;
-                        batch.loop_report = Some((offset, ticket));
+                    if kernel.bounds_loops() {
+                        reply::expect(target.reply, batch)?;
+                        batch.first_bounded.get_or_insert(ticket);
                     }
                     self.dispatch(target, batch, kernel, bindings, groups, ticket)?;
                     if kernel.bounds_loops() {
-                        // The report lies in the batch's buffer, which the hazards do not follow.
+                        // The hazards do not follow the reply.
                         gl.memory_barrier(glow::ALL_BARRIER_BITS);
                     }
                 }
@@ -147,13 +137,10 @@ impl Encoder {
                     gl.dispatch_compute(x, y, z);
                 }
                 Groups::Indirect { counts, max } => {
-                    if !batch.has_indirect {
-                        buffer.write(0, &[0; indirect::RECORD])?;
-                        batch.has_indirect = true;
-                    }
+                    reply::expect(target.reply, batch)?;
                     let checked = batch.take(indirect::RECORD, self.alignment);
                     let grid = Grid { counts, max, checked, command: (ticket - batch.first) as u32 };
-                    self.guard.check(gl, memory, buffer, &grid)?;
+                    self.guard.check(gl, memory, buffer, target.reply, &grid)?;
                     self.bind(target, batch, kernel, bindings)?;
                     gl.ready()?;
                     gl.dispatch_compute_indirect(checked as i32);
@@ -192,10 +179,8 @@ impl Encoder {
                 uniforms += 1;
             }
         }
-        if let Some((offset, _)) = batch.loop_report.filter(|_| kernel.bounds_loops()) {
-            target
-                .gl
-                .bind(Point::Storage(storage), Range::part(target.buffer.name, offset, LoopReport::BYTES));
+        if kernel.bounds_loops() {
+            target.gl.bind(Point::Storage(storage), Range::part(target.reply.name, 0, LoopReport::BYTES));
         }
         Ok(())
     }

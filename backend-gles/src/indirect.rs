@@ -1,19 +1,20 @@
 //! Checks an indirect grid on the GPU, so that an oversize one never reaches the driver.
 
 use glow::HasContext as _;
-use kernlet_core::backend::{Fault, Span, Ticket};
-use kernlet_core::{Error, Result};
+use kernlet_core::Result;
+use kernlet_core::backend::Span;
 
 use crate::bindings::{Point, Range};
 use crate::context::Gl;
 use crate::kernel::{Linker, Program};
 use crate::memory::{Buffer, Memory};
 
-/// Copies the counts, or zeros in their place, and keeps the first refusal of a batch in its verdict.
+/// Copies the counts, or zeros in their place, and keeps the first refusal of a batch in its reply.
 const SOURCE: &str = "#version 310 es
 layout(local_size_x = 1) in;
 layout(std430, binding = 0) readonly buffer Given { uint given[]; };
 layout(std430, binding = 1) buffer Batch { uvec4 batch[]; };
+layout(std430, binding = 2) buffer Reply { uvec4 loop_report[3]; uvec4 first_verdict; };
 layout(location = 0) uniform uvec4 job; // first word, where the copy goes, command
 layout(location = 1) uniform uvec4 most;
 void main() {
@@ -23,11 +24,11 @@ void main() {
     if (counts.y > most.y) verdict = uvec4(2u, counts.y, most.y, job.z);
     if (counts.x > most.x) verdict = uvec4(1u, counts.x, most.x, job.z);
     batch[job.y] = verdict.x == 0u ? uvec4(counts, 0u) : uvec4(0u);
-    if (verdict.x != 0u && batch[0].x == 0u) batch[0] = verdict;
+    if (verdict.x != 0u && first_verdict.x == 0u) first_verdict = verdict;
 }
 ";
 
-/// The size of the verdict that starts a batch's buffer, and of each checked grid after it.
+/// The size of a checked grid in a batch's buffer.
 pub(crate) const RECORD: usize = 16;
 
 /// One indirect dispatch.
@@ -61,10 +62,12 @@ impl GridGuard {
         gl: &Gl<'_>,
         memory: &Memory,
         batch: &Buffer,
+        reply: &Buffer,
         grid: &Grid,
     ) -> Result<()> {
         let first = memory.bind_around(gl, 0, grid.counts, self.alignment);
         gl.bind(Point::Storage(1), Range::whole(batch.name.0));
+        gl.bind(Point::Storage(2), Range::whole(reply.name.0));
         let [x, y, z] = grid.max;
         self.program.bind_with(gl, &[[first, (grid.checked / RECORD) as u32, grid.command, 0], [x, y, z, 0]]);
         gl.ready()?;
@@ -77,25 +80,5 @@ impl GridGuard {
         }
         gl.bind(Point::Indirect, Range::whole(batch.name.0));
         Ok(())
-    }
-}
-
-/// Fails if a grid of the batch that starts at `first` was refused.
-///
-/// # Safety
-///
-/// The batch has finished.
-pub(crate) unsafe fn judge(batch: &Buffer, first: Ticket) -> Result<(), Fault> {
-    let mut verdict = [0u32; 4];
-    // SAFETY: the caller's promise.
-    unsafe { batch.read(0, bytemuck::bytes_of_mut(&mut verdict)) }
-        .map_err(|error| Fault { from: first, error })?;
-    let [axis, groups, max, command] = verdict;
-    match ['x', 'y', 'z'].get((axis as usize).wrapping_sub(1)) {
-        Some(&axis) => {
-            let error = Error::GridTooLarge { axis, groups: groups as usize, max };
-            Err(Fault { from: first + Ticket::from(command), error })
-        }
-        None => Ok(()),
     }
 }

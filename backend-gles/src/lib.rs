@@ -21,7 +21,7 @@
 //! | The driver's functions | `loader`, `egl`, `strings`, `functions` |
 //! | A context, and who may use it | `display`, `native`, `lock`, `nesting`, `context`, `error`, `bindings`, `guard`, `adapter` |
 //! | Objects | `memory`, `kernel`, `queries` |
-//! | Work | `barriers`, `fill`, `indirect`, `encoder`, `queue`, `backend` |
+//! | Work | `barriers`, `fill`, `indirect`, `reply`, `encoder`, `queue`, `backend` |
 #![allow(unsafe_code, reason = "every call to a driver is unsafe")]
 
 mod adapter;
@@ -46,6 +46,7 @@ mod nesting;
 mod options;
 mod queries;
 mod queue;
+mod reply;
 mod strings;
 #[cfg(test)]
 mod tests;

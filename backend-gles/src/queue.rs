@@ -8,13 +8,13 @@ use std::sync::{Arc, Condvar, PoisonError};
 use std::time::{Duration, Instant};
 
 use glow::HasContext as _;
-use kernlet_core::backend::{Fault, LoopReport, Span, Ticket};
+use kernlet_core::backend::{Fault, Span, Ticket};
 use kernlet_core::{Error, Result};
 
 use crate::context::{Context, Fence, Gl, Object};
-use crate::indirect;
 use crate::lock::Mutex;
 use crate::memory::{Buffer, Memory, Reach};
+use crate::reply;
 
 /// The size of a batch's buffer, which holds its parameters and checked grids. A full one ends the batch.
 pub(crate) const BATCH_BYTES: usize = 128 << 10;
@@ -33,10 +33,10 @@ pub(crate) struct Batch {
     pub(crate) first: Ticket,
     /// Bytes of its buffer.
     pub(crate) used: usize,
-    /// It has an indirect dispatch, so its buffer starts with a verdict.
-    pub(crate) has_indirect: bool,
-    /// Where its buffer has a loop report, and the first dispatch that may write it.
-    pub(crate) loop_report: Option<(usize, Ticket)>,
+    /// It has an indirect dispatch or a bounded loop, so there is a reply to read.
+    pub(crate) has_reply: bool,
+    /// The first dispatch whose loops have a bound.
+    pub(crate) first_bounded: Option<Ticket>,
     /// The parts of the ring that it writes, if the host reads them from a shadow.
     pub(crate) downloads: [Option<Span>; DOWNLOADS],
 }
@@ -91,6 +91,7 @@ pub(crate) struct Queue {
     context: Arc<Context>,
     pub(crate) memory: Memory,
     buffers: Vec<Buffer>,
+    replies: Vec<Buffer>,
     spin: Duration,
     /// Never held across a call to the driver.
     state: Mutex<State>,
@@ -104,8 +105,9 @@ impl Queue {
         in_flight: usize,
         spin: Duration,
     ) -> Result<Self> {
-        let buffers =
-            (0..in_flight).map(|_| Buffer::new(context, BATCH_BYTES, Reach::Host)).collect::<Result<_>>()?;
+        let each =
+            |len| (0..in_flight).map(|_| Buffer::new(context, len, Reach::Host)).collect::<Result<_>>();
+        let (buffers, replies) = (each(BATCH_BYTES)?, each(reply::BYTES)?);
         let state = State {
             flights: VecDeque::with_capacity(in_flight),
             open: None,
@@ -119,6 +121,7 @@ impl Queue {
             context: context.clone(),
             memory,
             buffers,
+            replies,
             spin,
             state: Mutex::new(state),
             news: Condvar::new(),
@@ -132,9 +135,9 @@ impl Queue {
         let batch = Batch {
             slot,
             first,
-            used: indirect::RECORD,
-            has_indirect: false,
-            loop_report: None,
+            used: 0,
+            has_reply: false,
+            first_bounded: None,
             downloads: [None; DOWNLOADS],
         };
         state.open = (state.flights.len() < self.buffers.len()).then_some(first);
@@ -143,6 +146,10 @@ impl Queue {
 
     pub(crate) fn buffer(&self, batch: &Batch) -> &Buffer {
         &self.buffers[batch.slot]
+    }
+
+    pub(crate) fn reply(&self, batch: &Batch) -> &Buffer {
+        &self.replies[batch.slot]
     }
 
     /// Fences a batch and starts it. Whatever happens, it is in flight until it has finished.
@@ -275,19 +282,9 @@ impl Queue {
         let outcome = gl.ready().and(outcome);
         let mut outcome =
             gl.check_reset().and(outcome).and_then(fetch).map_err(|error| Fault { from, error });
-        if outcome.is_ok() && flight.batch.has_indirect {
+        if outcome.is_ok() && flight.batch.has_reply {
             // SAFETY: the batch has finished.
-            outcome = unsafe { indirect::judge(self.buffer(&flight.batch), from) };
-        }
-        if let Some((offset, from)) = flight.batch.loop_report {
-            let mut report = LoopReport::default();
-            // SAFETY: the batch has finished.
-            let read =
-                unsafe { self.buffer(&flight.batch).read(offset, bytemuck::bytes_of_mut(&mut report.0)) };
-            let cut = read.and_then(|()| report.judge()).err().map(|error| Fault { from, error });
-            // The earlier fault cancels the later.
-            let faults = outcome.err().into_iter().chain(cut);
-            outcome = faults.min_by_key(|fault| fault.from).map_or(Ok(()), Err);
+            outcome = unsafe { reply::judge(self.reply(&flight.batch), &flight.batch) };
         }
         if let Some(fence) = flight.fence {
             // SAFETY: the context is current, and the flight is removed before it is released.

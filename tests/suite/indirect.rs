@@ -1,11 +1,15 @@
 //! Grids that are read from a tensor.
 
-use kernlet::{BindingProblem, Board, DeviceError, Grid, TensorOptions, Usage};
+use kernlet::{BindingProblem, Board, DeviceError, Grid, Params, TensorOptions, Usage};
 
 use crate::common::{Target, on_every_backend, on_every_target};
-use crate::kernels::{CENSUS, SUCCESSOR, problem, zeros};
+use crate::kernels::{AFFINE, CENSUS, SUCCESSOR, problem, zeros};
 
-on_every_target!(a_kernel_can_set_the_next_grid, oversize_counts_fail_the_work_and_run_nothing);
+on_every_target!(
+    a_kernel_can_set_the_next_grid,
+    oversize_counts_fail_the_work_and_run_nothing,
+    oversize_counts_are_noticed_behind_counts_that_fit
+);
 on_every_backend!(bad_counts_are_refused);
 
 fn a_kernel_can_set_the_next_grid(target: &Target) {
@@ -49,6 +53,17 @@ fn oversize_counts_fail_the_work_and_run_nothing(target: &Target) {
 
         device.write(counts, &[2, 1, 1]).and(device.fill(out, 0)).and(commands(&device.encoder())).unwrap();
         assert_eq!(device.to_vec(later).unwrap(), [2, 2, 1, 1]);
+    }
+}
+
+fn oversize_counts_are_noticed_behind_counts_that_fit(target: &Target) {
+    let device = target.open();
+    let (affine, x) = (device.compile(AFFINE).unwrap(), zeros(&device, 4));
+    let grids = [1, u32::MAX].map(|y| Grid::indirect(device.tensor_from(&[1, y, 1]).unwrap()));
+    for _ in 0..4 {
+        device.fill(x, 0).unwrap();
+        grids.iter().for_each(|&grid| device.run(affine, (x, Params([1u32, 1])), grid).unwrap());
+        assert!(matches!(device.finish(), Err(DeviceError::GridTooLarge { axis: 'y', .. })));
     }
 }
 
