@@ -11,7 +11,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     {
         use kernlet_compiler::{Native, Options, build::Kernels};
 
-        let mut kernels = Kernels::new().native(Native::Float);
+        // With no bytecode in the packages, nothing but native code can run.
+        let options = Options::new().forms(&[]);
+        let mut kernels = Kernels::new().native(Native::Float).options(options.clone());
         for name in ["add", "gelu", "reduce", "matmul", "mandelbrot"] {
             kernels = kernels.file(format!("kernels/{name}.wgsl"));
         }
@@ -19,7 +21,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             kernels = kernels.variant(
                 format!("tuned_{name}"),
                 format!("kernels/tuned/{name}.wgsl"),
-                Options::new(),
+                options.clone(),
             );
         }
         let out = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
