@@ -22,13 +22,15 @@ fn now() -> f64 {
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
 }
 
-/// The least of two runs, in milliseconds.
+/// The median of five runs, in milliseconds.
 fn time(source: &Source<'_>) -> Result<f64, Error> {
     let once = || {
         let start = now();
         compile(source, &Options::new().forms(FormKind::ALL)).map(|_| now() - start)
     };
-    Ok(once()?.min(once()?))
+    let mut times = (0..5).map(|_| once()).collect::<Result<Vec<_>, _>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[2])
 }
 
 fn main() -> Result<(), Error> {
@@ -45,8 +47,8 @@ fn main() -> Result<(), Error> {
                 var x = t;\n{inside} {{}} d[t] = x; }}"
             ));
             let compiled = compile(&wgsl, &Options::new().forms(&[FormKind::Spirv]))?;
-            from_wgsl += &format!(" {:.0} |", time(&wgsl)?);
-            from_spirv += &format!(" {:.0} |", time(&Source::spirv(compiled.form(FormKind::Spirv)?.bytes))?);
+            from_wgsl += &format!(" {:.1} |", time(&wgsl)?);
+            from_spirv += &format!(" {:.1} |", time(&Source::spirv(compiled.form(FormKind::Spirv)?.bytes))?);
         }
         println!("| {name} |{from_wgsl}{from_spirv}");
     }
