@@ -33,9 +33,13 @@ mod writer;
 
 mod activations;
 mod arithmetic;
+mod conversions;
 mod detection;
+mod functions;
+mod logic;
 mod models;
 mod movement;
+mod normalisations;
 mod products;
 mod recurrent;
 mod reductions;

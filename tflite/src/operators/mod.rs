@@ -13,8 +13,13 @@
 mod activations;
 mod arithmetic;
 mod control;
+mod conversions;
 mod detection;
+mod elementwise;
+mod functions;
+mod logic;
 mod movement;
+mod normalisations;
 mod products;
 mod quantised;
 mod recurrent;
@@ -40,9 +45,13 @@ const BUILTIN: &[&[Entry]] = &[
     activations::OPERATORS,
     arithmetic::OPERATORS,
     control::OPERATORS,
+    conversions::OPERATORS,
     detection::OPERATORS,
+    functions::OPERATORS,
+    logic::OPERATORS,
     movement::OPERATORS,
     movement::SHAPES,
+    normalisations::OPERATORS,
     products::OPERATORS,
     recurrent::OPERATORS,
     reductions::OPERATORS,

@@ -1,6 +1,12 @@
 //! The arithmetic on quantised integers that several families share, as the references do it.
 
+pub(super) mod fixed;
+pub(super) mod tables;
+mod wide;
+
 use std::ops::RangeInclusive;
+
+pub(super) use wide::Wide;
 
 use super::*;
 use crate::schema::ActivationFunctionType as Activation;
@@ -40,11 +46,16 @@ pub(super) fn rescale(x: Expr, mantissa: Expr, shift: Expr) -> Expr {
 
 /// `a × b / 2^31`, with halves rounded up. They must not both be `i32::MIN`.
 pub(super) fn high_product(a: Expr, b: Expr) -> Expr {
-    let [(a_high, a_low), (b_high, b_low)] = [&a, &b].map(|x| (x >> 16, x & 0xffff));
+    let low = a.to_u32() * b.to_u32();
+    (high_word(&a, &b) << 1) + (((low >> 30) + 1) >> 1).to_i32()
+}
+
+/// The top 32 bits of the product of two `i32`, from their halves.
+fn high_word(a: &Expr, b: &Expr) -> Expr {
+    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| (x >> 16, x & 0xffff));
     let first = &a_high * &b_low + ((a_low.to_u32() * b_low.to_u32()) >> 16).to_i32();
     let second = a_low * &b_high + (&first & 0xffff);
-    let (high, low) = (a_high * b_high + (first >> 16) + (second >> 16), a.to_u32() * b.to_u32());
-    (high << 1) + (((low >> 30) + 1) >> 1).to_i32()
+    a_high * b_high + (first >> 16) + (second >> 16)
 }
 
 /// `x / 2^count`, with halves rounded away from zero.

@@ -1,0 +1,69 @@
+//! Integers of 64 bits, as two words, for the sums of int16 products.
+
+use std::ops::{Add, Mul, Shl};
+
+use kernlet_graph::Expr;
+
+use super::high_word;
+
+/// An `i64` that wraps around.
+#[derive(Clone)]
+pub(crate) struct Wide {
+    /// An `i32`.
+    pub(crate) high: Expr,
+    /// A `u32`.
+    pub(crate) low: Expr,
+}
+
+impl Wide {
+    /// Times a [`Multiplier`](super::Multiplier) as the references do it in 64 bits: they cut the mantissa to 16
+    /// bits, and round once. The shift must be at most 14.
+    pub(crate) fn rescale(self, mantissa: Expr, shift: Expr) -> Expr {
+        let short = (((mantissa >> 15) + 1) >> 1).min(0x7fff);
+        let (product, count) = (self * short, -shift + 15);
+        product.bits_from(&count) + (product.bits_from(&(count - 1)) & 1)
+    }
+
+    /// The `i32` that starts at this bit.
+    fn bits_from(&self, bit: &Expr) -> Expr {
+        let within = (&self.low >> bit).to_i32() | (&self.high << 1 << (-bit + 31));
+        bit.lt(32).select(within, &self.high >> (bit - 32))
+    }
+}
+
+/// From an `i32`.
+impl From<Expr> for Wide {
+    fn from(x: Expr) -> Self {
+        Self { high: &x >> 31, low: x.to_u32() }
+    }
+}
+
+impl Add for Wide {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let low = self.low + &other.low;
+        Self { high: self.high + other.high + low.lt(other.low).to_i32(), low }
+    }
+}
+
+/// By an `i32`.
+impl Mul<Expr> for Wide {
+    type Output = Self;
+
+    fn mul(self, by: Expr) -> Self {
+        // `high_word` reads the low word as signed, which takes its top bit from the high word.
+        let signed = self.low.to_i32();
+        let high = (self.high - (&signed >> 31)) * &by + high_word(&signed, &by);
+        Self { high, low: self.low * by.to_u32() }
+    }
+}
+
+/// By 1 to 31 bits.
+impl Shl<i32> for Wide {
+    type Output = Self;
+
+    fn shl(self, count: i32) -> Self {
+        Self { high: self.high << count | (&self.low >> (32 - count)).to_i32(), low: self.low << count }
+    }
+}
