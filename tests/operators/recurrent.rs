@@ -107,6 +107,10 @@ fn lstms(all: &mut Cases) {
         }
     }
     all.add("lstm-time-major", |m| Lstm { time_major: Some(true), steps: 10, ..plain }.make(m));
+    all.add("lstm-too-long", |m| {
+        Lstm { steps: 17_000, ..plain }.make(m);
+        (m.runs, m.refusal) = (0, Some("more than 16384 operators"));
+    });
     all.add("lstm-one-step", |m| Lstm { time_major: None, variants: everything, ..plain }.make(m));
     for element in [INT8, INT16] {
         for (time_major, steps, variants, cell_power) in

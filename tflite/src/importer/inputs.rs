@@ -1,6 +1,6 @@
 //! An operator's inputs, as values of the graph or as numbers that are known at import.
 
-use kernlet_graph::{Element, Quantisation, Value};
+use kernlet_graph::{Element, Value};
 
 use super::types::{Channels, channels};
 use super::{Op, Slot, types};
@@ -134,17 +134,6 @@ impl<'a> Op<'_, 'a> {
     /// The scales and zero points of output `n`, if it is to have this shape.
     pub(crate) fn output_channels(&self, n: usize, shape: &[usize]) -> Result<Channels> {
         channels(&self.declared_output(n)?, shape)
-    }
-
-    /// The quantisation of each of the operator's intermediate tensors, as an integer LSTM has them.
-    pub(crate) fn intermediates(&self) -> Result<Vec<Quantisation>> {
-        const MOST: usize = 64;
-        let scales = |number: i32| {
-            let tensor = self.scope.subgraph.tensor(number as usize)?;
-            // Their types are not kept up.
-            types::quantisation(&Tensor { element: TensorType::INT32, ..tensor })
-        };
-        self.operator.table.intermediates.iter().take(MOST).map(scales).collect()
     }
 
     pub(crate) fn slot(&mut self, n: usize) -> Result<Slot<'a>> {

@@ -180,12 +180,17 @@ impl<'a> Importer<'a> {
         Ok(slot)
     }
 
-    /// Imports the operators of a subgraph whose inputs are defined.
-    fn run(&mut self, scope: &mut Scope<'a>) -> crate::error::Result<()> {
-        self.operators += scope.subgraph.operator_count() + 1;
+    fn count(&mut self, operators: usize) -> crate::error::Result<()> {
+        self.operators = self.operators.saturating_add(operators);
         if self.operators > MAX_OPERATORS + 1 {
             return Err(Error::Unsupported(vec![format!("more than {MAX_OPERATORS} operators")]));
         }
+        Ok(())
+    }
+
+    /// Imports the operators of a subgraph whose inputs are defined.
+    fn run(&mut self, scope: &mut Scope<'a>) -> crate::error::Result<()> {
+        self.count(scope.subgraph.operator_count() + 1)?;
         // A branch may assign variables, whether or not its results are read.
         let has_effect = |operator: &Operator<'_>| {
             operator.outputs.is_empty()

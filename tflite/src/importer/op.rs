@@ -160,6 +160,11 @@ impl<'i, 'a> Op<'i, 'a> {
         self.importer.lacks.insert(format!("{} {what}", self.operator.name()));
     }
 
+    /// Counts the steps of a loop that is to be unrolled towards the most operators that a model may have.
+    pub(crate) fn count_steps(&mut self, steps: usize) -> Result<()> {
+        Ok(self.importer.count(steps.saturating_sub(1))?)
+    }
+
     /// Imports a subgraph, and gives its outputs.
     pub(crate) fn call(&mut self, subgraph: usize, arguments: Vec<Slot<'a>>) -> Result<Vec<Slot<'a>>> {
         let is_doubtful =

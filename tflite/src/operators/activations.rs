@@ -28,8 +28,7 @@ pub(super) const OPERATORS: &[Entry] = &[
     (Code::LOGISTIC, |op| match operand(op, REALS)?.element() {
         Element::I8 => sigmoid_of_int8(op, |x| rounding_shift(fixed::logistic(x), 23.into()) - 128),
         Element::I16 => sigmoid_of_int16(op, &[-12.0], Sigmoid::logistic),
-        // The bound keeps the divisor where a device's division is sure.
-        _ => of_reals(op, |x| 1.0 / (1.0 + (-x).exp()), |x| Expr::from(1) / ((-x).min(87).exp() + 1)),
+        _ => of_reals(op, |x| 1.0 / (1.0 + (-x).exp()), logistic),
     }),
     (Code::TANH, |op| match operand(op, REALS)?.element() {
         Element::I8 => sigmoid_of_int8(op, |x| rounding_shift(fixed::tanh(x), 24.into())),
@@ -164,4 +163,9 @@ fn complementary_error(x: Expr) -> Expr {
     let t = Expr::from(1) / (&x * 0.327_591_1 + 1);
     COEFFICIENTS.into_iter().fold(Expr::from(0.0), |sum, coefficient| (sum + coefficient) * &t)
         * (-&x * &x).exp()
+}
+
+/// Of a float. The bound keeps the divisor where a device's division is sure.
+pub(super) fn logistic(x: Expr) -> Expr {
+    Expr::from(1) / ((-x).min(87).exp() + 1)
 }

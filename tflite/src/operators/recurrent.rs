@@ -41,7 +41,7 @@ fn rnn(
 ) -> Result<()> {
     const STATE: usize = 4;
     let (x, units) = (op.input_of(0, &[Element::F32])?, rows(op, 1)?);
-    let (sequence, activate) = (sequence::Sequence::new(x, is_time_major)?, function(activation)?);
+    let (sequence, activate) = (sequence::Sequence::new(op, x, is_time_major)?, function(activation)?);
     let mut state = state(op, STATE, Element::F32, [sequence.batch, units])?;
     let rules = Rules { bias: Some(3), ..Rules::matrix(units, is_asymmetric) };
     let driven = Layer::dense(op, x, &rules, 1.0)?.multiply(op.graph(), x, Element::F32, |y| y)?;

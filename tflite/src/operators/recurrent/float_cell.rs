@@ -4,6 +4,7 @@ use kernlet_graph::Reduction;
 
 use super::lstm::{BIASES, Cell, Drive, NORMS, PEEPHOLES, PROJECTION, Settings, State};
 use super::*;
+use crate::operators::activations::logistic;
 use crate::operators::quantised::dequantised;
 
 pub(super) struct FloatCell {
@@ -88,11 +89,6 @@ impl Cell for FloatCell {
         let Some((layer, limit)) = &self.projection else { return Ok(State { hidden, cell }) };
         Ok(State { hidden: layer.multiply(graph, hidden, Element::F32, |y| clip(y, *limit))?, cell })
     }
-}
-
-/// The exponential is kept finite, since a device need not divide by infinity.
-fn logistic(x: Expr) -> Expr {
-    Expr::from(1.0) / ((-x).min(80).exp() + 1)
 }
 
 fn clip(x: Expr, limit: f32) -> Expr {

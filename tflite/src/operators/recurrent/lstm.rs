@@ -76,7 +76,7 @@ pub(super) fn one_step(op: &mut Op<'_, '_>) -> Result<()> {
 }
 
 fn lstm(op: &mut Op<'_, '_>, x: Value, settings: &Settings) -> Result<()> {
-    let (sequence, is_float) = (Sequence::new(x, settings.is_time_major)?, x.element().is_float());
+    let (sequence, is_float) = (Sequence::new(op, x, settings.is_time_major)?, x.element().is_float());
     let cells = rows(op, INPUT_WEIGHTS + 1)?;
     let outputs = if op.has_input(PROJECTION)? { rows(op, PROJECTION)? } else { cells };
     let element = if is_float { Element::F32 } else { Element::I16 };

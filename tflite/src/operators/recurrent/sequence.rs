@@ -2,8 +2,6 @@
 
 use super::*;
 
-/// Each step adds nodes to the graph and dispatches to the program.
-const MAX_STEPS: usize = 4096;
 /// How many steps' results one map gathers.
 const GATHERED: usize = 8;
 
@@ -16,15 +14,13 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
-    pub(super) fn new(x: Value, is_time_major: Option<bool>) -> Result<Self> {
+    pub(super) fn new(op: &mut Op<'_, '_>, x: Value, is_time_major: Option<bool>) -> Result<Self> {
         let (steps, batch) = match (is_time_major, x.shape()) {
             (None, &[batch, _]) => (1, batch),
             (Some(true), &[steps, batch, _]) | (Some(false), &[batch, steps, _]) => (steps, batch),
             (_, shape) => return malformed(format!("its input cannot have the shape {shape:?}")),
         };
-        if steps > MAX_STEPS {
-            return unsupported(format!("with more than {MAX_STEPS} time steps"));
-        }
+        op.count_steps(steps)?;
         Ok(Self { steps, batch, is_time_major })
     }
 
