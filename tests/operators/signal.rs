@@ -220,12 +220,46 @@ fn levels(all: &mut Cases) {
     }
 }
 
+/// Gives the flag, and frames of 0 where it is false, since TFLite Micro leaves those unwritten.
+fn give_whole_frames(m: &mut Maker, results: &[i32]) {
+    let frames = m.writer.tensors[results[0] as usize].clone();
+    let zeros = m.constant_of(frames.clone(), &vec![0; frames.len()]);
+    let whole = m.op(SELECT_V2, &[results[1], results[0], zeros], NO_OPTIONS, frames);
+    m.writer.outputs = vec![whole, results[1]];
+}
+
 fn streams(all: &mut Cases) {
     for length in [0, 3, 12] {
         all.add(format!("delay-{length}"), |m| {
             m.runs = 5;
             let x = m.input(tensor(INT16, &[2, 5]));
             signal(m, "SignalDelay", &[x], &[("delay_length", length)], &[tensor(INT16, &[2, 5])]);
+        });
+    }
+    for (size, step, count, prefill) in [(7, 3, 2, 1), (3, 3, 1, 1), (7, 3, 1, 0), (8, 2, 2, 0), (2, 3, 2, 0)]
+    {
+        all.add(format!("framer-{size}-{step}-{count}-{prefill}"), |m| {
+            m.runs = 5;
+            let x = m.input(tensor(INT16, &[2, step * count]));
+            let options = [("frame_size", size as i32), ("frame_step", step as i32), ("prefill", prefill)];
+            let results = [tensor(INT16, &[2, count, size]), tensor(BOOL, &[])];
+            let results = signal(m, "SignalFramer", &[x], &options, &results);
+            give_whole_frames(m, &results);
+        });
+    }
+    for (left, right, step) in [(0, 0, 1), (2, 0, 1), (1, 2, 2), (0, 2, 3), (2, 0, 3)] {
+        all.add(format!("stacker-{left}-{right}-{step}"), |m| {
+            m.runs = 9;
+            let x = m.input(tensor(INT16, &[3]));
+            let options = [
+                ("num_channels", 3),
+                ("stacker_left_context", left),
+                ("stacker_right_context", right),
+                ("stacker_step", step),
+            ];
+            let results = [tensor(INT16, &[3 * (left + right + 1) as usize]), tensor(BOOL, &[])];
+            let results = signal(m, "SignalStacker", &[x], &options, &results);
+            give_whole_frames(m, &results);
         });
     }
     for element in [FLOAT32, INT16] {
