@@ -1,8 +1,8 @@
-//! Integers of 64 bits, as two words, for the sums of int16 products.
+//! Integers of 64 bits, as two words, for the sums of int16 products and for signals.
 
 use std::ops::{Add, Mul, Shl};
 
-use kernlet_graph::Expr;
+use kernlet_graph::{Expr, Reduction};
 
 use super::high_word;
 
@@ -28,6 +28,35 @@ impl Wide {
     fn bits_from(&self, bit: &Expr) -> Expr {
         let within = (&self.low >> bit).to_i32() | (&self.high << 1 << (-bit + 31));
         bit.lt(32).select(within, &self.high >> (bit - 32))
+    }
+}
+
+/// As a `u64`.
+impl Wide {
+    /// Of two `u32`.
+    pub(crate) fn product(a: &Expr, b: &Expr) -> Self {
+        let [x, y] = [a, b].map(Expr::to_i32);
+        Self { high: high_word(&x, &y) + ((&x >> 31) & &y) + ((y >> 31) & x), low: a * b }
+    }
+
+    /// The sum of `term` over a box of at most 65,536 places.
+    pub(crate) fn sum(extents: &[usize], term: impl Fn(&[Expr]) -> Self) -> Self {
+        let sum = |part: fn(Self) -> Expr| Expr::reduce(Reduction::Sum, extents, |at| part(term(at)));
+        let (low, middle) = (sum(|term| term.low & 0xffff), sum(|term| term.low >> 16));
+        Self { high: sum(|term| term.high), low } + (Self { high: 0.into(), low: middle } << 16)
+    }
+
+    /// The `u32` that starts at this bit, which is below 64.
+    pub(crate) fn shifted(&self, bit: usize) -> Expr {
+        match bit {
+            0 => self.low.clone(),
+            1..32 => (&self.low >> bit) | (self.high.to_u32() << (32 - bit)),
+            _ => self.high.to_u32() >> (bit - 32),
+        }
+    }
+
+    pub(crate) fn is_below(&self, other: &Self) -> Expr {
+        self.high.eq(&other.high).select(self.low.lt(&other.low), self.high.to_u32().lt(other.high.to_u32()))
     }
 }
 

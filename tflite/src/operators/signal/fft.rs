@@ -6,7 +6,6 @@
 use std::f64::consts::PI;
 use std::ops::{Add, Sub};
 
-use super::wide::Wide;
 use super::*;
 
 /// Bounds the table of twiddle factors.
@@ -206,8 +205,12 @@ impl Fft {
             Element::F32 => sum(),
             Element::I16 => (sum() + (1 << 14)) >> 15,
             _ => {
-                let half = Wide { low: (1u32 << 30).into(), high: 0u32.into() };
-                pairs.iter().fold(half, |sum, (a, b)| sum + Wide::signed_product(a, b)).shifted(31).to_i32()
+                let half = Wide::from(Expr::from(1 << 30));
+                pairs
+                    .iter()
+                    .fold(half, |sum, &(a, b)| sum + Wide::from(a.clone()) * b.clone())
+                    .shifted(31)
+                    .to_i32()
             }
         }
     }

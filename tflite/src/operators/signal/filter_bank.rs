@@ -1,6 +1,5 @@
 //! Sums a spectrum's energies into channels of 64 bits, and takes those back to amplitudes.
 
-use super::wide::Wide;
 use super::*;
 
 /// Each channel is a triangle over two bands of bins: "unweights" weigh its own band, and weights the next.
@@ -28,9 +27,9 @@ pub(super) fn accumulate(op: &mut Op<'_, '_>) -> Result<()> {
             let index = first_weights.at_index(&band) + step;
             let weight = place[0].eq(0).select(unweights.at_index(&index), weights.at_index(&index));
             let weight = step.lt(widths.at_index(&band)).select(weight, 0);
-            Wide::mixed_product(&weight, &energies.at_index(first_bins.at_index(band) + step))
+            Wide { high: 0.into(), low: energies.at_index(first_bins.at_index(band) + step) } * weight
         });
-        at[1].eq(0).select(sum.low, sum.high)
+        at[1].eq(0).select(sum.low, sum.high.to_u32())
     })
 }
 
@@ -39,17 +38,17 @@ pub(super) fn square_root(op: &mut Op<'_, '_>) -> Result<()> {
     let (x, shift) = (pairs(op, 0, TensorType::UINT64)?, op.input_of(1, &[Element::I32])?);
     op.give_map(&ending(x.shape(), 1, &[]), |at| {
         let [low, high] = [0, 1].map(|word| x.at(&[at, &[word.into()]].concat()));
-        let x = Wide { low, high };
+        let x = Wide { high: high.to_i32(), low };
         // Each hexadecimal digit is the greatest whose square still fits.
         let root = (0..8).rev().fold(Expr::from(0u32), |root, place: i32| {
             Expr::reduce(Reduction::Max, &[16], |digit| {
                 let guess = root | (digit[0].to_u32() << (4 * place));
-                x.lt(&Wide::product(&guess, &guess)).select(0, guess)
+                x.is_below(&Wide::product(&guess, &guess)).select(0, guess)
             })
         });
         // Rounding never takes a root past half as many words as its square has.
         let has_room = root.ne(x.high.eq(0).select(u32::from(u16::MAX), u32::MAX));
-        let rounds_up = Wide::product(&root, &(&root + 1)).lt(&x) & has_room;
+        let rounds_up = Wide::product(&root, &(&root + 1)).is_below(&x) & has_room;
         (root + rounds_up.to_u32()) >> shift.at_index(0)
     })
 }

@@ -1,6 +1,5 @@
 //! The operators on the level of each channel of a filter bank: its noise, its gain and its logarithm.
 
-use super::wide::Wide;
 use super::*;
 
 /// Follows each channel's noise with a low-pass filter. It gives the signal less the noise, and the noise.

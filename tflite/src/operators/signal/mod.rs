@@ -5,10 +5,10 @@ mod filter_bank;
 mod levels;
 mod spectra;
 mod streams;
-mod wide;
 
 use kernlet_graph::{Graph, Reduction};
 
+use super::quantised::Wide;
 use super::*;
 use crate::schema::TensorType;
 
