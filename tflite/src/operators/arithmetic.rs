@@ -170,7 +170,7 @@ fn nearest_division(a: &Expr, b: &Expr) -> (Expr, Expr) {
 fn power(base: Expr, exponent: Expr) -> Expr {
     let is_whole = |x: Expr| x.floor().eq(x);
     let magnitude = base.eq(0).select(exponent.lt(0).select(f32::INFINITY, 0), base.abs().powf(&exponent));
-    let signed = is_whole(&exponent * 0.5).select(&magnitude, copy_sign(magnitude.clone(), &base));
+    let signed = (has_sign(&base) & !is_whole(&exponent * 0.5)).select(-&magnitude, &magnitude);
     let fractional = base.lt(0).select(f32::NAN, magnitude);
     exponent.eq(0).select(1, is_whole(exponent.clone()).select(signed, fractional))
 }
@@ -185,5 +185,11 @@ fn integer_power(base: Expr, exponent: Expr) -> Expr {
 /// As C's `atan2`, with the axes that WGSL leaves out.
 fn angle(y: Expr, x: Expr) -> Expr {
     let acute = y.eq(0).select(0, x.eq(0).select(FRAC_PI_2, y.abs().atan2(x.abs())));
-    copy_sign((x.to_bits() >> 31).to_bool().select(-&acute + PI, acute), &y)
+    let turned = has_sign(&x).select(-&acute + PI, acute);
+    has_sign(&y).select(-&turned, turned)
+}
+
+/// Whether a float is negative, or -0.
+fn has_sign(x: &Expr) -> Expr {
+    x.to_bits().to_i32().lt(0)
 }

@@ -139,8 +139,3 @@ pub(super) fn widened(
     let widen = move |level: Expr| multiplier.apply((level - x.quantisation().zero_point) << bits);
     tabulated(op.graph(), (x.element(), Element::I32), widen)
 }
-
-/// A float with the magnitude of one and the sign of another.
-pub(super) fn copy_sign(magnitude: Expr, sign: &Expr) -> Expr {
-    (magnitude.to_bits() & (u32::MAX >> 1) | sign.to_bits() & (1u32 << 31)).bits_to_f32()
-}
