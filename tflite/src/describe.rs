@@ -22,7 +22,7 @@ pub struct Description {
 pub struct Declared {
     /// The signature's name for it, or else its tensor's.
     pub name: String,
-    /// Its type, as the schema spells it.
+    /// Its type, spelt as Rust would: `f32`, `u8`, `bool` or `string`.
     pub element: String,
     /// Its extent along each axis.
     pub shape: Vec<i32>,
@@ -40,9 +40,10 @@ pub fn describe(bytes: &[u8], options: &Options) -> Result<Description> {
     let declare = |numbers: &[usize], names: &HashMap<usize, String>, metadata: Vec<Metadata>| {
         let one = |(&number, metadata): (&usize, _)| {
             let tensor = subgraph.tensor(number)?;
+            let element = tensor.element.to_string().to_lowercase();
             Ok(Declared {
                 name: names.get(&number).cloned().unwrap_or_else(|| tensor.name.name()),
-                element: tensor.element.to_string(),
+                element: element.replace("float", "f").replace("uint", "u").replace("int", "i"),
                 open_axes: tensor.open_axes(),
                 shape: tensor.shape,
                 metadata,

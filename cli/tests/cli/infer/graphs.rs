@@ -5,7 +5,7 @@ use image::{GrayImage, ImageFormat};
 use super::pictures::file;
 use super::writer::schema::metadata::ProcessUnitOptions;
 use super::writer::schema::{Table, table};
-use super::writer::{INT32, MAX_POOL, Tensor, Writer};
+use super::writer::{ADD, FULLY_CONNECTED, INT32, MAX_POOL, Tensor, Writer};
 use super::{classifying, printed};
 use crate::harness::{BACKENDS, Folder, npy, npy_as};
 
@@ -43,6 +43,32 @@ pub(super) fn two_signatures() -> Vec<u8> {
     };
     model.more = table!(Model { signature_defs: vec![signature("narrow", 0), signature("wide", 1)] });
     model.bytes()
+}
+
+#[test]
+fn a_float_model_runs_from_its_file_and_from_a_stored_program() {
+    let mut model = Writer::default();
+    let x = model.input(Tensor::floats(&[1, 2]));
+    let data = bytemuck::cast_slice(&[1f32, 0.0, 0.0, 1.0, 1.0, 1.0]).into();
+    let weights = model.tensor(Tensor { data, ..Tensor::floats(&[3, 2]) });
+    let scores = model.operator(FULLY_CONNECTED, &[x, weights, -1], &[0], Tensor::floats(&[1, 3]));
+    model.operator(ADD, &[scores, scores], &[0], Tensor::floats(&[1, 3]));
+    let folder = Folder::new().with("m.tflite", model.bytes()).with("x.npy", npy("<f8", &[0.25, -1.5]));
+    folder.succeeds("compile m.tflite --board rk3588 -o m.knp");
+    for backend in BACKENDS.iter() {
+        for model in ["m.tflite", "m.knp"] {
+            let text = printed(&folder, &format!("infer {model} --in x.npy --out y.npy --backend {backend}"));
+            assert!(
+                text.starts_with("input 0: class 0 0.5000, class 2 -2.5000, class 1 -3.0000\n"),
+                "{text}"
+            );
+            assert_eq!(folder.array::<f32>("y.npy").1, [0.5, -3.0, -2.5], "{model} on {backend}");
+        }
+    }
+    let [file, stored] =
+        ["m.tflite", "m.knp"].map(|model| printed(&folder, &format!("inspect {model} --board rk3588")));
+    assert_eq!(file, stored);
+    assert!(file.lines().any(|line| line.split_whitespace().eq(["total", "6"])), "{file}");
 }
 
 #[test]

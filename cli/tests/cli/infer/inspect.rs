@@ -66,6 +66,7 @@ fn it_lists_all_that_is_missing_beside_the_ports() {
         (status, &found["supported"], &found["inputs"][0]["shape"]),
         (1, &json!(false), &json!([1, 2]))
     );
+    assert_eq!(found["inputs"][0]["type"], "f32");
     let missing = found["missing"].as_array().unwrap();
     assert!(missing.len() == 2 && missing[1].as_str().unwrap().contains("Twiddle"), "{missing:?}");
     for line in ["infer odd.tflite --in x.npy", "compile odd.tflite -o m.knp", "inspect odd.tflite --dot"] {
