@@ -287,3 +287,15 @@ fn both_halves_of_a_wide_element_are_moved() {
         assert_eq!(outputs[0], [input, bytes(&[3.0, 4.0, 1.0, 2.0])]);
     }
 }
+
+/// The references refuse this.
+#[test]
+fn signed_bytes_of_different_scales_are_joined_by_what_they_stand_for() {
+    let m = model(|m| {
+        let inputs = [(1.0, 0), (2.0, 5)]
+            .map(|(scale, zero)| m.input_of(tensor(INT8, &[2]).quantised(scale, zero), &[-3, 100]));
+        m.op(CONCATENATION, &inputs, table!(ConcatenationOptions {}), m.like(inputs[0]));
+    });
+    let outputs = evaluate(&import(&m, &Options::new()).unwrap().graph, &m.inputs).unwrap();
+    assert_eq!(numbers(Element::I8, &outputs[0][0]), [-3.0, 100.0, -16.0, 127.0]);
+}

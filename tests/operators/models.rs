@@ -1,4 +1,4 @@
-//! Cases for constants, variables and branches.
+//! Cases for constants, variables, branches and loops.
 
 use schema::{DimensionType, SparseIndexVector};
 
@@ -8,6 +8,7 @@ family!(cases);
 
 fn cases(all: &mut Cases) {
     sparse(all);
+    calls(all);
     for element in [FLOAT32, INT8] {
         all.add(format!("stream-{}", name(element)), |m| {
             m.runs = 4;
@@ -61,6 +62,53 @@ fn cases(all: &mut Cases) {
         m.refusal = Some("IF nested more than 16 deep");
         let taken = m.constant_of(tensor(BOOL, &[1]), &[1]);
         branch(m, &[taken], [0, 0], &[1]);
+    });
+}
+
+fn calls(all: &mut Cases) {
+    let ports = || [tensor(INT32, &[]), tensor(FLOAT32, &[3])];
+    for (label, trips, refusal) in [
+        ("none", 0, None),
+        ("three", 3, None),
+        ("computed", 3, Some("WHILE whose number of trips is computed")),
+        ("endless", 1 << 30, Some("more than 16384 operators")),
+    ] {
+        all.add(format!("while-{label}"), |m| {
+            m.refusal = refusal;
+            let test = m.subgraph(|m| {
+                let ([count, _], end) = (ports().map(|port| m.input(port)), m.int(trips));
+                m.op(LESS, &[count, end], NO_OPTIONS, result(BOOL));
+            });
+            let body = m.subgraph(|m| {
+                let ([count, x], one, weights) =
+                    (ports().map(|port| m.input(port)), m.int(1), m.constant(tensor(FLOAT32, &[3])));
+                m.op(ADD, &[count, one], table!(AddOptions {}), result(INT32));
+                m.op(MUL, &[x, weights], table!(MulOptions {}), tensor(FLOAT32, &[3]));
+            });
+            let inputs = [
+                if label == "computed" { m.input(result(INT32)) } else { m.int(0) },
+                m.input(tensor(FLOAT32, &[3])),
+            ];
+            m.op_with_results(
+                WHILE,
+                &inputs,
+                table!(WhileOptions { cond_subgraph_index: test, body_subgraph_index: body }),
+                ports().into(),
+            );
+        });
+    }
+    all.add("composite", |m| {
+        m.reference = Some(Reference::Xnnpack);
+        let (x, parts) = (m.input(tensor(FLOAT32, &[2, 3])), m.subgraph(|m| reverse(m, 1)));
+        m.op(STABLEHLO_COMPOSITE, &[x], NO_OPTIONS, tensor(FLOAT32, &[2, 3]));
+        m.amend(table!(Operator {
+            builtin_options2_type: schema::BuiltinOptions2::StableHLOCompositeOptions,
+            builtin_options2: table!(StableHLOCompositeOptions {
+                name: "flip",
+                decomposition_subgraph_index: parts,
+                composite_attributes: &flexbuffer(&[])[..]
+            }),
+        }));
     });
 }
 

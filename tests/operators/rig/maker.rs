@@ -73,7 +73,7 @@ pub(crate) struct Maker {
     pub(crate) refusal: Option<&'static str>,
     feeds: Vec<Feed>,
     /// For each run, the bytes of each input.
-    pub(super) inputs: Vec<Vec<Vec<u8>>>,
+    pub(crate) inputs: Vec<Vec<Vec<u8>>>,
 }
 
 impl Maker {

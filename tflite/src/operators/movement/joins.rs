@@ -41,17 +41,17 @@ pub(super) fn pack(op: &mut Op<'_, '_>) -> Result<()> {
     give_joined(op, &with(op.input_count()), along, &parts)
 }
 
-/// Input `n`. One of `UINT8` is rescaled to the output, and other types keep their bytes, as in the references.
+/// Input `n`. One of bytes is rescaled to the output, as LiteRT does for `UINT8`. The references copy wider types.
 fn part(op: &mut Op<'_, '_>, n: usize) -> Result<Value> {
     let (x, to) = (op.input(n)?, op.output_quantisation(0)?);
     let from = x.quantisation();
     ensure!(x.element() == op.output_element(0)?, "input {n} is not of the output's type");
-    if x.element() != Element::U8 || from == to {
+    if !matches!(x.element(), Element::U8 | Element::I8) || from == to {
         return Ok(x);
     }
     let scale = from.scale * (1.0 / to.scale);
     let bias = -from.zero_point as f32 * scale;
-    look_up(op, x, Element::U8, |level| {
+    look_up(op, x, x.element(), |level| {
         ((level as f32 * scale + bias).round() as i32).saturating_add(to.zero_point)
     })
 }
