@@ -89,4 +89,5 @@ macro_rules! include_kernels {
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/graph.md"))]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/program-format.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
+#[cfg_attr(feature = "tflite", doc = include_str!("../docs/int8-networks.md"))]
 struct Manual;

@@ -127,3 +127,6 @@ fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
     }
     Ok(shape)
 }
+
+#[cfg(test)]
+mod tests;
