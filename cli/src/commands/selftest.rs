@@ -10,6 +10,7 @@ use kernlet::{BackendKind, Device, Options};
 use self::checks::{CHECKS, Check};
 use crate::device::DeviceArgs;
 use crate::output;
+use crate::timeout::Timeout;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,7 +24,8 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     // A fault may take the process down, so each part is printed as soon as it is known.
     output::print(describe(&device)?.as_bytes())?;
     drop(device);
-    let Tally { failed, warned } = report(CHECKS, &options, |row| output::print(row.as_bytes()))?;
+    let Tally { failed, warned } =
+        report(CHECKS, &options, args.device.timeout(), |row| output::print(row.as_bytes()))?;
     ensure!(failed == 0, "{failed} of {} checks failed", CHECKS.len());
     let verdict = match warned {
         0 => format!("\nAll {} checks passed.\n", CHECKS.len()),
@@ -83,11 +85,17 @@ fn system() -> String {
 }
 
 /// Runs each check on a device of its own, since one may lose it.
-fn report(checks: &[Check], options: &Options, mut print: impl FnMut(&str) -> Result<()>) -> Result<Tally> {
+fn report(
+    checks: &[Check],
+    options: &Options,
+    timeout: Timeout,
+    mut print: impl FnMut(&str) -> Result<()>,
+) -> Result<Tally> {
     let mut tally = Tally::default();
     for Check { name, run } in checks {
         print(&format!("| {name} | "))?;
-        match kernlet::open_with(options).map_err(Into::into).and_then(|device| run(&device)) {
+        let check = |device: Device| timeout.on(&device).limit(|| run(&device));
+        match kernlet::open_with(options).map_err(Into::into).and_then(check) {
             Ok(()) => print("pass |\n")?,
             Err(warning) if warning.is::<Warning>() => {
                 tally.warned += 1;
@@ -122,7 +130,9 @@ mod tests {
         let wrong = Check { name: "Wrong", run: |_| expect("a|b", &[1, 2, 3], &[1, 5, 3]) };
         let (mut options, mut text) = (Options::default(), String::new());
         (options.backend, options.pool) = (Some(BackendKind::Soft), 1 << 20);
-        let tally = report(&[wrong, CHECKS[0]], &options, |part| Ok(text.write_str(part)?)).unwrap();
+        let tally =
+            report(&[wrong, CHECKS[0]], &options, Timeout::default(), |part| Ok(text.write_str(part)?))
+                .unwrap();
         assert_eq!(tally, Tally { failed: 1, warned: 0 });
         assert!(text.starts_with("| Wrong | **FAIL**: element 1 of a\\|b is 2, not 5 |\n"), "{text}");
         assert!(text.ends_with(" | pass |\n"), "{text}");
