@@ -75,7 +75,8 @@ fn mistakes_name_their_node() {
     graph.map(Element::F32, &[2], keep).unwrap();
     graph.set_label("the layer");
     let deep = |at: &[Expr]| (0..2000).fold(x.at(at), |sum, _| sum + 1.0);
-    let cases: [(&dyn Fn(&[Expr]) -> Expr, &str); 8] = [
+    type ElementAt<'a> = &'a dyn Fn(&[Expr]) -> Expr;
+    let cases: [(ElementAt<'_>, &str); 8] = [
         (&|at| x.at(at) + &at[0], "Add does not take `f32` and `i32`"),
         (&|at| at[0].clone(), "takes `f32`, not `i32`"),
         (&|at| x.at(&at[1..]), "read with 1 coordinates"),
