@@ -124,3 +124,8 @@ impl Target {
         })
     }
 }
+
+/// The number in an environment variable, or `default` if it is not set.
+pub(crate) fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|error| panic!("{name}: {error}")))
+}

@@ -5,12 +5,8 @@
 use kernlet::compiler::{FormKind, Options, compile};
 use kernlet::{Device, Grid};
 
-use crate::common::Target;
+use crate::common::{Target, setting};
 use crate::generator::{EXPRESSIONS, Kernel, generate};
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|error| panic!("{name}: {error}")))
-}
 
 /// The first expression that differs from its twin, or why the kernel did not run.
 fn check(device: &Device, kernel: &Kernel) -> anyhow::Result<()> {

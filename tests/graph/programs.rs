@@ -45,8 +45,7 @@ fn floats(bytes: &[u8]) -> Vec<f32> {
 
 fn random_graphs_give_what_the_evaluator_gives(target: &common::Target) {
     let device = target.open();
-    let count = std::env::var("KERNLET_RANDOM_COUNT").map_or(24, |count| count.parse().unwrap());
-    for seed in 0..count {
+    for seed in 0..common::setting("KERNLET_RANDOM_COUNT", 24) {
         let (graph, runs) = generate(seed);
         // The portable board aligns bindings to 256 bytes.
         let target = if seed % 8 == 0 { Target::board(Board::PORTABLE) } else { Target::device(&device) };

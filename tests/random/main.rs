@@ -17,15 +17,11 @@ mod generator;
 #[path = "../common/starved.rs"]
 mod starved;
 
-use common::Target;
+use common::{Target, setting};
 use generator::{Program, generate};
 use kernlet::compiler::{Options, Source};
 use kernlet::{BackendKind, Device, Grid, Kernel, Named, Params};
 use starved::starved;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|error| panic!("{name}: {error}")))
-}
 
 /// The words of `output`, then those of `totals`.
 fn run(device: &Device, kernel: Kernel, program: &Program) -> kernlet::Result<Vec<u32>> {
