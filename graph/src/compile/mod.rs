@@ -1,0 +1,76 @@
+//! From a graph to a program: `schedule` orders its steps, `plan` places its tensors, and `assemble` gives each step
+//! its kernel.
+#![allow(unsafe_code, reason = "vouches for the programs that it makes from WGSL")]
+
+mod assemble;
+mod plan;
+mod schedule;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use kernlet_ops::program::Program;
+use kernlet_ops::program::writer::{self, Parts};
+
+use self::assemble::Assembler;
+use crate::error::{Error, Result};
+use crate::{Graph, Target, passes};
+
+/// A program that owns its bytes.
+#[derive(Clone)]
+pub struct Compiled {
+    bytes: Vec<u8>,
+}
+
+impl Compiled {
+    /// The program as it is stored in a file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The program, to load on a device.
+    pub fn program(&self) -> Program<'_> {
+        let program = Program::parse(&self.bytes).expect("`compile` has parsed these bytes");
+        // SAFETY: the compiler made each of its packages from WGSL, and they have not changed since.
+        unsafe { program.assume_trusted() }
+    }
+}
+
+impl fmt::Debug for Compiled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.program().fmt(f)
+    }
+}
+
+impl Graph {
+    /// Fuses the nodes, plans their memory and compiles their kernels. The same graph gives the same bytes.
+    pub fn compile(&self, target: &Target) -> Result<Compiled> {
+        if self.outputs.is_empty() && self.updates.is_empty() {
+            return Err(Error::new("", "a graph needs an output"));
+        }
+        let mut graph = self.duplicate();
+        graph.detach_roots()?;
+        passes::lower(&mut graph)?;
+        let (resets, steps) = graph.dispatches()?;
+        let mut parts = Parts {
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            kernels: Vec::new(),
+            constants: Vec::new(),
+            arena_bytes: 0,
+            alignment: target.alignment,
+            resets: Vec::new(),
+            steps: Vec::new(),
+        };
+        let places = graph.place(&resets, &steps, &mut parts)?;
+        let mut assembler = Assembler { graph: &graph, target, places, known: HashMap::new(), parts };
+        assembler.parts.resets =
+            resets.into_iter().map(|step| assembler.step(step)).collect::<Result<_>>()?;
+        assembler.parts.steps = steps.into_iter().map(|step| assembler.step(step)).collect::<Result<_>>()?;
+        assembler.parts.inputs = graph.inputs.iter().map(|port| assembler.port(port)).collect();
+        assembler.parts.outputs = graph.outputs.iter().map(|port| assembler.port(port)).collect();
+        let bytes = writer::write(&assembler.parts).map_err(|error| Error::new("", error))?;
+        Program::parse(&bytes).map_err(|error| Error::new("", error))?;
+        Ok(Compiled { bytes })
+    }
+}
