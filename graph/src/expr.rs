@@ -104,6 +104,10 @@ impl Expr {
         powf => Power;
         /// The angle of the point `(other, self)`.
         atan2 => Atan2;
+        /// `self × other / 2^31` for two `i32`, with halves rounded up: the product of fixed-point fractions.
+        high_product => HighProduct;
+        /// `self / 2^other` for two `i32`, with halves rounded away from zero.
+        rounding_shift => RoundingShift;
     }
 
     unary_methods! {

@@ -147,6 +147,8 @@ pub(crate) enum Binary {
     LessOrEqual,
     Power,
     Atan2,
+    HighProduct,
+    RoundingShift,
 }
 
 impl Binary {
@@ -158,6 +160,7 @@ impl Binary {
             Self::And | Self::Or | Self::Xor => ty != Type::F32,
             Self::ShiftLeft | Self::ShiftRight => ty.is_integer(),
             Self::Power | Self::Atan2 => ty == Type::F32,
+            Self::HighProduct | Self::RoundingShift => ty == Type::I32,
             _ => ty != Type::Bool,
         };
         takes.then_some(ty)
@@ -184,6 +187,8 @@ impl Binary {
             Self::Equal => (a == b).into(),
             Self::Less => (a < b).into(),
             Self::LessOrEqual => (a <= b).into(),
+            Self::HighProduct => (a * b + (1 << 30)) >> 31,
+            Self::RoundingShift => ((a.abs() + ((1 << (b & 31)) >> 1)) >> (b & 31)) * a.signum(),
             Self::Power | Self::Atan2 => unreachable!("`result` takes only floats for these"),
         }) as u32
     }

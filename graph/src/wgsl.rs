@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use kernlet_ops::int8::parts::ROUNDING_WGSL;
+
 use crate::Element;
 use crate::formula::{Formula, INDEX, Id, Loops, Op};
 use crate::graph::NodeId;
@@ -180,7 +182,12 @@ impl Printer<'_> {
             Op::Literal(..) | Op::Counter(_) | Op::Reduce(..) => return None,
             Op::Load(node, element, index) => self.load(id, node, element, index),
             Op::Unary(operation, x) => unary(operation, types[x], &self.value(x)),
-            Op::Binary(operation, a, b) => binary(operation, types[a], &self.value(a), &self.value(b)),
+            Op::Binary(operation, a, b) => {
+                if matches!(operation, Binary::HighProduct | Binary::RoundingShift) {
+                    self.functions.insert(ROUNDING_WGSL.into());
+                }
+                binary(operation, types[a], &self.value(a), &self.value(b))
+            }
             Op::Select(condition, yes, no) => {
                 format!("select({}, {}, {})", self.value(no), self.value(yes), self.value(condition))
             }
@@ -306,6 +313,8 @@ fn binary(operation: Binary, ty: Type, a: &str, b: &str) -> String {
         Binary::Max => return format!("max({a}, {b})"),
         Binary::Power => return format!("pow({a}, {b})"),
         Binary::Atan2 => return format!("atan2({a}, {b})"),
+        Binary::HighProduct => return format!("high_product({a}, {b})"),
+        Binary::RoundingShift => return format!("shift_down({a}, u32({b}) & 31u)"),
     };
     format!("{a} {operator} {b}")
 }

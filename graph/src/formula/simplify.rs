@@ -55,7 +55,7 @@ impl Builder {
                 let count = self.intern(Op::Literal(ty, count % 32));
                 self.binary(operation, a, count)
             }
-            (Binary::ShiftLeft | Binary::ShiftRight, _, Some(0), _) => a,
+            (Binary::ShiftLeft | Binary::ShiftRight | Binary::RoundingShift, _, Some(0), _) => a,
             (Binary::Divide, _, Some(unit), _)
                 if is_index && left.min >= 0 && right.min > 0 && left.max < i32::MAX.into() =>
             {

@@ -15,6 +15,9 @@ pub const WEIGHTS: u16 = u16::MAX;
 /// Among what a layer reads: nothing, for a kernel with one input.
 pub const NOTHING: u16 = u16::MAX - 1;
 
+/// The functions that round as TFLite Micro does, for generated kernels too.
+pub const ROUNDING_WGSL: &str = include_str!("../../kernels/int8/parts/rounding.wgsl");
+
 /// A kernel. A layer refers to its own, so that a program links no others.
 #[derive(Debug)]
 pub struct Op {

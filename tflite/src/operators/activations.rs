@@ -4,7 +4,7 @@ use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 use super::elementwise::*;
 use super::quantised::tables::Sigmoid;
-use super::quantised::{Multiplier, fixed, rounding_shift};
+use super::quantised::{Multiplier, fixed};
 use super::*;
 use crate::schema::{GeluOptions, LeakyReluOptions};
 
@@ -26,12 +26,12 @@ pub(super) const OPERATORS: &[Entry] = &[
     (Code::PRELU, prelu),
     (Code::HARD_SWISH, hard_swish),
     (Code::LOGISTIC, |op| match operand(op, REALS)?.element() {
-        Element::I8 => sigmoid_of_int8(op, |x| rounding_shift(fixed::logistic(x), 23.into()) - 128),
+        Element::I8 => sigmoid_of_int8(op, |x| fixed::logistic(x).rounding_shift(23) - 128),
         Element::I16 => sigmoid_of_int16(op, &[-12.0], Sigmoid::logistic),
         _ => of_reals(op, |x| 1.0 / (1.0 + (-x).exp()), logistic),
     }),
     (Code::TANH, |op| match operand(op, REALS)?.element() {
-        Element::I8 => sigmoid_of_int8(op, |x| rounding_shift(fixed::tanh(x), 24.into())),
+        Element::I8 => sigmoid_of_int8(op, |x| fixed::tanh(x).rounding_shift(24)),
         Element::I16 => sigmoid_of_int16(op, &[-12.0, -11.0], Sigmoid::tanh),
         _ => of_reals(op, f32::tanh, |x| x.tanh()),
     }),
@@ -107,8 +107,8 @@ fn hard_swish(op: &mut Op<'_, '_>) -> Result<()> {
     give_steps(op, x, |steps| {
         let fine = steps << 7;
         let gate = raised(times(raised(fine.clone(), to_gate.shift - 1), to_gate), to_gate.shift.min(1));
-        let gate = (rounding_shift(gate, (-to_gate.shift).max(0).into()) + 0x8000) >> 1;
-        rounding_shift(gate * times(fine, to_output) / 0x8000, (-to_output.shift).into())
+        let gate = (gate.rounding_shift((-to_gate.shift).max(0)) + 0x8000) >> 1;
+        (gate * times(fine, to_output) / 0x8000).rounding_shift(-to_output.shift)
     })
 }
 

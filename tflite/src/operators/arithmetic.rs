@@ -4,7 +4,7 @@ use std::f32::consts::{FRAC_PI_2, PI};
 
 use super::elementwise::*;
 use super::quantised::tables::tabulated;
-use super::quantised::{Multiplier, fixed, fused, high_product, rescale};
+use super::quantised::{Multiplier, fixed, fused, rescale};
 use super::*;
 use crate::schema::{ActivationFunctionType as Activation, AddOptions, DivOptions, MulOptions, SubOptions};
 
@@ -76,7 +76,7 @@ fn divide(op: &mut Op<'_, '_>) -> Result<()> {
     give_pairs(op, pair, |a, b| {
         let a = b.lt(right.zero_point).select(-&a + left.zero_point, &a - left.zero_point);
         let spare = (&a ^ (&a >> 31)).leading_zeros() - 1;
-        let quotient = high_product(a << &spare, inverse(b.clone()));
+        let quotient = (a << &spare).high_product(inverse(b.clone()));
         let shift = -reciprocal(b).1 - spare + multiplier.shift;
         // With no shift down, any quotient but 0 is far past the last level.
         let steps = shift.lt(-31).select(0, rescale(quotient, multiplier.mantissa.into(), shift.min(0)));

@@ -4,7 +4,7 @@ use kernlet_graph::Reduction;
 
 use super::elementwise::*;
 use super::quantised::tables::Interpolated;
-use super::quantised::{Multiplier, fixed, high_product, levels, rescale, rounding_shift};
+use super::quantised::{Multiplier, fixed, levels, rescale};
 use super::*;
 use crate::schema::{ActivationFunctionType as Activation, L2NormOptions, SoftmaxOptions};
 
@@ -113,9 +113,9 @@ fn softmax_of_bytes(op: &mut Op<'_, '_>, rows: Rows, step: f64) -> Result<()> {
     let inverses = rows.each(op, Element::I32, |row| fixed::reciprocal(sums.at(row), 12).0)?;
     let ((least, most), bits) = (levels(element).into_inner(), 8 * element.size() as i32);
     op.give_map(rows.x.shape(), |at| {
-        let share = high_product(inverses.at(at), table.powers.at_index(-difference(at)));
+        let share = inverses.at(at).high_product(table.powers.at_index(-difference(at)));
         let count = fixed::reciprocal(sums.at(at), 12).1 + (31 - bits);
-        (count.gt(31).select(0, rounding_shift(share, count)) + least).clamp(least, most)
+        (count.gt(31).select(0, share.rounding_shift(count)) + least).clamp(least, most)
     })
 }
 
@@ -156,7 +156,7 @@ fn log_softmax(op: &mut Op<'_, '_>) -> Result<()> {
     let (least, most) = levels(x.element()).into_inner();
     op.give_map(x.shape(), |at| {
         let exponent = table.exponents.at_index(-difference(at)).max(-17 << 26);
-        (rounding_shift(exponent - logarithms.at(at), 22.into()) + most).clamp(least, most)
+        ((exponent - logarithms.at(at)).rounding_shift(22) + most).clamp(least, most)
     })
 }
 

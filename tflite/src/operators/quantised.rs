@@ -41,28 +41,7 @@ impl Multiplier {
 
 /// An `i32` times a [`Multiplier`], rounded twice as TFLite Micro does.
 pub(super) fn rescale(x: Expr, mantissa: Expr, shift: Expr) -> Expr {
-    rounding_shift(high_product(x << shift.max(0), mantissa), (-shift).max(0))
-}
-
-/// `a × b / 2^31`, with halves rounded up. They must not both be `i32::MIN`.
-pub(super) fn high_product(a: Expr, b: Expr) -> Expr {
-    let low = a.to_u32() * b.to_u32();
-    (high_word(&a, &b) << 1) + (((low >> 30) + 1) >> 1).to_i32()
-}
-
-/// The top 32 bits of the product of two `i32`, from their halves.
-fn high_word(a: &Expr, b: &Expr) -> Expr {
-    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| (x >> 16, x & 0xffff));
-    let first = &a_high * &b_low + ((a_low.to_u32() * b_low.to_u32()) >> 16).to_i32();
-    let second = a_low * &b_high + (&first & 0xffff);
-    a_high * b_high + (first >> 16) + (second >> 16)
-}
-
-/// `x / 2^count`, with halves rounded away from zero.
-pub(super) fn rounding_shift(x: Expr, count: Expr) -> Expr {
-    let mask = (Expr::from(1) << &count) - 1;
-    let threshold = (&mask >> 1) + x.lt(0).to_i32();
-    (&x >> count) + (x & mask).gt(threshold).to_i32()
+    (x << shift.max(0)).high_product(mantissa).rounding_shift((-shift).max(0))
 }
 
 /// The integers that an element holds, as far as an `i32` does.

@@ -6,14 +6,12 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, SQRT_2};
 
 use kernlet_graph::Expr;
 
-use super::{high_product, rounding_shift};
-
 fn constant(real: f64, integer_bits: i32) -> Expr {
     ((real * 2f64.powi(31 - integer_bits)).round() as i32).into()
 }
 
 fn times(a: &Expr, b: &Expr) -> Expr {
-    high_product(a.clone(), b.clone())
+    a.high_product(b)
 }
 
 fn saturating_shift(x: Expr, count: i32) -> Expr {
@@ -29,8 +27,8 @@ pub(crate) fn exp(x: Expr, integer_bits: i32) -> Expr {
     let near = (&x & (quarter - 1)) - quarter;
     let t = (&near << integer_bits) + constant(0.125, 0);
     let square = times(&t, &t);
-    let higher = rounding_shift(times(&square, &square), 2.into()) + times(&square, &t);
-    let series = t + rounding_shift(high_product(higher, constant(1.0 / 3.0, 0)) + square, 1.into());
+    let higher = times(&square, &square).rounding_shift(2) + times(&square, &t);
+    let series = t + (higher.high_product(constant(1.0 / 3.0, 0)) + square).rounding_shift(1);
     let (centre, quarters) = (constant((-0.125f64).exp(), 0), near - &x);
     let power = (0..integer_bits + 2).fold(times(&centre, &series) + centre, |power, bit| {
         let factor = constant((-0.25 * f64::from(1 << bit)).exp(), 0);
@@ -73,12 +71,12 @@ pub(crate) fn tanh(x: Expr) -> Expr {
 pub(crate) fn inverse_root(x: Expr) -> (Expr, Expr) {
     let pairs = ((x.leading_zeros() - 1) >> 1) - 1;
     let normal = pairs.lt(0).select(&x >> 2, &x << (&pairs * 2));
-    let half = rounding_shift(normal >> 1, 1.into());
+    let half = (normal >> 1).rounding_shift(1);
     let root = (0..5).fold(constant(1.0, 3), |guess, _| {
         let cube = saturating_shift(times(&times(&guess, &guess), &guess), 6);
         saturating_shift(times(&constant(1.5, 3), &guess) - times(&half, &cube), 3)
     });
-    let (mantissa, shift) = (high_product(root, constant(FRAC_1_SQRT_2, 0)), pairs - 11);
+    let (mantissa, shift) = (root.high_product(constant(FRAC_1_SQRT_2, 0)), pairs - 11);
     (x.le(1).select(i32::MAX, mantissa << shift.max(0)), x.le(1).select(0, shift.min(0)))
 }
 
@@ -96,9 +94,9 @@ pub(crate) fn ln(x: Expr) -> Expr {
     let mean = ((near.to_u32() + centre.to_u32() + 1) >> 1).to_i32();
     let gap = (&near - centre) * 2;
     let square = times(&gap, &gap);
-    let numerator = times(&gap, &near) + high_product(times(&gap, &square), constant(11.0 / 240.0 * root, 0));
-    let inner = constant(2.0 / root - root, 0) + &gap + high_product(square, constant(root / 20.0, 0));
-    let denominator = high_product(mean, inner) + high_product(gap, constant(root / 4.0, 0));
-    let ratio = high_product(rounding_shift(numerator, 6.into()), one_over_one_plus(denominator));
-    (high_product(quarters << 23, constant(LN_2, 0)) + ratio) << 1
+    let numerator = times(&gap, &near) + times(&gap, &square).high_product(constant(11.0 / 240.0 * root, 0));
+    let inner = constant(2.0 / root - root, 0) + &gap + square.high_product(constant(root / 20.0, 0));
+    let denominator = mean.high_product(inner) + gap.high_product(constant(root / 4.0, 0));
+    let ratio = numerator.rounding_shift(6).high_product(one_over_one_plus(denominator));
+    ((quarters << 23).high_product(constant(LN_2, 0)) + ratio) << 1
 }

@@ -4,8 +4,6 @@ use std::ops::{Add, Mul, Shl};
 
 use kernlet_graph::{Expr, Reduction};
 
-use super::high_word;
-
 /// An `i64` that wraps around.
 #[derive(Clone)]
 pub(crate) struct Wide {
@@ -95,4 +93,12 @@ impl Shl<i32> for Wide {
     fn shl(self, count: i32) -> Self {
         Self { high: self.high << count | (&self.low >> (32 - count)).to_i32(), low: self.low << count }
     }
+}
+
+/// The top 32 bits of the product of two `i32`, from their halves.
+fn high_word(a: &Expr, b: &Expr) -> Expr {
+    let [(a_high, a_low), (b_high, b_low)] = [a, b].map(|x| (x >> 16, x & 0xffff));
+    let first = &a_high * &b_low + ((a_low.to_u32() * b_low.to_u32()) >> 16).to_i32();
+    let second = a_low * &b_high + (&first & 0xffff);
+    a_high * b_high + (first >> 16) + (second >> 16)
 }
