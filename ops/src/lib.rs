@@ -24,6 +24,9 @@ extern crate std;
 mod camera;
 mod conv;
 mod elementwise;
+#[cfg(feature = "std")]
+#[allow(dead_code, reason = "its users follow")]
+mod host;
 pub mod int8;
 mod launch;
 mod lines;

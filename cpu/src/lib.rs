@@ -1,0 +1,10 @@
+//! Tuned loops for the processors of hosts, written over `kernlet-simd`. It serves Kernlet's other crates, and may change.
+//!
+//! It knows nothing of devices. A loop takes slices, and a [`Worker`] that says which parts of the result are this
+//! thread's. It allocates nothing, and checks its sizes first: it gives `None` for those that do not suit one another.
+
+mod window;
+mod worker;
+
+pub use window::Window;
+pub use worker::{Alone, Output, Parts, Scratch, Worker};

@@ -1,0 +1,66 @@
+//! Lets a native body run a loop of `kernlet-cpu`: the dispatch's workgroups stand for equal shares of the loop's parts.
+#![allow(unsafe_code, reason = "promises that no two threads get the same part")]
+
+use core::ops::Range;
+
+use bytemuck::Pod;
+use kernlet_cpu::{Output, Parts, Scratch, Worker};
+use kernlet_simd::Level;
+use kernlet_soft::native::{Stop, Work};
+
+/// The most instructions that are dealt at once, so that a slice stays within milliseconds.
+const MOST: usize = 1 << 24;
+/// The fewest instructions that repay the waking of another thread.
+const WORTH_SHARING: usize = 1 << 20;
+
+/// Calls `make` with this thread's share of the dispatch. A `None` declines it.
+pub(crate) fn run(work: &mut Work<'_>, make: impl FnOnce(&mut Worker<'_>) -> Option<()>) -> Result<(), Stop> {
+    let [columns, rows, 1] = work.grid() else { return Err(Stop::Decline) };
+    let scratch = Scratch::new(bytemuck::cast_slice_mut(work.take_scratch()));
+    let mut shares =
+        Shares { work, columns: columns.into(), groups: u64::from(columns) * u64::from(rows), unreported: 0 };
+    let outcome = make(&mut Worker { level: Level::detect(), scratch, parts: &mut shares });
+    shares.work.spend(shares.unreported);
+    outcome.ok_or(Stop::Decline)
+}
+
+/// A binding that the loop writes.
+///
+/// # Safety
+///
+/// The body takes it once, and gives it only to the loop that it [runs](run), with arguments that all threads agree on.
+pub(crate) unsafe fn output<'a, T: Pod>(work: &Work<'a>, slot: usize) -> Result<Output<'a, T>, Stop> {
+    // SAFETY: no other binding has these bytes, and the caller promises the rest.
+    work.output(slot).map(|output| unsafe { Output::shared(output.as_ptr()) })
+}
+
+struct Shares<'a, 'b> {
+    work: &'a mut Work<'b>,
+    columns: u64,
+    groups: u64,
+    /// The instructions of the parts that have been dealt since the backend was last told.
+    unreported: usize,
+}
+
+// SAFETY: the backend gives each workgroup once, and the shares of different workgroups do not overlap.
+unsafe impl Parts for Shares<'_, '_> {
+    fn next(&mut self, count: usize, cost: usize) -> Option<Range<usize>> {
+        let per_group = (count as u64).saturating_mul(cost as u64) / self.groups;
+        let most = (MOST as u64 / per_group.max(1)) as u32;
+        loop {
+            let groups = self.work.next_groups(most)?;
+            let [start, end] = [groups.x.start, groups.x.end].map(|x| {
+                let group = u64::from(groups.y) * self.columns + u64::from(x);
+                (u128::from(group) * count as u128).div_ceil(self.groups.into()) as usize
+            });
+            if start < end {
+                self.unreported = self.unreported.saturating_add((end - start).saturating_mul(cost));
+                // The backend wakes its threads once enough work is reported, which must not be near the end.
+                if (count - end).saturating_mul(cost) >= WORTH_SHARING {
+                    self.work.spend(core::mem::take(&mut self.unreported));
+                }
+                return Some(start..end);
+            }
+        }
+    }
+}
