@@ -50,6 +50,12 @@ unsafe impl Simd for Avx2 {
         unsafe { _mm256_set1_epi32(word as i32) }
     }
 
+    #[inline(always)]
+    fn any(self, mask: Self::Register) -> bool {
+        // SAFETY: `self` proves the instruction set.
+        unsafe { _mm256_movemask_ps(_mm256_castsi256_ps(mask)) != 0 }
+    }
+
     accesses! { self:
         load_first(from: *const u32, count: usize) -> __m256i = _mm256_maskload_epi32(from.cast(), self.first(count));
         // A masked store takes AMD's processors dozens of cycles.

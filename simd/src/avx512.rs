@@ -40,6 +40,12 @@ unsafe impl Simd for Avx512 {
         unsafe { _mm512_set1_epi32(word as i32) }
     }
 
+    #[inline(always)]
+    fn any(self, mask: Self::Register) -> bool {
+        // SAFETY: `self` proves the instruction set.
+        unsafe { _mm512_movepi32_mask(mask) != 0 }
+    }
+
     accesses! { self:
         load_first(from: *const u32, count: usize) -> __m512i = _mm512_maskz_loadu_epi32(first(count), from.cast());
         store_first(to: *mut u32, count: usize, x: __m512i) = _mm512_mask_storeu_epi32(to.cast(), first(count), x);
@@ -62,6 +68,7 @@ unsafe impl Simd for Avx512 {
         min_f32(a, b) = _mm512_min_ps(a, b);
         max_f32(a, b) = _mm512_max_ps(a, b);
         sqrt_f32(a) = _mm512_sqrt_ps(a);
+        scale_f32(a, power) = _mm512_scalef_ps(a, power);
         floor_f32(a) = _mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(a);
         ceil_f32(a) = _mm512_roundscale_ps::<{ _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC }>(a);
         round_f32(a) = _mm512_roundscale_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(a);

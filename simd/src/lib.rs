@@ -26,6 +26,7 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod level;
+mod math;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod operations;

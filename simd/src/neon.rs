@@ -37,6 +37,12 @@ unsafe impl Simd for Neon {
         unsafe { vdupq_n_s32(word as i32) }
     }
 
+    #[inline(always)]
+    fn any(self, mask: Self::Register) -> bool {
+        // SAFETY: `self` proves the instruction set.
+        unsafe { vminvq_s32(mask) != 0 }
+    }
+
     accesses! { self:
         load_i8(from: *const i8) -> int32x4_t =
             vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(from.cast::<u32>().read_unaligned().into()))));

@@ -62,6 +62,8 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
     const LANES: usize = size_of::<Self::Register>() / 4;
     /// How many registers there are.
     const REGISTERS: usize;
+    /// Whether [`mul_add_f32`](Self::mul_add_f32) rounds once.
+    const FUSES: bool = true;
 
     /// Runs `code` in a function that may use these instructions. See [`enabled!`](crate::enabled).
     fn enabled<R>(self, code: impl FnOnce() -> R) -> R;
@@ -126,6 +128,26 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
         }
     }
 
+    /// Whether a comparison held in any lane.
+    #[inline(always)]
+    fn any(self, mask: Self::Register) -> bool {
+        Self::lanes(mask).as_ref().iter().fold(0, |any, lane| any | lane) != 0
+    }
+
+    /// `a × 2^power`, for `|a|` from 0.5 to 2 and an integral float from -200 to 200. A NaN in `a` stays.
+    #[inline(always)]
+    fn scale_f32(self, a: Self::Register, power: Self::Register) -> Self::Register {
+        // In two steps, since the power of two need not be a float.
+        let power = self.f32_to_i32(power);
+        let half = self.shr_i32(power, self.splat(1));
+        let mut product = a;
+        for step in [half, self.sub_i32(power, half)] {
+            product =
+                self.mul_f32(product, self.shl_i32(self.add_i32(step, self.splat(127)), self.splat(23)));
+        }
+        product
+    }
+
     narrow_elements! {
         load_i8 store_i8: i8 = i32::from, |lane| lane as i8;
         load_u8 store_u8: u8 = u32::from, |lane| lane as u8;
@@ -144,9 +166,9 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
         div_f32(a: f32, b: f32) = a / b;
         /// `a × b + c`, which is rounded once by every set but the portable one.
         mul_add_f32(a: f32, b: f32, c: f32) = a * b + c;
-        /// The lesser. If one is NaN, either.
+        /// The lesser. If `b` is NaN, NaN; if only `a` is, either.
         min_f32(a: f32, b: f32) = if a < b { a } else { b };
-        /// The greater. If one is NaN, either.
+        /// The greater. If `b` is NaN, NaN; if only `a` is, either.
         max_f32(a: f32, b: f32) = if a > b { a } else { b };
         /// The square root.
         sqrt_f32(a: f32) = a.sqrt();
@@ -242,6 +264,7 @@ unsafe impl Simd for Portable {
     type Lanes = [u32; 4];
 
     const REGISTERS: usize = 16;
+    const FUSES: bool = false;
 
     #[inline(never)]
     fn enabled<R>(self, code: impl FnOnce() -> R) -> R {

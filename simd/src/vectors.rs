@@ -206,6 +206,14 @@ impl<S: Simd> F32<S> {
     }
 }
 
+impl<S: Simd> I32<S> {
+    /// See [`Simd::any`].
+    #[inline(always)]
+    pub fn any(self) -> bool {
+        self.1.any(self.0)
+    }
+}
+
 impl<S: Simd> ops::Neg for F32<S> {
     type Output = Self;
 
