@@ -130,7 +130,7 @@ impl<'a> Work<'a> {
     ///
     /// It declines if the dispatch works in place, so that another binding writes those bytes.
     pub fn input<T: Pod>(&self, slot: usize) -> Result<&'a [T], Stop> {
-        let region = self.alone(slot, false)?;
+        let region = self.alone::<false>(slot, false)?;
         // SAFETY: the region outlives the slice of the dispatch, and nothing writes it meanwhile.
         let bytes = unsafe { slice::from_raw_parts(region.base, region.len as usize) };
         let whole = bytes.len() - bytes.len().checked_rem(size_of::<T>()).ok_or(Stop::Decline)?;
@@ -139,14 +139,32 @@ impl<'a> Work<'a> {
 
     /// The elements of a binding that the kernel writes. It declines if another binding has the same bytes.
     pub fn output<T: Pod>(&self, slot: usize) -> Result<Output<'a, T>, Stop> {
-        let region = self.alone(slot, true)?;
+        self.written::<T, false>(slot)
+    }
+
+    /// Like [`output`](Self::output), but bindings that are only read may have the [same bytes](Self::is_same).
+    #[doc(hidden)]
+    pub fn output_in_place<T: Pod>(&self, slot: usize) -> Result<Output<'a, T>, Stop> {
+        self.written::<T, true>(slot)
+    }
+
+    /// Whether two bindings start and end together.
+    #[doc(hidden)]
+    pub fn is_same(&self, slot: usize, other: usize) -> bool {
+        self.job.bindings.get(slot).zip(self.job.bindings.get(other)).is_some_and(|(a, b)| same(a, b))
+    }
+
+    #[inline(always)]
+    fn written<T: Pod, const IN_PLACE: bool>(&self, slot: usize) -> Result<Output<'a, T>, Stop> {
+        let region = self.alone::<IN_PLACE>(slot, true)?;
         let len = (region.len as usize).checked_div(size_of::<T>()).ok_or(Stop::Decline)?;
         let first = region.base.cast::<T>();
         if first.is_aligned() { Ok(Output { first, len, dispatch: PhantomData }) } else { Err(Stop::Decline) }
     }
 
     /// The slot's region, if it is `written` or not as stated, and shares no byte with a writer.
-    fn alone(&self, slot: usize, written: bool) -> Result<Region, Stop> {
+    /// `IN_PLACE` lets readers have the very same bytes.
+    fn alone<const IN_PLACE: bool>(&self, slot: usize, written: bool) -> Result<Region, Stop> {
         let region = *self.job.bindings.get(slot).ok_or(Stop::Decline)?;
         let mut found = false;
         for (n, (binding, other)) in
@@ -155,12 +173,19 @@ impl<'a> Work<'a> {
             let writes = binding.access.contains(Access::WRITE);
             if n == slot {
                 found = writes == written;
-            } else if (writes || written) && overlap(&region, other) {
+            } else if (writes || written)
+                && overlap(&region, other)
+                && !(IN_PLACE && !writes && same(&region, other))
+            {
                 return Err(Stop::Decline);
             }
         }
         if found { Ok(region) } else { Err(Stop::Decline) }
     }
+}
+
+fn same(a: &Region, b: &Region) -> bool {
+    (a.base, a.len) == (b.base, b.len)
 }
 
 fn overlap(a: &Region, b: &Region) -> bool {
