@@ -30,6 +30,10 @@ pub enum Element {
     F16,
     /// Read as `f32`.
     F32,
+    /// An `i32` with this many fraction bits, up to 31, as [`kernlet_core::Fixed`] holds it. Read as the nearest `f32`.
+    ///
+    /// What is stored is rounded to nearest and saturates. A map that only copies elements keeps all their bits.
+    Fixed(u8),
 }
 
 impl Element {
@@ -44,6 +48,7 @@ impl Element {
             Self::I64 => ElementType::I64,
             Self::F16 => ElementType::F16,
             Self::F32 => ElementType::F32,
+            Self::Fixed(fraction_bits) => ElementType::Fixed(fraction_bits),
         }
     }
 
@@ -57,6 +62,11 @@ impl Element {
         matches!(self, Self::F16 | Self::F32)
     }
 
+    /// What a node and a formula take it for. Fixed point is converted by the expressions that load and store it.
+    pub(crate) const fn raw(self) -> Self {
+        if let Self::Fixed(_) = self { Self::I32 } else { self }
+    }
+
     /// How many share a 32-bit word, and so one invocation.
     pub(crate) const fn lanes(self) -> usize {
         4usize.div_ceil(self.size())
@@ -66,7 +76,7 @@ impl Element {
         match self {
             Self::Bool => Type::Bool,
             Self::U32 => Type::U32,
-            Self::F16 | Self::F32 => Type::F32,
+            Self::F16 | Self::F32 | Self::Fixed(_) => Type::F32,
             _ => Type::I32,
         }
     }

@@ -3,9 +3,9 @@
 use std::ops;
 use std::rc::Rc;
 
-use crate::Value;
 use crate::formula::Op;
 use crate::scalar::{Binary, Reduction, Type, Unary};
+use crate::{Element, Value, fixed_point};
 
 /// Building and dropping an expression recurse through it.
 const MAX_DEPTH: u32 = 1000;
@@ -161,6 +161,9 @@ impl Expr {
 
     /// `index` must be inside the tensor.
     pub(crate) fn load(value: Value, index: Self) -> Self {
+        if let Element::Fixed(fraction_bits) = value.element() {
+            return fixed_point::element::decode(&Self::load(value.raw(), index), fraction_bits);
+        }
         Self(index.0.and_then(|index| {
             if index.ty != Type::I32 {
                 return Err(format!("a coordinate is a `{}`, but must be an `i32`", index.ty).into());

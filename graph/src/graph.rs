@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::formula::{Builder, Formula, INDEX, Loops, Op};
 use crate::kernel::Call;
 use crate::product::Product;
-use crate::{Element, Expr, Quantisation, Value, passes};
+use crate::{Element, Expr, Quantisation, Value, fixed_point, passes};
 
 /// A node's place in its graph.
 pub(crate) type NodeId = usize;
@@ -151,8 +151,12 @@ impl Graph {
         elements: &[T],
     ) -> Result<Value> {
         use Element::{F16, F32, I8, I16, I32, I64, U8, U32};
-        let element =
-            [I8, U8, I16, I32, U32, I64, F16, F32].into_iter().find(|element| element.stored() == T::TYPE);
+        let element = match T::TYPE {
+            kernlet_core::ElementType::Fixed(fraction_bits) => Some(Element::Fixed(fraction_bits)),
+            plain => {
+                [I8, U8, I16, I32, U32, I64, F16, F32].into_iter().find(|element| element.stored() == plain)
+            }
+        };
         let element =
             element.ok_or_else(|| self.error(format!("a graph's tensors cannot hold {}", T::TYPE)))?;
         self.constant(element, shape, bytemuck::cast_slice(elements))
@@ -225,10 +229,13 @@ impl Graph {
             &index / stride % extent
         };
         let coordinates: Vec<Expr> = value.shape().iter().map(coordinate).collect();
-        let (term, index) = (element_at(&coordinates).0?, index.0?);
+        let (mut term, index) = (element_at(&coordinates).0?, index.0?);
         let element = value.element();
         if term.ty != element.ty() {
             return Err(format!("a map of {element:?} takes `{}`, not `{}`", element.ty(), term.ty).into());
+        }
+        if let Element::Fixed(fraction_bits) = element {
+            term = fixed_point::element::encode(&Expr(Ok(term)), fraction_bits).0?;
         }
         let (mut builder, mut is_foreign) = (Builder::new(value.len()), false);
         let mut seen = HashMap::from([(Rc::as_ptr(&index), INDEX)]);
@@ -239,7 +246,7 @@ impl Graph {
             }
             op => passes::add_folded(self, builder, op),
         });
-        let root = builder.narrow(root, element);
+        let root = builder.narrow(root, element.raw());
         if is_foreign { Err(FOREIGN.into()) } else { Ok(builder.finish(root)) }
     }
 
@@ -271,7 +278,7 @@ impl Graph {
 
     pub(crate) fn push(&mut self, mut value: Value, kind: Kind, macs: u64) -> Value {
         value.node = self.nodes.len();
-        self.nodes.push(Node { kind, value, label: self.next_label(), macs });
+        self.nodes.push(Node { kind, value: value.raw(), label: self.next_label(), macs });
         value
     }
 

@@ -41,7 +41,8 @@ impl Graph {
     /// Adds your own kernel, which reads `inputs` and makes a tensor for each of `results`.
     ///
     /// Its storage bindings take the inputs and then the results, in the order of their numbers. It must use them all,
-    /// and write every element of each result, which holds leftovers until then. Each binding is whole 32-bit words.
+    /// and write every element of each result, which holds leftovers until then. Each binding is whole 32-bit words,
+    /// and fixed-point elements are `i32`.
     /// The WGSL is checked when the graph is compiled, and the [evaluator](Self::evaluator) cannot run it.
     pub fn kernel(
         &mut self,

@@ -29,6 +29,7 @@ mod element;
 mod error;
 mod evaluate;
 mod expr;
+mod fixed_point;
 mod formula;
 mod graph;
 mod kernel;

@@ -36,7 +36,7 @@ pub(crate) struct Product {
 }
 
 impl Graph {
-    /// Adds the sums of a convolution: `F32` if both operands are floats, and `I32` if both are read as `i32`.
+    /// Adds the sums of a convolution: `F32` if both operands are read as floats, and `I32` if both are read as `i32`.
     ///
     /// `input` is `[batch, height, width, channels]`, and so is the result. `filters` is `[rows, columns, depth,
     /// results]`. A depth below the input's channels splits both those and the results into groups, and a depth of 1 is
@@ -76,6 +76,11 @@ impl Graph {
             return Err(self.error(format!("a window of {sizes}, with {how:?}")));
         };
         let value = self.describe(element, &[batch, down, across, results])?;
+        let mut as_floats = |x: Value| match x.element() {
+            Element::Fixed(_) => self.map(Element::F32, x.shape(), |at| x.at(at)),
+            _ => Ok(x),
+        };
+        let (input, filters) = (as_floats(input)?, as_floats(filters)?);
         let macs = value.len() as u64 * (rows * columns * depth) as u64;
         Ok(self.push(value, Kind::Product(Product { input, filters, how: *how }), macs))
     }

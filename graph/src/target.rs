@@ -1,8 +1,16 @@
 //! What a graph is compiled for.
 
-use kernlet_compiler::{Compiled, FormKind, Options};
+use kernlet_compiler::{FormKind, Options};
 use kernlet_core::backend::Backend;
+use kernlet_core::package::PackageWriter;
 use kernlet_core::{Board, Device, Limits};
+
+use crate::fixed_point;
+use crate::formula::Formula;
+use crate::wgsl::Printed;
+
+/// The split of a board's fixed-point kernels, unless another is asked for.
+const FRACTION_BITS: u8 = 16;
 
 /// The device, or the kind of board, that a program is for.
 #[derive(Clone, Debug)]
@@ -10,6 +18,8 @@ pub struct Target {
     options: Options,
     /// Whether it is one device, which has one form of kernel.
     form: Option<FormKind>,
+    /// The split of the kernels' fixed-point form, if they have one.
+    fraction_bits: Option<u8>,
     /// What the start of each tensor is a multiple of, in bytes.
     pub(crate) alignment: usize,
 }
@@ -20,31 +30,86 @@ impl Target {
         let (form, limits) = (device.backend().capabilities().form, device.limits());
         let options = Options::new().device(form, *limits, device.features(), None);
         let options = device.fraction_bits().into_iter().fold(options, Options::fraction_bits);
-        Self { options, form: Some(form), alignment: alignment(limits) }
+        Self {
+            options,
+            form: Some(form),
+            fraction_bits: device.fraction_bits(),
+            alignment: alignment(limits),
+        }
     }
 
     /// Any backend of this board. The kernels have every form, and are held to the board's limits.
     pub fn board(board: Board) -> Self {
-        Self { options: Options::new().board(board), form: None, alignment: alignment(&board.limits) }
-    }
-
-    /// Compiles a step's kernel. One that handles floats gets no form for fixed point, which would misread them.
-    pub(crate) fn compile(&self, wgsl: &str, has_floats: bool) -> Result<Compiled, String> {
-        let compile =
-            |options: &Options| kernlet_compiler::compile(wgsl, options).map_err(|error| error.to_string());
-        match self.form {
-            Some(FormKind::FixedBytecode) if has_floats => {
-                Err("it computes in floats, and a graph runs on a fixed-point device only in integers".into())
-            }
-            None if has_floats => {
-                let all = compile(&self.options)?;
-                let is_kept = |&kind: &FormKind| kind != FormKind::FixedBytecode && all.form(kind).is_ok();
-                let forms: Vec<FormKind> = FormKind::ALL.iter().copied().filter(is_kept).collect();
-                compile(&self.options.clone().forms(&forms))
-            }
-            _ => compile(&self.options),
+        Self {
+            options: Options::new().board(board),
+            form: None,
+            fraction_bits: Some(FRACTION_BITS),
+            alignment: alignment(&board.limits),
         }
     }
+
+    /// Only the `fixed` backend, with this many fraction bits: 8 to 24.
+    ///
+    /// A board's program is then smaller, and a node that cannot work in that split is an error.
+    #[must_use]
+    pub fn fixed_point(mut self, fraction_bits: u8) -> Self {
+        self.options = self.options.forms(&[FormKind::FixedBytecode]).fraction_bits(fraction_bits);
+        (self.form, self.fraction_bits) = (Some(FormKind::FixedBytecode), Some(fraction_bits));
+        self
+    }
+
+    /// Prints a map's kernel, and says what its fixed-point form is made from.
+    pub(crate) fn print(
+        &self,
+        formula: &Formula,
+        print: impl Fn(&Formula) -> Printed,
+    ) -> Result<(Printed, FixedForm), String> {
+        let adapted = self.fraction_bits.map_or(Ok(None), |bits| fixed_point::adapt(formula, bits));
+        Ok(match adapted {
+            _ if self.form.is_some() => (print(adapted?.as_ref().unwrap_or(formula)), FixedForm::Same),
+            Ok(None) => (print(formula), FixedForm::Same),
+            Ok(Some(adapted)) => (print(formula), FixedForm::Own(print(&adapted).wgsl)),
+            Err(_) => (print(formula), FixedForm::Absent),
+        })
+    }
+
+    /// Compiles a step's kernel to a package.
+    pub(crate) fn compile(&self, wgsl: &str, fixed: &FixedForm) -> Result<Vec<u8>, String> {
+        let compile = |wgsl: &str, options: &Options| {
+            kernlet_compiler::compile(wgsl, options).map_err(|error| error.to_string())
+        };
+        let all = compile(wgsl, &self.options)?;
+        let own = match fixed {
+            FixedForm::Same => return Ok(all.bytes().into()),
+            FixedForm::Own(wgsl) => {
+                compile(wgsl, &self.options.clone().forms(&[FormKind::FixedBytecode])).ok()
+            }
+            FixedForm::Absent => None,
+        };
+        let interface = all.package().interface();
+        let own = own.filter(|own| own.package().interface().bytes() == interface.bytes());
+        let declarations: Vec<_> = interface.declarations().collect();
+        let (size, memory) = (interface.workgroup_size(), interface.workgroup_memory());
+        let mut writer = PackageWriter::new(interface.name(), size, memory, &declarations);
+        for &kind in FormKind::ALL {
+            let source = if kind == FormKind::FixedBytecode { own.as_ref() } else { Some(&all) };
+            if let Some(form) = source.and_then(|source| source.package().form(kind)) {
+                writer.form(form);
+            }
+        }
+        Ok(writer.finish())
+    }
+}
+
+/// What a kernel's fixed-point form is made from, where it has other forms too.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum FixedForm {
+    /// The source of the others.
+    Same,
+    /// This source, which takes the same arguments.
+    Own(String),
+    /// It cannot work in fixed point.
+    Absent,
 }
 
 /// An `I64` must start at a multiple of its size.

@@ -27,6 +27,9 @@ impl Value {
         if shape.len() > MAX_RANK {
             return Err(format!("a tensor has {} axes, but the limit is {MAX_RANK}", shape.len()));
         }
+        if let Element::Fixed(bits @ 32..) = element {
+            return Err(format!("a fixed-point element has {bits} fraction bits, but the limit is 31"));
+        }
         let bytes = shape.iter().fold(element.size(), |bytes, &extent| bytes.saturating_mul(extent));
         if !(1..=MAX_BYTES).contains(&bytes) {
             return Err(format!(
@@ -51,6 +54,11 @@ impl Value {
     #[expect(clippy::len_without_is_empty, reason = "no tensor is empty")]
     pub fn len(&self) -> usize {
         self.extents.iter().product()
+    }
+
+    /// The same bytes, as [`Element::raw`].
+    pub(crate) const fn raw(self) -> Self {
+        Self { element: self.element.raw(), ..self }
     }
 
     pub(crate) fn byte_len(&self) -> usize {

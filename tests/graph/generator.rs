@@ -6,9 +6,9 @@ use fastrand::Rng;
 
 use super::{Convolution, Element, Expr, Graph, Reduction, Value};
 
-const ELEMENTS: [Element; 9] = {
+const ELEMENTS: [Element; 10] = {
     use Element::{Bool, F16, F32, I8, I16, I32, I64, U8, U32};
-    [Bool, I8, U8, I16, I32, U32, I64, F16, F32]
+    [Bool, I8, U8, I16, I32, U32, I64, F16, F32, Element::Fixed(12)]
 };
 
 /// A graph, and the bytes of its inputs in each of a few runs.
@@ -57,7 +57,7 @@ fn convert(x: &Expr, element: Element) -> Expr {
     match element {
         Element::Bool => (x & 1).to_bool(),
         Element::U32 => x.to_u32(),
-        Element::F16 | Element::F32 => (x % 16).to_f32(),
+        Element::F16 | Element::F32 | Element::Fixed(_) => (x % 16).to_f32(),
         _ => x.clone(),
     }
 }
@@ -88,6 +88,7 @@ impl Generator {
             Element::Bool => vec![self.rng.u8(..2)],
             Element::F16 => self.pick(&[0u16, 0x3c00, 0xc000, 0x4500]).to_le_bytes().into(),
             Element::F32 => f32::from(self.rng.i8(-9..=9)).to_le_bytes().into(),
+            Element::Fixed(_) => self.rng.i32(-40_000..40_000).to_le_bytes().into(),
             Element::I64 => i64::from(self.rng.i32(..)).to_le_bytes().into(),
             _ => (0..element.size()).map(|_| self.rng.u8(..)).collect(),
         };

@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod expressions;
+mod fixed_point;
 mod generator;
 mod programs;
 

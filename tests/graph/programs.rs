@@ -7,15 +7,15 @@ use kernlet::{Board, Device};
 use crate::common::{self, on_targets};
 use crate::generator::generate;
 
-on_targets!(random_graphs_give_what_the_evaluator_gives: vulkan, gles, soft);
-on_targets!(float_functions_are_close_to_the_hosts: vulkan, gles, soft);
+on_targets!(random_graphs_give_what_the_evaluator_gives: vulkan, gles, soft, fixed);
+on_targets!(float_functions_are_close_to_the_hosts: vulkan, gles, soft, fixed);
 on_targets!(long_reductions_are_whole: vulkan, gles, soft, fixed);
 on_targets!(a_users_kernel_runs_between_maps: vulkan, gles, soft, fixed);
 
 type Bytes = Vec<Vec<u8>>;
 
 /// The outputs of each run. The session is then reset, and must give them again.
-fn run(device: &Device, graph: &Graph, target: &Target, runs: &[Bytes]) -> Vec<Bytes> {
+pub fn run(device: &Device, graph: &Graph, target: &Target, runs: &[Bytes]) -> Vec<Bytes> {
     let compiled = graph.compile(target).unwrap();
     let session = Session::load(device, &compiled.program()).unwrap();
     let once = |inputs: &Bytes| -> Bytes {
@@ -32,14 +32,14 @@ fn run(device: &Device, graph: &Graph, target: &Target, runs: &[Bytes]) -> Vec<B
     outputs
 }
 
-fn evaluate(graph: &Graph, runs: &[Bytes]) -> Vec<Bytes> {
+pub fn evaluate(graph: &Graph, runs: &[Bytes]) -> Vec<Bytes> {
     let mut evaluator = graph.evaluator();
     runs.iter()
         .map(|inputs| evaluator.run(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>()).unwrap())
         .collect()
 }
 
-fn floats(bytes: &[u8]) -> Vec<f32> {
+pub fn floats(bytes: &[u8]) -> Vec<f32> {
     bytemuck::pod_collect_to_vec(bytes)
 }
 
@@ -140,16 +140,6 @@ fn a_kernel_that_does_not_suit_its_operands_is_refused() {
         let error = with_kernel(&kernel).compile(&Target::board(Board::PORTABLE)).unwrap_err();
         assert!(error.node() == "running sum" && error.cause().contains(words), "{error}");
     }
-}
-
-#[test]
-fn floats_are_refused_in_fixed_point() {
-    let (device, mut graph) = (common::Target::named("fixed").open(), Graph::new());
-    let x = graph.input("x", Element::F32, &[1]).unwrap();
-    graph.output("y", x).unwrap();
-    assert!(graph.compile(&Target::device(&device)).unwrap_err().cause().contains("fixed-point"));
-    let stored = graph.compile(&Target::board(Board::PORTABLE)).unwrap();
-    assert!(Session::load(&device, &stored.program()).is_err());
 }
 
 #[test]

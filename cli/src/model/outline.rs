@@ -59,6 +59,11 @@ impl Port {
         quantisation: Quantisation,
         place: usize,
     ) -> Self {
+        // NumPy has no fixed point, so it goes as the integers that it is stored as.
+        let (element, quantisation) = match element {
+            ElementType::Fixed(bits) => (ElementType::I32, Quantisation::new(0.5f32.powi(bits.into()), 0)),
+            _ => (element, quantisation),
+        };
         let mut port =
             Self { name: inert(name), element, shape: shape.into(), quantisation, range: None, place };
         port.range = port.levels().map(|(least, most)| (port.real(least), port.real(most)));

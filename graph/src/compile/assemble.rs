@@ -7,7 +7,7 @@ use kernlet_ops::program::writer::{Buffer, Parts, PortParts, StepParts};
 use super::schedule::Dispatch;
 use crate::error::Result;
 use crate::graph::{Kind, NodeId};
-use crate::scalar::Type;
+use crate::target::FixedForm;
 use crate::wgsl::{self, Place};
 use crate::{Graph, Target, Value};
 
@@ -15,8 +15,8 @@ pub(super) struct Assembler<'a> {
     pub graph: &'a Graph,
     pub target: &'a Target,
     pub places: HashMap<NodeId, Place>,
-    /// The number of each kernel that has been compiled, by its source and whether it handles floats.
-    pub known: HashMap<(String, bool), usize>,
+    /// The number of each kernel that has been compiled, by its sources.
+    pub known: HashMap<(String, FixedForm), usize>,
     pub parts: Parts,
 }
 
@@ -40,18 +40,15 @@ impl Assembler<'_> {
         let (nodes, node) = (&self.graph.nodes, &self.graph.nodes[node]);
         let (kernel, groups, buffers, params) = match &node.kind {
             Kind::Map(formula) => {
-                let printed =
-                    wgsl::print(formula, node.value.element(), self.offset(result), &|id| self.places[&id]);
+                let print = |formula: &_| {
+                    wgsl::print(formula, node.value.element(), self.offset(result), &|id| self.places[&id])
+                };
+                let (printed, fixed) = self.target.print(formula, print).map_err(|why| node.error(why))?;
                 let mut buffers = vec![Buffer::Arena(0..self.parts.arena_bytes)];
                 buffers.extend(
                     printed.reads_constants.then_some(Buffer::Constants(0..self.parts.constants.len())),
                 );
-                (
-                    self.kernel(printed.wgsl, formula.types.contains(&Type::F32)),
-                    printed.groups,
-                    buffers,
-                    printed.params,
-                )
+                (self.kernel(printed.wgsl, fixed), printed.groups, buffers, printed.params)
             }
             Kind::Call(call) => {
                 let operands = || call.inputs.iter().chain(&call.results);
@@ -65,8 +62,7 @@ impl Assembler<'_> {
                     }
                 };
                 let buffers = operands().map(buffer).collect();
-                let has_floats = operands().any(|&id| nodes[id].value.element().is_float());
-                let kernel = self.kernel(call.kernel.wgsl.clone(), has_floats).and_then(|number| {
+                let kernel = self.kernel(call.kernel.wgsl.clone(), FixedForm::Same).and_then(|number| {
                     let package = kernlet_core::Package::parse(&self.parts.kernels[number])
                         .map_err(|e| e.to_string())?;
                     call.check(&package.interface()).map(|()| number)
@@ -86,12 +82,12 @@ impl Assembler<'_> {
     }
 
     /// The number of a kernel, which is compiled unless an earlier step has the same.
-    fn kernel(&mut self, wgsl: String, has_floats: bool) -> Result<usize, String> {
-        let key = (wgsl, has_floats);
+    fn kernel(&mut self, wgsl: String, fixed: FixedForm) -> Result<usize, String> {
+        let key = (wgsl, fixed);
         if let Some(&number) = self.known.get(&key) {
             return Ok(number);
         }
-        self.parts.kernels.push(self.target.compile(&key.0, has_floats)?.bytes().into());
+        self.parts.kernels.push(self.target.compile(&key.0, &key.1)?);
         self.known.insert(key, self.parts.kernels.len() - 1);
         Ok(self.parts.kernels.len() - 1)
     }

@@ -10,9 +10,15 @@ use super::sections::{Record, Section, Sections, Span};
 use crate::int8::Quantisation;
 use crate::launch::product;
 
-/// The element type with this code, as packages number them.
+/// The code of fixed point is this plus its fraction bits.
+pub(super) const FIXED_POINT: u32 = 32;
+
+/// The element type with this code. All but fixed point are numbered as in packages.
 pub(super) fn element(code: u32) -> Option<ElementType> {
-    ELEMENTS.get((code as usize).wrapping_sub(1)).copied()
+    match code.wrapping_sub(FIXED_POINT) {
+        bits @ ..32 => Some(ElementType::Fixed(bits as u8)),
+        _ => ELEMENTS.get((code as usize).wrapping_sub(1)).copied(),
+    }
 }
 
 /// The name and the shape with which the records of ports and of steps start.

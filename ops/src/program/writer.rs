@@ -229,6 +229,9 @@ fn narrow(value: usize) -> Result<u32> {
 }
 
 fn code(element: ElementType) -> Result<u32> {
+    if let ElementType::Fixed(bits @ ..32) = element {
+        return Ok(records::FIXED_POINT + u32::from(bits));
+    }
     let index = ELEMENTS.iter().position(|&known| known == element);
-    index.map(|index| index as u32 + 1).ok_or(Error::Operand("a program cannot hold fixed-point elements"))
+    index.map(|index| index as u32 + 1).ok_or(Error::Operand("fixed point has at most 31 fraction bits"))
 }

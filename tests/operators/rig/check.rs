@@ -11,20 +11,24 @@ use crate::common;
 
 /// The most that floats may differ by, as the norm of the difference over that of the reference.
 const FLOAT_TOLERANCE: f64 = 1e-3;
+/// The same in Q16.16, where a sum of squares near 0 has few digits.
+const FIXED_TOLERANCE: f64 = 3e-3;
+/// The same for layers that round their inputs to 8 bits, since a small error can change a level.
+const FIXED_DYNAMIC_TOLERANCE: f64 = 3e-2;
 
 /// For each run, the bytes of each input or output.
 type Runs = Vec<Vec<Vec<u8>>>;
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
 pub(crate) fn check_evaluated(cases: &Cases, _name: &str) {
-    check(cases, evaluate);
+    check(cases, false, evaluate);
 }
 
 pub(crate) fn check_compiled(cases: &Cases, backend: &'static str) {
     let target = common::Target::named(backend);
     if target.is_present() {
         let device = target.open();
-        check(cases, |graph, inputs| run_compiled(&device, graph, inputs));
+        check(cases, device.fraction_bits().is_some(), |graph, inputs| run_compiled(&device, graph, inputs));
         assert_eq!(kernlet::vulkan::validation_messages(), 0, "the validation layer objected");
     }
 }
@@ -49,13 +53,16 @@ pub(crate) fn run_compiled(device: &Device, graph: &Graph, inputs: &Runs) -> Out
     outputs
 }
 
-fn check(cases: &Cases, run: impl Fn(&Graph, &Runs) -> Outcome<Runs>) {
+fn check(cases: &Cases, is_fixed: bool, run: impl Fn(&Graph, &Runs) -> Outcome<Runs>) {
     let (mut records, filter) = (recorded(cases.family), std::env::var("KERNLET_CASE").unwrap_or_default());
     let mut wrong = Vec::new();
     for (name, case) in &cases.all {
         let record = records.remove(name);
         if name.contains(&filter) {
-            wrong.extend(check_case(case, record, &run).err().map(|error| format!("{name}: {error}")));
+            let is_dynamic = name.contains("dynamic") || name.contains("int8-weights");
+            let fixed =
+                is_fixed.then_some(if is_dynamic { FIXED_DYNAMIC_TOLERANCE } else { FIXED_TOLERANCE });
+            wrong.extend(check_case(case, record, fixed, &run).err().map(|error| format!("{name}: {error}")));
         }
     }
     wrong.extend(records.keys().map(|name| format!("{name}: it is recorded, but is no case")));
@@ -65,6 +72,7 @@ fn check(cases: &Cases, run: impl Fn(&Graph, &Runs) -> Outcome<Runs>) {
 fn check_case(
     case: &Maker,
     record: Option<Vec<Output>>,
+    fixed: Option<f64>,
     run: impl Fn(&Graph, &Runs) -> Outcome<Runs>,
 ) -> Outcome<()> {
     let graph = match (import_graph(&case.writer.bytes(), &Options::new()), case.refusal) {
@@ -82,16 +90,31 @@ fn check_case(
             return Err(format!("output {index} has the shape {shape:?}, not {:?}", expected.shape).into());
         }
         let got: Vec<u8> = runs.iter().flat_map(|outputs| outputs[index].clone()).collect();
-        compare(value.element(), &got, &expected.bytes, case.tolerance)
+        compare(value.element(), &got, &expected.bytes, case.tolerance, fixed)
             .map_err(|why| format!("output {index}: {why}"))?;
     }
     Ok(())
 }
 
-fn compare(element: Element, got: &[u8], expected: &[u8], tolerance: i64) -> Result<(), String> {
-    let (got, expected) = (numbers(element, got), numbers(element, expected));
+/// `fixed` is the tolerance of floats that were computed in Q16.16.
+fn compare(
+    element: Element,
+    got: &[u8],
+    expected: &[u8],
+    tolerance: i64,
+    fixed: Option<f64>,
+) -> Result<(), String> {
+    let (mut got, mut expected) = (numbers(element, got), numbers(element, expected));
     if got.len() != expected.len() {
         return Err(format!("it has {} elements over all runs, not {}", got.len(), expected.len()));
+    }
+    if fixed.is_some() && element.is_float() {
+        // It saturates, has no NaN, and holds nothing between 0 and its unit.
+        for (got, expected) in got.iter_mut().zip(&mut expected) {
+            let held =
+                |x: f64| if expected.is_nan() || x.abs() < 1e-6 { 0.0 } else { x.clamp(-32768.0, 32768.0) };
+            (*got, *expected) = (held(*got), held(*expected));
+        }
     }
     // Infinities and NaNs must be where the reference has them.
     let gap = |(a, b): (&f64, &f64)| match (a - b).abs() {
@@ -104,7 +127,8 @@ fn compare(element: Element, got: &[u8], expected: &[u8], tolerance: i64) -> Res
     let squares = |numbers: &mut dyn Iterator<Item = &f64>| numbers.map(|x| x * x).sum::<f64>();
     let is_close = if element.is_float() {
         squares(&mut gaps.iter()).sqrt()
-            <= FLOAT_TOLERANCE * squares(&mut expected.iter().filter(|x| x.is_finite())).sqrt()
+            <= fixed.unwrap_or(FLOAT_TOLERANCE)
+                * squares(&mut expected.iter().filter(|x| x.is_finite())).sqrt()
     } else {
         gaps[worst] <= tolerance as f64
     };

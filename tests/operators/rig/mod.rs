@@ -24,7 +24,7 @@ pub(crate) const ABSENT: i32 = -1;
 /// Makes a family's tests from the function that adds its cases.
 macro_rules! family {
     ($cases:ident) => {
-        family!(@ evaluator = check_evaluated, soft = check_compiled, vulkan = check_compiled, gles = check_compiled);
+        family!(@ evaluator = check_evaluated, soft = check_compiled, fixed = check_compiled, vulkan = check_compiled, gles = check_compiled);
 
         pub(crate) fn all_cases() -> Cases {
             Cases::of(module_path!(), $cases)

@@ -165,7 +165,8 @@ fn complementary_error(x: Expr) -> Expr {
         * (-&x * &x).exp()
 }
 
-/// Of a float. The bound keeps the divisor where a device's division is sure.
+/// Of a float. No value on the way is above 2, so it neither overflows nor saturates.
 pub(super) fn logistic(x: Expr) -> Expr {
-    Expr::from(1) / ((-x).min(87).exp() + 1)
+    let power = (-x.abs()).exp();
+    x.lt(0).select(&power, 1) / (&power + 1)
 }

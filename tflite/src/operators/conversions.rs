@@ -68,34 +68,40 @@ fn quantise(op: &mut Op<'_, '_>, x: Value) -> Result<()> {
     if channels.each.iter().any(|each| !(1e-30..1e30).contains(&each.scale)) {
         return unsupported("with a scale below 1e-30 or above 1e30");
     }
-    let numbers = |each: &Quantisation| [each.scale, each.scale.recip(), each.zero_point as f32];
-    let numbers: Vec<f32> = channels.each.iter().flat_map(numbers).collect();
-    let table = op.graph().constant_from(&[channels.each.len(), 3], &numbers)?;
+    let numbers = |each: &Quantisation| {
+        let bits = each.scale.to_bits() as i32;
+        let mantissa = bits & FRACTION | LEADING_ONE;
+        [mantissa, bits >> 23, (2f64.powi(53) / f64::from(mantissa)).round() as i32, each.zero_point]
+    };
+    let numbers: Vec<i32> = channels.each.iter().flat_map(numbers).collect();
+    let table = op.graph().constant_from(&[channels.each.len(), 4], &numbers)?;
     op.give_map(x.shape(), |at| {
         let channel = at.get(channels.axis).cloned().unwrap_or(0.into());
-        let [scale, inverse, zero_point] =
-            [0, 1, 2].map(|column| table.at(&[channel.clone(), column.into()]));
-        (nearest_steps(x.at(at), scale, inverse) + zero_point.to_i32()).clamp(least, most)
+        let [scale @ .., zero_point] = [0, 1, 2, 3].map(|column| table.at(&[channel.clone(), column.into()]));
+        (nearest_steps(x.at(at), scale) + zero_point).clamp(least, most)
     })
 }
 
+/// The bits of a float's mantissa that are stored, and the one that is not.
+const FRACTION: i32 = 0x7f_ffff;
+const LEADING_ONE: i32 = 0x80_0000;
+
 /// `round(x / scale)` with the division of IEEE 754, which devices lack. It stops at about 2^16, and NaN gives 0.
 ///
-/// A product with the inverse decides, unless it is very near to a half. There the mantissas are compared as integers.
-fn nearest_steps(x: Expr, scale: Expr, inverse: Expr) -> Expr {
-    let parts = |bits: Expr| (&bits & 0x7f_ffff | 0x80_0000, bits >> 23);
+/// The scale comes as its mantissa, its exponent, and 2^53 over its mantissa. All is done in integers, so that it is
+/// exact in fixed point too.
+fn nearest_steps(x: Expr, [divisor, scale_exponent, inverse]: [Expr; 3]) -> Expr {
     let bits = x.to_bits().to_i32();
-    let magnitude = &bits & i32::MAX;
-    let estimate = magnitude.min((&scale * 65536.0).to_bits().to_i32()).bits_to_f32() * inverse;
-    let half = estimate.floor() + 0.5;
+    let (magnitude, mantissa) = (&bits & i32::MAX, &bits & FRACTION | LEADING_ONE);
+    // The quotient of the mantissas is brought to between 1 and 2, and has 23 bits after the point.
+    let doublings = mantissa.lt(&divisor).to_i32();
+    let dividend = mantissa << &doublings;
+    let estimate = (&dividend << 6).high_product(inverse) >> 5;
+    // Both sides wrap around, but their difference fits.
+    let twice_the_rest = (dividend << 24) - &estimate * &divisor * 2;
+    let quotient = estimate + twice_the_rest.gt(divisor).to_i32();
 
-    // A quotient rounds to `half` from midway between that and the float below.
-    let (below, below_exponent) = parts(half.to_bits().to_i32() - 1);
-    let [(x, x_exponent), (scale, scale_exponent)] = [magnitude.clone(), scale.to_bits().to_i32()].map(parts);
-    // Both sides wrap around, but near to a half their difference fits.
-    let excess = (x << (x_exponent - scale_exponent - below_exponent + 151)) - (below * 2 + 1) * scale;
-
-    let is_near = (&estimate - &half).abs().lt(&half * 0.5f32.powi(20));
-    let steps = estimate.to_i32() + is_near.select(excess.ge(0), estimate.gt(half)).to_i32();
+    let count = (scale_exponent - (&magnitude >> 23) + doublings + 22).clamp(6, 30);
+    let steps = ((quotient >> count) + 1) >> 1;
     magnitude.gt(f32::INFINITY.to_bits() as i32).select(0, bits.lt(0).select(-&steps, steps))
 }

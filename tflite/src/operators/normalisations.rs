@@ -100,6 +100,11 @@ fn softmax(op: &mut Op<'_, '_>) -> Result<()> {
 fn softmax_of_bytes(op: &mut Op<'_, '_>, rows: Rows, step: f64) -> Result<()> {
     /// A row of this many terms, each at most 1, cannot overflow a `u32` in Q12.
     const SHORT: usize = 8191;
+    /// Nor can one of this many in Q2, where its sum is at most 2^12 too low.
+    const LONG: usize = 1 << 21;
+    if rows.len > LONG {
+        return unsupported(format!("on rows of more than {LONG} bytes"));
+    }
     let (table, difference, element) =
         (Exponentials::new(op, step)?, rows.below_greatest(op)?, op.output_element(0)?);
     let sums = rows.each(op, Element::U32, |row| {
@@ -107,8 +112,8 @@ fn softmax_of_bytes(op: &mut Op<'_, '_>, rows: Rows, step: f64) -> Result<()> {
         if rows.len <= SHORT {
             return sum;
         }
-        let rough = rows.reduce(Reduction::Sum, row, |at| table.term(difference(at)).to_f32());
-        rough.gt(SHORT << 18).select(sum.max(1u32 << 31), sum)
+        let rough = rows.reduce(Reduction::Sum, row, |at| table.term(difference(at)) >> 10);
+        rough.ge(1 << 21).select(sum.max(1u32 << 31), sum)
     })?;
     let inverses = rows.each(op, Element::I32, |row| fixed::reciprocal(sums.at(row), 12).0)?;
     let ((least, most), bits) = (levels(element).into_inner(), 8 * element.size() as i32);
@@ -169,7 +174,7 @@ fn unit_length(op: &mut Op<'_, '_>) -> Result<()> {
     let steps = |at: &[Expr]| x.at(at) - x.quantisation().zero_point;
     let squares = |row: &[Expr]| rows.reduce(Reduction::Sum, row, |at| steps(at) * steps(at));
     if !is_quantised(x) {
-        let lengths = rows.each(op, Element::F32, |row| squares(row).sqrt().max(1e-6))?;
+        let lengths = rows.each(op, Element::F32, |row| squares(row).max(1e-12).sqrt())?;
         return op.give_map(x.shape(), |at| x.at(at) / lengths.at(at));
     }
     // The levels of the output are 128ths from its middle, whatever its scale.
