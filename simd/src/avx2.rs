@@ -123,6 +123,9 @@ unsafe impl Simd for Avx2 {
         shl_i32(a, count) = _mm256_sllv_epi32(a, count);
         shr_i32(a, count) = _mm256_srav_epi32(a, count);
         shr_u32(a, count) = _mm256_srlv_epi32(a, count);
+        evens(a, b) = _mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(_mm256_shuffle_ps::<0x88>(a, b)));
+        odds(a, b) = _mm256_permute4x64_pd::<0xd8>(_mm256_castps_pd(_mm256_shuffle_ps::<0xdd>(a, b)));
+        permute(a, indices) = _mm256_permutevar8x32_epi32(a, indices);
         and(a, b) = _mm256_and_si256(a, b);
         or(a, b) = _mm256_or_si256(a, b);
         xor(a, b) = _mm256_xor_si256(a, b);

@@ -12,6 +12,13 @@ use crate::operations::{accesses, intrinsics};
 #[derive(Clone, Copy, Debug)]
 pub struct Avx512(pub(crate) ());
 
+impl Avx512 {
+    /// The set of half as many lanes, which this one includes.
+    pub const fn narrower(self) -> crate::Avx2 {
+        crate::Avx2(())
+    }
+}
+
 #[inline(always)]
 fn first(count: usize) -> __mmask16 {
     (1u32.wrapping_shl(count as u32) - 1) as __mmask16
@@ -95,6 +102,9 @@ unsafe impl Simd for Avx512 {
         shl_i32(a, count) = _mm512_sllv_epi32(a, count);
         shr_i32(a, count) = _mm512_srav_epi32(a, count);
         shr_u32(a, count) = _mm512_srlv_epi32(a, count);
+        evens(a, b) = _mm512_permutex2var_epi32(a, _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), b);
+        odds(a, b) = _mm512_permutex2var_epi32(a, _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31), b);
+        permute(a, indices) = _mm512_permutexvar_epi32(indices, a);
         and(a, b) = _mm512_and_si512(a, b);
         or(a, b) = _mm512_or_si512(a, b);
         xor(a, b) = _mm512_xor_si512(a, b);

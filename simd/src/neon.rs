@@ -101,6 +101,9 @@ unsafe impl Simd for Neon {
         shl_i32(a, count) = vshlq_s32(a, count);
         shr_i32(a, count) = vshlq_s32(a, vnegq_s32(count));
         shr_u32(a, count) = vshlq_u32(a, vnegq_s32(count));
+        evens(a, b) = vuzp1q_s32(a, b);
+        odds(a, b) = vuzp2q_s32(a, b);
+        permute(a, indices) = vqtbl1q_u8(a, vreinterpretq_u8_u32(vmlaq_n_u32(vdupq_n_u32(0x0302_0100), indices, 0x0404_0404)));
         and(a, b) = vandq_s32(a, b);
         or(a, b) = vorrq_s32(a, b);
         xor(a, b) = veorq_s32(a, b);

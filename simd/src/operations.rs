@@ -148,6 +148,27 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
         product
     }
 
+    /// The even lanes of `a`, and then those of `b`.
+    #[inline(always)]
+    fn evens(self, a: Self::Register, b: Self::Register) -> Self::Register {
+        let both = [Self::lanes(a), Self::lanes(b)];
+        self.build(|n| both[2 * n / Self::LANES].as_ref()[2 * n % Self::LANES])
+    }
+
+    /// The odd lanes of `a`, and then those of `b`.
+    #[inline(always)]
+    fn odds(self, a: Self::Register, b: Self::Register) -> Self::Register {
+        let both = [Self::lanes(a), Self::lanes(b)];
+        self.build(|n| both[2 * n / Self::LANES].as_ref()[2 * n % Self::LANES + 1])
+    }
+
+    /// The lanes of `a` that `indices` name. An index past the lanes gives any value.
+    #[inline(always)]
+    fn permute(self, a: Self::Register, indices: Self::Register) -> Self::Register {
+        let (a, indices) = (Self::lanes(a), Self::lanes(indices));
+        self.build(|n| a.as_ref()[indices.as_ref()[n] as usize % Self::LANES])
+    }
+
     narrow_elements! {
         load_i8 store_i8: i8 = i32::from, |lane| lane as i8;
         load_u8 store_u8: u8 = u32::from, |lane| lane as u8;

@@ -110,3 +110,19 @@ fn narrow_elements_are_stored_and_loaded_again() {
     }
     Level::all().into_iter().for_each(|level| dispatch!(level, simd => check(simd)));
 }
+
+#[test]
+fn lanes_are_moved_to_where_they_are_named() {
+    fn check<S: Simd>(simd: S) {
+        let [a, b] = [0, S::LANES].map(|first| simd.build(|n| (first + n) as u32));
+        let reversed = simd.build(|n| (S::LANES - 1 - n) as u32);
+        for n in 0..S::LANES {
+            let moved = [simd.evens(a, b), simd.odds(a, b), simd.permute(b, reversed)];
+            assert_eq!(
+                moved.map(|x| I32(x, simd).lane(n) as usize),
+                [2 * n, 2 * n + 1, 2 * S::LANES - 1 - n]
+            );
+        }
+    }
+    Level::all().into_iter().for_each(|level| dispatch!(level, simd => check(simd)));
+}
