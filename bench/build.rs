@@ -1,20 +1,18 @@
-//! Compiles the `cpu` benchmark's kernels to native code.
+//! Compiles kernels to native code: the add for the `cpu` benchmark, and the rest for `software`.
 
-#[cfg(feature = "kernels")]
 #[allow(dead_code, reason = "only the kernels' text is needed here")]
 #[path = "src/workloads.rs"]
 mod workloads;
 
+use kernlet_compiler::{Native, Options, build::Kernels};
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=build.rs");
-    #[cfg(feature = "kernels")]
-    {
-        use kernlet_compiler::{Native, Options, build::Kernels};
-
-        // With no bytecode in the packages, nothing but native code can run.
-        let options = Options::new().forms(&[]);
-        let mut kernels = Kernels::new().native(Native::Float).options(options.clone());
-        for name in ["add", "gelu", "reduce", "matmul", "mandelbrot"] {
+    // With no bytecode in the packages, nothing but native code can run.
+    let options = Options::new().forms(&[]);
+    let mut kernels = Kernels::new().native(Native::Float).options(options.clone()).file("kernels/add.wgsl");
+    if cfg!(feature = "kernels") {
+        for name in ["gelu", "reduce", "matmul", "mandelbrot"] {
             kernels = kernels.file(format!("kernels/{name}.wgsl"));
         }
         for name in ["gelu", "reduce", "matmul"] {
@@ -33,7 +31,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             std::fs::File::options().write(true).open(&path)?.set_modified(std::time::UNIX_EPOCH)?;
             kernels = kernels.file(path);
         }
-        kernels.compile()?;
     }
+    kernels.compile()?;
     Ok(())
 }

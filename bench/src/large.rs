@@ -32,7 +32,8 @@ impl Workload {
         Ok([Self::add(side * side * 4), Self::product(side)])
     }
 
-    fn add(len: usize) -> Self {
+    /// `c = a + b` in `vec4f`. `len` is a multiple of 2^18.
+    pub fn add(len: usize) -> Self {
         let inputs = pair(len);
         Self {
             name: format!("`c = a + b`, {} MiB each", len >> 18),
@@ -46,7 +47,7 @@ impl Workload {
     }
 
     /// One element of each row and of each column is checked.
-    fn product(side: usize) -> Self {
+    pub fn product(side: usize) -> Self {
         let inputs = pair(side * side);
         let element = |row: usize| {
             let column = row * 8191 % side;
@@ -90,9 +91,15 @@ pub struct Loaded<'a> {
 
 impl<'a> Loaded<'a> {
     pub fn new(backend: BackendKind, workload: &'a Workload) -> Result<Self> {
-        let (mut options, [a, b]) = (Options::default(), [0, 1].map(|n| &workload.inputs[n][..]));
-        (options.backend, options.pool) = (Some(backend), 3 * size_of_val(a));
-        options.spin = Some(Duration::ZERO);
+        let mut options = Options::default();
+        options.backend = Some(backend);
+        Self::open(options, workload)
+    }
+
+    /// On the device that these options choose.
+    pub fn open(mut options: Options, workload: &'a Workload) -> Result<Self> {
+        let [a, b] = [0, 1].map(|n| &workload.inputs[n][..]);
+        (options.pool, options.spin) = (3 * size_of_val(a), Some(Duration::ZERO));
         let device = kernlet::open_with(&options)?;
         let tensors = (device.tensor_from(a)?, device.tensor_from(b)?, device.tensor([a.len()])?);
         Ok(Self { workload, kernel: device.compile(&workload.wgsl)?, device, tensors })
@@ -100,8 +107,13 @@ impl<'a> Loaded<'a> {
 
     /// Dispatches [`TIMES`] times, and reads back one element.
     pub fn run(&self) -> Result {
+        self.dispatch(TIMES)
+    }
+
+    /// The same, for another number of times.
+    pub fn dispatch(&self, times: usize) -> Result {
         let grid = Grid::groups(self.workload.groups);
-        (0..TIMES).try_for_each(|_| self.device.run(self.kernel, self.tensors, grid))?;
+        (0..times).try_for_each(|_| self.device.run(self.kernel, self.tensors, grid))?;
         Ok(self.device.read(self.tensors.2.slice(..1)?, &mut [0.0])?)
     }
 

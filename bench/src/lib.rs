@@ -1,11 +1,12 @@
-//! What the benchmarks share: timing, the workloads of the GPU comparisons, and wgpu as a peer.
+//! What the benchmarks share: timing, reports, workloads, and the peers in wgpu and in Python.
 
+pub mod chart;
 #[cfg(feature = "kernels")]
 pub mod frames;
-#[cfg(feature = "kernels")]
 pub mod large;
 #[cfg(feature = "kernels")]
 pub mod peer;
+pub mod python;
 pub mod report;
 pub mod timing;
 pub mod workloads;

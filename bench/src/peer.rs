@@ -51,7 +51,7 @@ impl Wgpu {
         let limits = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
         let (device, queue) = pollster::block_on(adapter.request_device(&limits))?;
         let info = adapter.get_info();
-        println!("wgpu on {} ({})", info.name, info.driver_info);
+        eprintln!("wgpu on {} ({})", info.name, info.driver_info);
         Ok(Self { name: info.name, device, queue })
     }
 

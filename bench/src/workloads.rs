@@ -24,7 +24,7 @@ pub fn add() -> String {
 /// The rows and columns of the result that one workgroup of [`matrix_product`] computes.
 pub const BLOCK: usize = 128;
 
-/// The side of the matrices that the `cpu` benchmark multiplies.
+/// The side of the matrices that the `cpu` and `software` benchmarks multiply.
 pub const CPU_MATRIX_SIDE: usize = 512;
 
 /// `c = a b` for square matrices whose side is a multiple of [`BLOCK`], with every inner loop written out.

@@ -1,187 +1,120 @@
-//! The kernels of the comparison, with their data and the results that plain Rust gives.
+//! Users' own kernels: generated native code beside a Rust loop, and the interpreter beside lavapipe.
 
-use kernlet::Package;
-use kernlet::package::PackageError;
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use kernlet::{AdapterInfo, BackendKind, Grid};
 use kernlet_bench::Result;
-use kernlet_bench::workloads::{self, BLOCK, CPU_MATRIX_SIDE, noise, pair};
+use kernlet_bench::large::{Loaded, Workload};
+use kernlet_bench::timing::Turn;
+use kernlet_bench::workloads::{CPU_MATRIX_SIDE, pair};
+
+use crate::run::{Group, Run, Side, Times, alternate, open, options};
 
 mod native {
     kernlet::include_kernels!();
 }
 
-/// The elements of the kernels that make one pass over memory: 16 MiB of them.
-pub const ELEMENTS: usize = 4 << 20;
-const IMAGE_SIDE: usize = 1024;
+pub(crate) const THREADS: usize = 2;
+const NATIVE: Group = Group::new("Generated code, two threads", 1.1);
+const INTERPRETER: Group = Group::new("Interpreter, two threads", 1.0);
+/// Of each operand of an add: 16 MiB.
+const ELEMENTS: usize = 4 << 20;
 
-/// A kernel whose bindings are its inputs, then its output.
-pub struct Workload {
-    pub name: &'static str,
-    pub wgsl: String,
-    /// The same kernel, as `build.rs` compiled it.
-    pub native: fn() -> std::result::Result<Package<'static>, PackageError>,
-    pub inputs: Vec<Vec<f32>>,
-    pub groups: [usize; 2],
-    pub expected: Expected,
-}
-
-impl Workload {
-    /// Fails unless these words are the whole result.
-    pub fn check(&self, who: &str, words: &[u32]) -> Result {
-        if self.expected.matches(words) {
-            Ok(())
-        } else {
-            Err(format!("{who} got `{}` wrong", self.name).into())
-        }
+pub(crate) fn compare(run: &mut Run) {
+    run.row(NATIVE, "Native add, 4 Mi", |run| add_beside_a_loop(run.args.seconds));
+    let rows: [(_, fn() -> Workload); 2] = [
+        ("`vec4f` add, 4 Mi", || Workload::add(ELEMENTS)),
+        ("Unrolled product, 512³", || Workload::product(CPU_MATRIX_SIDE)),
+    ];
+    if !rows.iter().any(|(name, _)| run.wants(INTERPRETER, name)) {
+        return;
     }
-}
-
-pub enum Expected {
-    Floats(Vec<f32>),
-    /// Iteration counts. Rounding decides some of those at the edge of the set.
-    Counts(Vec<u32>),
-}
-
-impl Expected {
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Floats(floats) => floats.len(),
-            Self::Counts(counts) => counts.len(),
-        }
-    }
-
-    fn matches(&self, words: &[u32]) -> bool {
-        let close =
-            |(&want, &got): (&f32, &u32)| (f32::from_bits(got) - want).abs() <= 1e-4 * want.abs().max(1.0);
-        words.len() == self.len()
-            && match self {
-                Self::Floats(floats) => floats.iter().zip(words).all(close),
-                Self::Counts(counts) => {
-                    counts.iter().zip(words).filter(|(want, got)| want != got).count() < counts.len() / 200
-                }
-            }
-    }
-}
-
-/// Kernels as one first writes them, with one element to an invocation.
-pub const PLAIN: [fn() -> Workload; 5] = [|| add(ELEMENTS), gelu, reduce, matmul, mandelbrot];
-
-/// The same work with more of it in each invocation, which is how lavapipe runs it fastest.
-pub const TUNED: [fn() -> Workload; 5] = [
-    || Workload {
-        name: "Add in `vec4f`",
-        wgsl: workloads::add(),
-        native: native::tuned_add,
-        groups: [ELEMENTS / 1024, 1],
-        ..add(ELEMENTS)
-    },
-    || Workload {
-        name: "GELU in `vec4f`",
-        wgsl: include_str!("../../../kernels/tuned/gelu.wgsl").into(),
-        native: native::tuned_gelu,
-        groups: [ELEMENTS / 1024, 1],
-        ..gelu()
-    },
-    || Workload {
-        name: "Reduction in `vec4f`, no barriers",
-        wgsl: include_str!("../../../kernels/tuned/reduce.wgsl").into(),
-        native: native::tuned_reduce,
-        groups: [ELEMENTS / 256 / 64, 1],
-        ..reduce()
-    },
-    || Workload {
-        name: "Product in 8×8 registers, no barriers",
-        wgsl: include_str!("../../../kernels/tuned/matmul.wgsl").into(),
-        native: native::tuned_matmul,
-        groups: [CPU_MATRIX_SIDE / 128, CPU_MATRIX_SIDE / 32],
-        ..matmul()
-    },
-    || Workload {
-        name: "Product in 8×8 registers, unrolled over tiles",
-        wgsl: workloads::matrix_product(CPU_MATRIX_SIDE),
-        native: native::unrolled_matmul,
-        groups: [CPU_MATRIX_SIDE / BLOCK; 2],
-        ..matmul()
-    },
-];
-
-pub fn add(len: usize) -> Workload {
-    let inputs = pair(len);
-    let expected = Expected::Floats(inputs[0].iter().zip(&inputs[1]).map(|(a, b)| a + b).collect());
-    Workload {
-        name: "Add",
-        native: native::add,
-        wgsl: include_str!("../../../kernels/add.wgsl").into(),
-        inputs,
-        groups: [len / 256, 1],
-        expected,
-    }
-}
-
-fn gelu() -> Workload {
-    let xs: Vec<f32> = noise(ELEMENTS).iter().map(|x| x * 4.0).collect();
-    let gelu = |&x: &f32| 0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044_715 * x * x * x)).tanh());
-    let (wgsl, expected) =
-        (include_str!("../../../kernels/gelu.wgsl").into(), Expected::Floats(xs.iter().map(gelu).collect()));
-    Workload {
-        name: "GELU",
-        wgsl,
-        native: native::gelu,
-        inputs: vec![xs],
-        groups: [ELEMENTS / 256, 1],
-        expected,
-    }
-}
-
-fn reduce() -> Workload {
-    let values = noise(ELEMENTS);
-    let expected = Expected::Floats(values.chunks(256).map(|group| group.iter().sum()).collect());
-    let wgsl = include_str!("../../../kernels/reduce.wgsl").into();
-    Workload {
-        name: "Reduction, with barriers",
-        wgsl,
-        native: native::reduce,
-        inputs: vec![values],
-        groups: [ELEMENTS / 256, 1],
-        expected,
-    }
-}
-
-fn matmul() -> Workload {
-    const N: usize = CPU_MATRIX_SIDE;
-    let inputs = pair(N * N);
-    let cell = |at: usize| (0..N).map(|k| inputs[0][at / N * N + k] * inputs[1][k * N + at % N]).sum();
-    let (wgsl, expected) = (
-        include_str!("../../../kernels/matmul.wgsl").into(),
-        Expected::Floats((0..N * N).map(cell).collect()),
-    );
-    Workload {
-        name: "Product in 16×16 tiles, with barriers",
-        wgsl,
-        native: native::matmul,
-        inputs,
-        groups: [N / 16; 2],
-        expected,
-    }
-}
-
-pub fn mandelbrot() -> Workload {
-    const N: usize = IMAGE_SIDE;
-    let count = |at: usize| {
-        let [cx, cy] = [(at % N, 2.0), (at / N, 1.5)].map(|(n, shift)| n as f32 * (3.0 / N as f32) - shift);
-        let orbit =
-            std::iter::successors(Some((0f32, 0f32)), |&(x, y)| Some((x * x - y * y + cx, 2.0 * x * y + cy)));
-        orbit.take(256).take_while(|(x, y)| x * x + y * y <= 4.0).count() as u32
+    let adapters = kernlet::adapters(BackendKind::Vulkan).unwrap_or_default();
+    let Some(lavapipe) = adapters.iter().find(|adapter| adapter.matches("llvmpipe")) else {
+        return run.notes.push("The interpreter was not timed, since Vulkan has no lavapipe.".into());
     };
-    let (wgsl, expected) = (
-        include_str!("../../../kernels/mandelbrot.wgsl").into(),
-        Expected::Counts((0..N * N).map(count).collect()),
-    );
-    Workload {
-        name: "Mandelbrot",
-        wgsl,
-        native: native::mandelbrot,
-        inputs: Vec::new(),
-        groups: [N / 16; 2],
-        expected,
+    for (name, workload) in rows {
+        run.row(INTERPRETER, name, |run| beside_lavapipe(lavapipe, &workload(), 2.0 * run.args.seconds));
     }
+}
+
+/// The loop's threads start once, and wait at a barrier between runs.
+fn add_beside_a_loop(seconds: f64) -> Result<Times> {
+    let (device, inputs, mut sums) = (open(THREADS)?, pair(ELEMENTS), vec![0.0f32; ELEMENTS]);
+    let (kernel, c) = (device.load(&native::add()?)?, device.tensor::<f32>([ELEMENTS])?);
+    let operands = (device.tensor_from(&inputs[0])?, device.tensor_from(&inputs[1])?, c);
+    let ours =
+        &mut || Ok(device.run(kernel, operands, Grid::cover(ELEMENTS)).and_then(|()| device.finish())?);
+
+    let (barrier, done, share) = (&Barrier::new(THREADS), &AtomicBool::new(false), ELEMENTS / THREADS);
+    let inputs = &inputs;
+    let add = move |part: usize, sums: &mut [f32]| {
+        let terms = inputs[0][part * share..].iter().zip(&inputs[1][part * share..]);
+        std::hint::black_box(sums).iter_mut().zip(terms).for_each(|(sum, (a, b))| *sum = a + b);
+        barrier.wait();
+    };
+    let start = move || {
+        barrier.wait();
+        !done.load(Ordering::Relaxed)
+    };
+    let (own, others) = sums.split_at_mut(share);
+    let times = std::thread::scope(|scope| {
+        for (n, sums) in others.chunks_mut(share).enumerate() {
+            scope.spawn(move || {
+                while start() {
+                    add(n + 1, sums);
+                }
+            });
+        }
+        let theirs = &mut || {
+            start();
+            add(0, own);
+            Ok(())
+        };
+        let times = alternate(seconds, &mut [&mut |turn| turn.take(ours), &mut |turn| turn.take(theirs)]);
+        done.store(true, Ordering::Relaxed);
+        start();
+        times
+    })?;
+    if device.to_vec(c)? != sums {
+        return Err("the sums differ from the loop's".into());
+    }
+    Ok(Times { ours: times[0], theirs: Some(times[1]), peer: "a threaded Rust loop".into() })
+}
+
+/// Kernlet's Vulkan backend drives lavapipe. If wgpu is built, it does too, and the fastest counts.
+fn beside_lavapipe(lavapipe: &AdapterInfo, work: &Workload, seconds: f64) -> Result<Times> {
+    let mut vulkan = options(THREADS);
+    (vulkan.backend, vulkan.adapter) = (Some(BackendKind::Vulkan), Some(lavapipe.name.clone()));
+    let loaded = [Loaded::open(options(THREADS), work)?, Loaded::open(vulkan, work)?];
+    let [mut ours, mut theirs] =
+        loaded.each_ref().map(|loaded| |turn: Turn| turn.take(&mut || loaded.dispatch(1)));
+    let sides: [Side<'_>; 2] = [&mut ours, &mut theirs];
+    #[cfg(feature = "kernels")]
+    let times = with_wgpu(work, seconds, sides)?;
+    #[cfg(not(feature = "kernels"))]
+    let times = alternate(seconds, &mut { sides })?;
+    loaded.iter().try_for_each(Loaded::check)?;
+    let peer = format!("{}, {}", lavapipe.name, lavapipe.driver);
+    Ok(Times { ours: times[0], theirs: times[1..].iter().copied().reduce(f64::min), peer })
+}
+
+#[cfg(feature = "kernels")]
+fn with_wgpu(work: &Workload, seconds: f64, [ours, theirs]: [Side<'_>; 2]) -> Result<Vec<f64>> {
+    use kernlet_bench::peer::{Loops, Wgpu};
+    use kernlet_bench::timing::Wait;
+
+    let wgpu = &Wgpu::open()?;
+    if !wgpu.name.contains("llvmpipe") {
+        return Err(format!("wgpu took {}: point VK_ICD_FILENAMES at lavapipe", wgpu.name).into());
+    }
+    let jobs = [Loops::Bounded, Loops::Unbounded]
+        .map(|loops| wgpu.job(&work.wgsl, loops, &work.inputs, work.inputs[0].len(), 1));
+    let [mut bounded, mut unbounded] = jobs
+        .each_ref()
+        .map(|job| |turn: Turn| turn.take(&mut || wgpu.run(job, 1, work.groups, Wait::Blocking, &mut [0.0])));
+    let times = alternate(2.0 * seconds, &mut [ours, theirs, &mut bounded, &mut unbounded])?;
+    jobs.iter().try_for_each(|job| work.check("wgpu", &wgpu.output(job)?))?;
+    Ok(times)
 }

@@ -1,135 +1,98 @@
-//! The interpreter and native kernels beside wgpu on lavapipe, with the same threads: `cpu [threads]`.
+//! The software backend beside the best runtimes for a CPU. `docs/cpu.md` has the method.
 
 mod kernels;
-mod loaded;
+mod models;
+mod ops;
+mod run;
+mod sweeps;
+mod table;
+mod workloads;
 
-use kernlet::{BackendKind, Options};
+use std::process::ExitCode;
+
 use kernlet_bench::Result;
-use kernlet_bench::frames::{self, Dispatches};
-use kernlet_bench::peer::{Loops, Wgpu};
-use kernlet_bench::report::{digits, header, summary};
-use kernlet_bench::timing::{Wait, race};
-use kernlet_bench::workloads::INCREMENT;
+use kernlet_bench::python::Python;
 
-use self::kernels::Workload;
-use self::loaded::{Code, Loaded};
+use self::run::Run;
 
-/// Dispatches in one timed run, so that the cost of a submission hardly counts.
-const TIMES: usize = 2;
+const USAGE: &str = "usage: cpu [FILTER...] [--models DIR]... [--wheels DIR] [--chart FILE.svg] [--seconds N] [--all] [--steps]
 
-fn main() -> Result {
-    let processors = std::thread::available_parallelism()?.get();
-    let threads = std::env::args().nth(1).map_or(Ok(processors), |text| text.parse())?;
-    // SAFETY: no other thread has started.
-    unsafe { std::env::set_var("LP_NUM_THREADS", threads.to_string()) };
-    let wgpu = Wgpu::open()?;
-    if !wgpu.name.contains("llvmpipe") {
-        return Err(format!("the peer is {}: point VK_ICD_FILENAMES at lavapipe", wgpu.name).into());
-    }
-    println!("{}; {threads} threads each", kernlet::soft::adapter(false).driver);
+  FILTER     Only the rows that have one of these in their name or their group's, in any case
+  --models   A folder of .tflite files, or one file [default: $KERNLET_MODELS]
+  --wheels   A folder to download the public wheels to; their models are run too
+  --chart    Draw the table here
+  --seconds  About how long a row takes [default: 1]
+  --all      Print each shape of a sweep, and not only the worst
+  --steps    Print the times of each model's steps, and compare nothing
+  --json     Print each row as a line of JSON, and no table";
 
-    header(&["Kernel", "Interpreted", "Native", "wgpu", "Interpreter's speed", "Native speed"]);
-    let workloads = kernels::PLAIN.iter().chain(&kernels::TUNED);
-    let speeds = workloads.map(|make| compare(&wgpu, &make(), threads)).collect::<Result<Vec<_>>>()?;
-    let (plain, tuned) = speeds.split_at(kernels::PLAIN.len());
-    header(&["Kernels", "Interpreter's speed", "Native speed"]);
-    for (title, speeds) in [("Plain", plain), ("Tuned", tuned), ("All", &speeds)] {
-        let column = |n: usize| summary(&speeds.iter().map(|speed| speed[n]).collect::<Vec<_>>());
-        println!("| {title} | {} | {} |", column(0), column(1));
-    }
-
-    header(&["Workload", "Kernlet", "Beside", "Speed"]);
-    round_trip(&wgpu, threads)?;
-    add_beside_a_loop(threads)?;
-    scaling()
+#[derive(Default)]
+struct Args {
+    filters: Vec<String>,
+    models: Vec<String>,
+    wheels: Option<String>,
+    chart: Option<String>,
+    seconds: f64,
+    all: bool,
+    steps: bool,
+    json: bool,
 }
 
-/// Milliseconds for one dispatch.
-fn millis(seconds: f64) -> f64 {
-    seconds * 1e3 / TIMES as f64
-}
-
-/// Prints a row, and gives the speeds of the interpreter and of native code against the faster form of wgpu.
-///
-/// wgpu blocks, since polling would take a core from lavapipe.
-fn compare(wgpu: &Wgpu, work: &Workload, threads: usize) -> Result<[f64; 2]> {
-    let ours = [Loaded::new(work, Code::Bytecode, threads)?, Loaded::new(work, Code::Native, threads)?];
-    let jobs = [Loops::Bounded, Loops::Unbounded]
-        .map(|loops| wgpu.job(&work.wgsl, loops, &work.inputs, work.expected.len(), 1));
-    let [mut interpreted, mut native] = ours.each_ref().map(|loaded| || loaded.run(TIMES));
-    let [mut bounded, mut unbounded] =
-        jobs.each_ref().map(|job| || wgpu.run(job, TIMES, work.groups, Wait::Blocking, &mut [0.0]));
-    let [interpreted, native, bounded, unbounded] =
-        race(5, 3, [&mut interpreted, &mut native, &mut bounded, &mut unbounded])?.map(millis);
-    ours.iter().try_for_each(Loaded::check)?;
-    jobs.iter().try_for_each(|job| work.check("wgpu", &wgpu.output(job)?))?;
-
-    let theirs = bounded.min(unbounded);
-    let speeds = [theirs / interpreted, theirs / native];
-    let times = [interpreted, native, theirs].map(digits).join(" ms | ");
-    println!("| {} | {times} ms | {}× |", work.name, speeds.map(digits).join("× | "));
-    Ok(speeds)
-}
-
-fn print_row(title: &str, unit: &str, [ours, theirs]: [f64; 2], peer: &str) {
-    let [ours, theirs, speed] = [ours, theirs, theirs / ours].map(digits);
-    println!("| {title} | {ours} {unit} | {theirs} {unit} {peer} | {speed}× |");
-}
-
-/// A small frame, beside whichever way of waiting is faster for wgpu.
-fn round_trip(wgpu: &Wgpu, threads: usize) -> Result {
-    let mut options = Options::default();
-    (options.backend, options.threads) = (Some(BackendKind::Soft), Some(threads));
-    let (device, job) =
-        (kernlet::open_with(&options)?, &wgpu.job(INCREMENT, Loops::Bounded, &[], 1024, 1024));
-    let [mut polling, mut blocking] = [Wait::Polling, Wait::Blocking].map(|wait| {
-        frames::checked(1, move |input, output| {
-            wgpu.write(job, 0, input);
-            wgpu.run(job, 1, [1, 1], wait, output)
-        })
-    });
-    let mut ours = frames::on(&device, 1, Dispatches::Queued)?;
-    let [ours, polling, blocking] =
-        race(5, 200, [&mut ours, &mut polling, &mut blocking])?.map(|time| time * 1e6);
-    print_row("Round trip, interpreted", "µs", [ours, polling.min(blocking)], "on wgpu");
-    Ok(())
-}
-
-fn add_beside_a_loop(threads: usize) -> Result {
-    let add = kernels::add(kernels::ELEMENTS);
-    let (native, mut sum) = (Loaded::new(&add, Code::Native, threads)?, vec![0.0; add.expected.len()]);
-    let mut by_hand = || {
-        add_by_hand(threads, &add.inputs[0], &add.inputs[1], &mut sum);
-        Ok(())
-    };
-    let seconds = race(15, 5, [&mut || native.run(TIMES), &mut by_hand])?;
-    native.check()?;
-    add.check("the Rust loop", bytemuck::cast_slice(&sum))?;
-    print_row("Add, native", "ms", seconds.map(millis), "in a threaded Rust loop");
-    Ok(())
-}
-
-/// `c = a + b`, [`TIMES`] over. Each thread has one part, and never waits for another.
-fn add_by_hand(threads: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
-    let part = c.len().div_ceil(threads);
-    let add = |((a, b), c): ((&[f32], &[f32]), &mut [f32])| {
-        for _ in 0..TIMES {
-            std::hint::black_box(&mut *c).iter_mut().zip(a.iter().zip(b)).for_each(|(c, (a, b))| *c = a + b);
+impl Args {
+    fn parse() -> Result<Self> {
+        let (mut args, mut words) = (Self { seconds: 1.0, ..Self::default() }, std::env::args().skip(1));
+        while let Some(word) = words.next() {
+            let mut value = || words.next().ok_or(format!("`{word}` needs a value"));
+            match &*word {
+                "--models" => args.models.push(value()?),
+                "--wheels" => args.wheels = Some(value()?),
+                "--chart" => args.chart = Some(value()?),
+                "--seconds" => {
+                    let seconds = value()?.parse().ok().filter(|seconds| (0.0..1e6).contains(seconds));
+                    args.seconds = seconds.ok_or("`--seconds` takes a number that is not negative")?;
+                }
+                "--all" => args.all = true,
+                "--steps" => args.steps = true,
+                "--json" => args.json = true,
+                flag if flag.starts_with('-') => return Err(USAGE.into()),
+                filter => args.filters.push(filter.to_lowercase()),
+            }
         }
-    };
-    std::thread::scope(|scope| {
-        let mut parts = a.chunks(part).zip(b.chunks(part)).zip(c.chunks_mut(part));
-        let own = parts.next();
-        parts.for_each(|part| _ = scope.spawn(move || add(part)));
-        own.into_iter().for_each(add);
-    });
+        if args.models.is_empty() && args.wheels.is_none() {
+            args.models.extend(std::env::var("KERNLET_MODELS"));
+        }
+        Ok(args)
+    }
 }
 
-fn scaling() -> Result {
-    let work = kernels::mandelbrot();
-    let (two, one) = (Loaded::new(&work, Code::Native, 2)?, Loaded::new(&work, Code::Native, 1)?);
-    let seconds = race(15, 3, [&mut || two.run(TIMES), &mut || one.run(TIMES)])?;
-    two.check().and(one.check())?;
-    print_row("Mandelbrot, native, on two threads", "ms", seconds.map(millis), "on one");
-    Ok(())
+fn main() -> ExitCode {
+    // SAFETY: no other thread has started.
+    unsafe { std::env::set_var("LP_NUM_THREADS", kernels::THREADS.to_string()) };
+    compare().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn compare() -> Result {
+    let mut run = Run { args: Args::parse()?, python: Python::start()?, rows: Vec::new(), notes: Vec::new() };
+    if run.args.steps {
+        return models::print_steps(&mut run);
+    }
+    models::compare(&mut run)?;
+    workloads::compare(&mut run);
+    sweeps::compare(&mut run);
+    kernels::compare(&mut run);
+    if run.rows.is_empty() {
+        return Err("no row matches the filters".into());
+    }
+    if run.args.json {
+        run.rows.iter().for_each(|row| println!("{}", row.to_json()));
+    } else {
+        table::print(&run);
+    }
+    if let Some(path) = &run.args.chart {
+        std::fs::write(path, table::chart(&run)).map_err(|why| format!("cannot write {path}: {why}"))?;
+    }
+    match run.rows.iter().filter(|row| row.outcome.is_err()).count() {
+        0 => Ok(()),
+        failed => Err(format!("{failed} rows failed").into()),
+    }
 }

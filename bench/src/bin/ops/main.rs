@@ -1,94 +1,55 @@
-//! The ops beside cuBLAS, PyTorch and OpenBLAS: `ops [gpu] [cpu] [CHART.svg]`.
+//! The ops on a GPU, beside cuBLAS and PyTorch: `ops [CHART.svg]`.
 
-mod chart;
 mod measure;
 mod passes;
 
-use std::collections::HashMap;
-use std::process::Command;
-
-use kernlet::{BackendKind, Device, Options, f16};
+use kernlet::{BackendKind, Options, f16};
 use kernlet_bench::Result;
+use kernlet_bench::chart::{self, Bar};
+use kernlet_bench::python::Python;
+use serde_json::json;
 
-use self::measure::product;
+use self::measure::{peer_seconds, product};
 
-/// One workload: our rate and the peer's, in `unit`.
-struct Figure {
-    name: String,
-    unit: &'static str,
-    ours: f64,
-    peer: &'static str,
-    theirs: f64,
-}
+const CUBE: [usize; 3] = [4096; 3];
+const RAGGED: [usize; 3] = [4000, 4100, 3900];
 
 fn main() -> Result {
-    let args: Vec<String> = std::env::args().skip(1).collect();
-    let (charts, parts): (Vec<_>, Vec<_>) =
-        args.iter().map(|arg| &**arg).partition(|arg| arg.ends_with(".svg"));
-    let mut figures = Vec::new();
-    for &part in if parts.is_empty() { &["gpu", "cpu"][..] } else { &parts } {
-        match part {
-            "gpu" => figures.extend(gpu()?),
-            "cpu" => figures.extend([cpu(1)?, cpu(2)?]),
-            _ => return Err(format!("`{part}` is not `gpu`, `cpu` or an .svg file").into()),
-        }
+    let chart = std::env::args().nth(1);
+    if let Some(other) = chart.as_ref().filter(|path| !path.ends_with(".svg")) {
+        return Err(format!("`{other}` is not an .svg file").into());
     }
-    for Figure { name, unit, ours, peer, theirs } in &figures {
-        println!("{name:32} {ours:7.1} {unit:8} {:4.0}% of {peer} ({theirs:.1})", 100.0 * ours / theirs);
-    }
-    charts.iter().try_for_each(|path| Ok(std::fs::write(path, chart::draw(&figures))?))
-}
+    let mut python = Python::start()?;
+    let mut cublas = |[m, n, k]: [usize; 3], element: &str| -> Result<f64> {
+        Ok(2.0 * (m * n * k) as f64 / peer_seconds(&mut python, "gpu.product", json!([m, n, k, element]))?)
+    };
+    let theirs = [cublas(CUBE, "float32")?, cublas(RAGGED, "float32")?, cublas(CUBE, "float16")?];
+    let add = passes::rate(3, peer_seconds(&mut python, "gpu.add", json!([passes::LEN]))?);
+    drop(python);
 
-/// The seconds that each of the peers' workloads takes.
-fn peers(part: &str, threads: usize) -> Result<HashMap<String, f64>> {
-    let mut python = Command::new("python3");
-    python
-        .args(["-c", include_str!("../../../peers.py"), part])
-        .env("OPENBLAS_NUM_THREADS", threads.to_string());
-    let output = python.output()?;
-    if !output.status.success() {
-        return Err(format!("the {part} peers failed: {}", String::from_utf8_lossy(&output.stderr)).into());
-    }
-    let text = String::from_utf8(output.stdout)?;
-    text.lines()
-        .filter_map(|line| line.split_once(' '))
-        .map(|(name, time)| Ok((name.into(), time.parse()?)))
-        .collect()
-}
-
-fn open(backend: BackendKind, pool: usize, threads: usize) -> Result<Device> {
     let mut options = Options::default();
-    (options.backend, options.pool, options.threads) = (Some(backend), pool, Some(threads));
-    let device = kernlet::open_with(&options)?;
-    println!("{backend}: {}", device.name());
-    Ok(device)
-}
-
-fn gpu() -> Result<Vec<Figure>> {
-    let (peers, device) = (peers("gpu", 1)?, &open(BackendKind::Vulkan, 1 << 30, 1)?);
-    let cublas =
-        |name: &str, sides: [usize; 3]| 2.0 * sides.iter().product::<usize>() as f64 / peers[name] / 1e12;
-    let (cube, uneven) = ([4096; 3], [4000, 4100, 3900]);
-    let figure =
-        |name: &str, unit, ours, peer, theirs| Figure { name: name.into(), unit, ours, peer, theirs };
-    let aligned = product(device, cube, |x| x)? / 1e12;
-    let ragged = product(device, uneven, |x| x)? / 1e12;
-    let half = product(device, cube, f16::from_f32)? / 1e12;
-    let mut figures = vec![
-        figure("f32 product, 4096³", "TFLOP/s", aligned, "cuBLAS", cublas("f32", cube)),
-        figure("f32 product, 4000×4100×3900", "TFLOP/s", ragged, "cuBLAS", cublas("ragged", uneven)),
-        figure("f16 product, 4096³", "TFLOP/s", half, "cuBLAS", cublas("f16", cube)),
+    (options.backend, options.pool) = (Some(BackendKind::Vulkan), 1 << 30);
+    let device = &kernlet::open_with(&options)?;
+    println!("{}", device.name());
+    let ours = [
+        ("f32 product, 4096³", product(device, CUBE, |x| x)?),
+        ("f32 product, 4000×4100×3900", product(device, RAGGED, |x| x)?),
+        ("f16 product, 4096³", product(device, CUBE, f16::from_f32)?),
     ];
-    for (name, ours) in passes::rates(device)? {
-        let theirs = passes::rate(3, peers["add"]);
-        figures.push(figure(&format!("{name}, 256 MiB"), "GB/s", ours, "PyTorch's add", theirs));
+    let mut bars = Vec::new();
+    for ((name, ours), theirs) in ours.into_iter().zip(theirs) {
+        bars.push(bar(name.into(), ours / 1e12, "TFLOP/s", "cuBLAS", theirs / 1e12));
     }
-    Ok(figures)
+    for (name, ours) in passes::rates(device)? {
+        bars.push(bar(format!("{name}, 256 MiB"), ours, "GB/s", "PyTorch's add", add));
+    }
+    let svg = chart::draw("The speed of Kernlet's ops, as a share of their peers'", &bars);
+    chart.map_or(Ok(()), |path| Ok(std::fs::write(path, svg)?))
 }
 
-fn cpu(threads: usize) -> Result<Figure> {
-    let theirs = 2.0 * 1024f64.powi(3) / peers("cpu", threads)?["f32"] / 1e9;
-    let ours = product(&open(BackendKind::Soft, 64 << 20, threads)?, [1024; 3], |x| x)? / 1e9;
-    let name = format!("CPU product, 1024³, {threads} thread{}", if threads == 1 { "" } else { "s" });
-    Ok(Figure { name, unit: "GFLOP/s", ours, peer: "OpenBLAS", theirs })
+/// Prints one workload's rate beside its peer's, and gives its bar.
+fn bar(name: String, ours: f64, unit: &str, peer: &str, theirs: f64) -> Bar {
+    let caption = format!("{ours:.1} {unit}, {:.0}% of {peer}", 100.0 * ours / theirs);
+    println!("{name:32} {caption} ({theirs:.1})");
+    Bar { name, ratio: ours / theirs, caption, missed: false }
 }

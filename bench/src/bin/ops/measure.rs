@@ -1,11 +1,13 @@
-//! Times ops in the way that `peers.py` times their peers, and checks what they gave.
+//! Times ops and their peers, each after a second of warming up, and checks what the ops gave.
 
 use std::time::Instant;
 
 use kernlet::ops::MatMul;
 use kernlet::{Device, DeviceError, Element, Encoder};
 use kernlet_bench::Result;
-use kernlet_bench::timing::race;
+use kernlet_bench::python::Python;
+use kernlet_bench::timing::{Turn, median, race};
+use serde_json::Value;
 
 /// Numbers from -1 to 1. A chip draws more power on these than on constants, and so runs as it would in use.
 pub(crate) fn random(len: usize, seed: u64) -> Vec<f32> {
@@ -29,6 +31,12 @@ pub(crate) fn seconds(
     let [seconds] = race(1, 7, [&mut run])?;
     device.free(batch)?;
     Ok(seconds / repeats as f64)
+}
+
+/// The median time of a workload of `peers/gpu.py`, in batches about as long as ours.
+pub(crate) fn peer_seconds(python: &mut Python, name: &str, args: Value) -> Result<f64> {
+    python.prepare(name, args)?;
+    python.time(Turn { warm: 1.0, length: 0.2, sample: 0.03 }).map(median)
 }
 
 pub(crate) fn check(got: f64, expected: f64, error: f64) -> Result {

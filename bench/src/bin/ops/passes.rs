@@ -6,7 +6,7 @@ use kernlet_bench::Result;
 
 use crate::measure::{check, random, seconds};
 
-const LEN: usize = 64 << 20;
+pub(crate) const LEN: usize = 64 << 20;
 const ROWS: [usize; 2] = [LEN / 4096, 4096];
 const SIDE: usize = LEN.isqrt();
 const REPEATS: usize = 100;
