@@ -25,6 +25,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod dot;
 mod level;
 mod math;
 #[cfg(target_arch = "aarch64")]
@@ -38,6 +39,7 @@ mod vectors;
 pub use avx2::Avx2;
 #[cfg(target_arch = "x86_64")]
 pub use avx512::Avx512;
+pub use dot::{Bytes, DotProduct, Narrowing, Register, WithDotProduct};
 pub use level::{Dot, Level};
 #[cfg(target_arch = "aarch64")]
 pub use neon::Neon;
