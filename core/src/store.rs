@@ -17,6 +17,7 @@ impl<T> Store<T> {
         Self::Heap(std::vec::Vec::with_capacity(capacity), capacity)
     }
 
+    #[cfg_attr(feature = "std", inline)]
     pub(crate) fn capacity(&self) -> usize {
         match self {
             Self::Lent(items) => items.capacity(),
@@ -43,6 +44,7 @@ impl<T> Store<T> {
 impl<T> Deref for Store<T> {
     type Target = [T];
 
+    #[cfg_attr(feature = "std", inline)]
     fn deref(&self) -> &[T] {
         match self {
             Self::Lent(items) => items,
@@ -53,6 +55,7 @@ impl<T> Deref for Store<T> {
 }
 
 impl<T> DerefMut for Store<T> {
+    #[cfg_attr(feature = "std", inline)]
     fn deref_mut(&mut self) -> &mut [T] {
         match self {
             Self::Lent(items) => items,

@@ -23,6 +23,7 @@ impl Key {
         self.0
     }
 
+    #[cfg_attr(feature = "std", inline)]
     pub(crate) fn index(self) -> usize {
         usize::from(self.0 as u16)
     }
@@ -95,11 +96,13 @@ impl<T> Table<T> {
         Ok(slot.key)
     }
 
+    #[cfg_attr(feature = "std", inline)]
     pub(crate) fn get(&mut self, key: Key) -> Option<&mut T> {
         self.slots.get_mut(key.index()).filter(|slot| slot.key == key)?.value()
     }
 
     /// The value at an index, even if its key has been revoked.
+    #[cfg_attr(feature = "std", inline)]
     pub(crate) fn at(&mut self, index: usize) -> Option<&mut T> {
         self.slots.get_mut(index)?.value()
     }

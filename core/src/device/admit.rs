@@ -12,6 +12,7 @@ use crate::{Error, Resource, Result, Usage};
 
 impl Head {
     /// The object that the command uses.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn object(&self) -> Option<(Key, Resource)> {
         match *self {
             Self::Copy | Self::Fill(_) => None,
@@ -23,35 +24,41 @@ impl Head {
 }
 
 impl Part {
+    #[cfg_attr(feature = "std", inline)]
     fn is_written(&self) -> bool {
         !Usage::READ_ONLY.contains(self.used)
     }
 
     /// Whether the command needs what the bytes held.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn is_read(&self) -> bool {
         Usage::READ_ONLY.intersects(self.used) && !self.traits.contains(Traits::SCRATCH)
     }
 
     /// Whether the command replaces all of the tensor, without looking at what was there.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn is_rewritten(&self) -> bool {
         self.is_whole_output() && !self.traits.contains(Traits::SPARSE)
     }
 
     /// Whether the command is given all of the tensor to write, and does not read it.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn is_whole_output(&self) -> bool {
         self.traits.contains(Traits::WHOLE) && self.is_written() && !self.is_read()
     }
 }
 
 impl<B: Backend> State<B> {
-    /// Queues `list`, which is either one replay or has none, and gives its last ticket.
+    /// Queues `list`, which is either one replay or has none and whose own handles are live, and gives its last ticket.
     /// Unless it is ready, nothing has changed and the list is still the caller's.
     #[inline(never)]
     pub(super) fn admit(&mut self, list: List) -> Result<Attempt<Ticket>> {
         self.alive()?;
         let replayed = self.replayed(list)?;
         let commands = replayed.unwrap_or(list.first);
-        self.check_handles(commands)?;
+        if replayed.is_some() {
+            self.check_handles(commands)?;
+        }
         if !self.is_free_to_run(commands)? {
             return Ok(Attempt::BUSY);
         }

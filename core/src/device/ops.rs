@@ -66,6 +66,7 @@ impl Ops {
     }
 
     /// The op at `at`, which moves on to the next.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn next(&self, at: &mut Link) -> Option<&Op> {
         let node = self.nodes.get(at.0 as usize)?;
         *at = node.next;
@@ -81,6 +82,7 @@ impl Ops {
     }
 
     /// Like `next`, but stops at the end of the command.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn operand(&self, at: &mut Link) -> Option<&Op> {
         let mut after = *at;
         let op = self.next(&mut after).filter(|op| !matches!(op, Op::Head(_)))?;
@@ -89,6 +91,7 @@ impl Ops {
     }
 
     /// The next operand, if it is a tensor.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn part(&self, at: &mut Link) -> Option<&Part> {
         if let Op::Tensor(part) = self.operand(at)? { Some(part) } else { None }
     }
@@ -107,6 +110,7 @@ impl Ops {
         self.iter(at).filter_map(|op| if let Op::Head(head) = op { head.object() } else { None })
     }
 
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn push(&mut self, list: &mut List, op: Op) -> Result<()> {
         let node = Node { op, next: Link::END };
         let mut link = self.free.first;
@@ -133,6 +137,7 @@ impl Ops {
         Ok(())
     }
 
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn append(&mut self, list: &mut List, tail: List) {
         if tail.first == Link::END {
             return;
@@ -145,6 +150,7 @@ impl Ops {
     }
 
     /// Frees a whole list. Its nodes are the next to be used, while they are still in the cache.
+    #[cfg_attr(feature = "std", inline)]
     pub(super) fn release(&mut self, mut list: List) {
         self.append(&mut list, self.free);
         self.free = list;

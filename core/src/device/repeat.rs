@@ -19,18 +19,22 @@ impl Signature {
     pub(super) fn of(ops: &Ops, mut command: Link, output: Link) -> Option<Self> {
         let &Op::Head(Head::Dispatch(kernel, groups)) = ops.next(&mut command)? else { return None };
         let mut hash = 0u64;
-        let mut mix = |word: u64| {
-            let product = u128::from(hash ^ word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
-            hash = product as u64 ^ (product >> 64) as u64;
+        // Only the last product waits for the hash so far, so those of a whole command overlap.
+        let mut mix = |first: u64, second: u64| {
+            let product =
+                u128::from(first ^ 0x243f_6a88_85a3_08d3) * u128::from(second ^ 0x1319_8a2e_0370_7344);
+            hash = (hash.rotate_left(29) ^ product as u64 ^ (product >> 64) as u64)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15);
         };
-        mix(kernel.bits());
-        groups.into_iter().for_each(|count| mix(count.into()));
+        let [x, y, z] = groups.map(u64::from);
+        mix(kernel.bits(), x << 32 | y);
         loop {
             let is_output = command == output;
             match ops.operand(&mut command) {
-                Some(Op::Tensor(part)) => mix((part.len as u64) << 1 | u64::from(is_output)),
-                Some(Op::Params(chunk, _)) => {
-                    chunk.as_chunks().0.iter().for_each(|&word| mix(u64::from_ne_bytes(word)))
+                Some(Op::Tensor(part)) => mix(part.len as u64, z << 1 | u64::from(is_output)),
+                Some(&Op::Params(chunk, _)) => {
+                    let [first, second] = bytemuck::cast(chunk);
+                    mix(first, second);
                 }
                 _ => return NonZeroU64::new(hash).map(Self),
             }

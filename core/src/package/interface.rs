@@ -101,6 +101,7 @@ impl<'a> Interface<'a> {
     }
 
     /// Invocations along each axis of a workgroup.
+    #[cfg_attr(feature = "std", inline)]
     pub fn workgroup_size(&self) -> [u32; 3] {
         [word(self.bytes, 0), word(self.bytes, 1), word(self.bytes, 2)]
     }
@@ -112,6 +113,7 @@ impl<'a> Interface<'a> {
 
     /// The bindings that the entry point uses, in the order of its arguments: by group, then by binding
     /// number, with the immediate block last. A binding's position here is its *slot*.
+    #[cfg_attr(feature = "std", inline)]
     pub fn bindings(&self) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
         self.records(word(self.bytes, 4))
     }
@@ -121,6 +123,7 @@ impl<'a> Interface<'a> {
         self.records(word(self.bytes, 5))
     }
 
+    #[cfg_attr(feature = "std", inline)]
     fn records(&self, count: u32) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
         let this = *self;
         // This bounds the walk over bytes that are no interface, and takes no division.
@@ -128,6 +131,8 @@ impl<'a> Interface<'a> {
         (0..most.min(count as usize)).map(move |index| this.decode(index))
     }
 
+    // Inlined, it reads only the fields that its caller wants.
+    #[cfg_attr(feature = "std", inline(always))]
     fn decode(&self, index: usize) -> Binding<'a> {
         let record = self.bytes.get(HEADER + index * RECORD..).unwrap_or_default();
         let [kind, access, element, _] = word(record, 4).to_le_bytes();
@@ -148,6 +153,7 @@ impl<'a> Interface<'a> {
     }
 
     /// The text whose offset and length are the words of `record` at `index`.
+    #[cfg_attr(feature = "std", inline)]
     fn text(&self, record: &[u8], index: usize) -> Option<&'a [u8]> {
         self.bytes.get(word(record, index) as usize..)?.get(..word(record, index + 1) as usize)
     }

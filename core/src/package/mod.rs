@@ -298,6 +298,7 @@ impl fmt::Debug for Package<'_> {
 /// The little-endian word at `index`. Lengths are checked once, in `parse`, so the 0 is never seen after it.
 #[doc(hidden)]
 #[cfg_attr(target_os = "none", inline(never))]
+#[cfg_attr(not(target_os = "none"), inline)]
 pub fn word(bytes: &[u8], index: usize) -> u32 {
     bytes.as_chunks().0.get(index).map_or(0, |word| u32::from_le_bytes(*word))
 }
