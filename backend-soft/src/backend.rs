@@ -15,7 +15,9 @@ use kernlet_core::package::Form;
 use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, Package, Result};
 
 use crate::Options;
-use crate::engine::{Cursor, Engine, Float, Fuel, Job, Run, Seat, catch_panic};
+#[cfg(feature = "std")]
+use crate::crew::Plan;
+use crate::engine::{Cursor, Engine, Float, Fuel, Job, Seat, catch_panic};
 #[cfg(feature = "std")]
 use crate::host::Host;
 use crate::kernel::{Kernel, Parts};
@@ -46,6 +48,8 @@ const NO_TICKET: Ticket = Ticket::MAX;
 struct Feed {
     seat: Seat,
     cursor: Cursor,
+    #[cfg(feature = "std")]
+    plan: Plan,
     fuel: Fuel,
     /// The ticket of the last dispatch, if that stopped part of the way.
     unfinished: Ticket,
@@ -90,7 +94,9 @@ impl<E: Engine> Software<E> {
             scratch: words as u32 * 4,
             feed: UnsafeCell::new(Feed {
                 seat,
-                cursor: Cursor::new([0; 3], 0),
+                cursor: Cursor::new([0; 3]),
+                #[cfg(feature = "std")]
+                plan: Plan::NEW,
                 fuel: 0,
                 unfinished: NO_TICKET,
             }),
@@ -179,15 +185,26 @@ impl<E: Engine> Software<E> {
             if grid.contains(&0) {
                 return Ok(Step::Done);
             }
-            feed.cursor = Cursor::new(grid, Run::MAX);
+            feed.cursor = Cursor::new(grid);
             feed.seat.clear();
         }
         let (grid, max_steps) = (feed.cursor.grid, self.options.max_steps);
-        let mut job =
-            Job { kernel, bindings: [Region::EMPTY; MAX_BINDINGS], fixed_slots: 0, grid, max_steps };
+        let mut job = Job {
+            kernel,
+            bindings: [Region::EMPTY; MAX_BINDINGS],
+            fixed_slots: 0,
+            #[cfg(feature = "std")]
+            slots: (bindings.len(), 0),
+            grid,
+            max_steps,
+        };
         for (slot, (region, bound)) in job.bindings.iter_mut().zip(bindings).enumerate() {
             *region = self.region(bound.contents);
             job.fixed_slots |= u32::from(bound.fixed_point) << slot;
+            #[cfg(feature = "std")]
+            {
+                job.slots.1 |= u32::from(bound.access.contains(kernlet_core::Access::WRITE)) << slot;
+            }
         }
         // SAFETY: the kernel was verified and found to fit when it was loaded, the bindings are the command's,
         // and every seat is cleared when a dispatch is fresh.
@@ -207,14 +224,14 @@ impl<E: Engine> Software<E> {
     )]
     unsafe fn run(&self, job: &Job<'_>, feed: &mut Feed, fresh: bool) -> Result<Step> {
         #[cfg(feature = "std")]
-        if let Some(crew) = self.host.as_ref().and_then(Host::crew) {
+        if let Some(crew) = self.host.as_ref().and_then(Host::crew).filter(|_| job.grid != [1; 3]) {
             // SAFETY: the caller's promise.
-            return unsafe { crew.run(&self.engine, job, &mut feed.seat, &mut feed.fuel, fresh) };
+            return unsafe {
+                crew.run(&self.engine, job, (&mut feed.seat, &mut feed.plan), &mut feed.fuel, fresh)
+            };
         }
         // SAFETY: the caller's promise.
-        catch_panic(job, || unsafe {
-            self.engine.run(job, &mut feed.seat, &mut || feed.cursor.claim(), &mut feed.fuel)
-        })
+        catch_panic(job, || unsafe { self.engine.run(job, &mut feed.seat, &mut feed.cursor, &mut feed.fuel) })
     }
 }
 

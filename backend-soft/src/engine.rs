@@ -140,8 +140,18 @@ impl Engine for FixedPoint {
 /// What is left of a slice, counted in instructions of one invocation. Spent at 0 or below.
 pub type Fuel = i32;
 
-/// Gives the next workgroups that no thread has taken.
-pub type Claim<'a> = &'a mut dyn FnMut() -> Option<Run>;
+/// Where one thread gets its workgroups.
+pub trait Claims {
+    /// The next that no thread has taken.
+    fn next(&mut self) -> Option<Run>;
+
+    /// Learns the work of the whole dispatch, and may add to the `fuel` that the engine was given.
+    #[cfg(feature = "std")]
+    fn announce(&mut self, _work: u64, _fuel: &mut Fuel) {}
+}
+
+/// An engine's borrow of its thread's [`Claims`].
+pub type Claim<'a> = &'a mut dyn Claims;
 
 /// One dispatch, as all of its threads see it.
 #[derive(Debug)]
@@ -152,6 +162,9 @@ pub struct Job<'a> {
     pub bindings: [Region; MAX_BINDINGS],
     /// A bit for each slot whose tensor holds fixed-point numbers.
     pub fixed_slots: u32,
+    /// How many slots there are, and a bit for each that the kernel writes.
+    #[cfg(feature = "std")]
+    pub(crate) slots: (usize, u32),
     /// Workgroups along each axis, none of them 0.
     pub grid: [u32; 3],
     /// The step budget.
@@ -184,25 +197,21 @@ impl Run {
 pub(crate) struct Cursor {
     pub(crate) grid: [u32; 3],
     next: [u32; 3],
-    longest: u32,
 }
 
 impl Cursor {
-    /// Its runs have at most `longest` workgroups.
-    pub(crate) const fn new(grid: [u32; 3], longest: u32) -> Self {
-        Self { grid, next: [0; 3], longest }
+    pub(crate) const fn new(grid: [u32; 3]) -> Self {
+        Self { grid, next: [0; 3] }
     }
+}
 
-    pub(crate) fn is_spent(&self) -> bool {
-        self.next[2] >= self.grid[2]
-    }
-
-    pub(crate) fn claim(&mut self) -> Option<Run> {
-        if self.is_spent() {
+impl Claims for Cursor {
+    fn next(&mut self) -> Option<Run> {
+        let [x, y, z] = self.next;
+        if z >= self.grid[2] {
             return None;
         }
-        let [x, y, z] = self.next;
-        let count = (self.grid[0] - x).min(self.longest);
+        let count = (self.grid[0] - x).min(Run::MAX);
         self.next = match (x + count < self.grid[0], y + 1 < self.grid[1]) {
             (true, _) => [x + count, y, z],
             (false, true) => [0, y + 1, z],
@@ -240,17 +249,15 @@ impl Seat {
 
 #[cfg(test)]
 mod tests {
-    use std::vec::Vec;
-
     use super::*;
 
     #[test]
     fn a_cursor_gives_every_workgroup_once_and_in_order() {
-        for longest in 1..7 {
-            let mut cursor = Cursor::new([5, 3, 2], longest);
-            let runs = core::iter::from_fn(|| cursor.claim());
-            let flat = |Run { first: [x, y, z], count }| (0..count).map(move |i| (z * 3 + y) * 5 + x + i);
-            assert_eq!(runs.flat_map(flat).collect::<Vec<_>>(), (0..30).collect::<Vec<_>>());
+        for width in [5, Run::MAX, Run::MAX + 1] {
+            let mut cursor = Cursor::new([width, 3, 2]);
+            let runs = core::iter::from_fn(|| cursor.next()).inspect(|run| assert!(run.count <= Run::MAX));
+            let flat = |Run { first: [x, y, z], count }| (0..count).map(move |i| (z * 3 + y) * width + x + i);
+            assert!(runs.flat_map(flat).eq(0..6 * width));
         }
     }
 }

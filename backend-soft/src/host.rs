@@ -11,6 +11,7 @@ use kernlet_core::backend::{AdapterInfo, AdapterKind};
 use kernlet_core::{Error, Features, Result};
 
 use crate::Options;
+use crate::cluster::Cluster;
 use crate::crew::Crew;
 
 const CACHE_LINE: usize = 64;
@@ -40,10 +41,15 @@ pub(crate) struct Host {
 
 impl Host {
     pub(crate) fn new(pool: usize, options: &Options) -> Result<Self> {
+        let cluster = (options.threads != 1).then(Cluster::fastest).flatten();
         let threads = match options.threads {
-            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            // That count respects the affinity mask and the cgroup's quota.
+            0 => std::thread::available_parallelism()
+                .map_or(1, usize::from)
+                .min(cluster.as_ref().map_or(usize::MAX, Cluster::len)),
             threads => threads,
         };
+        let cluster = cluster.filter(|cluster| threads <= cluster.len());
         let scratch = || {
             Block::new(options.scratch.min(MAX_SCRATCH))
                 .ok_or(Error::Unavailable("the system has no memory for the `scratch` of every thread"))
@@ -52,7 +58,9 @@ impl Host {
             Block::new(pool).ok_or(Error::Unavailable("the system has no memory for a `pool` this large"))?;
         let helpers = (1..threads.min(MAX_THREADS)).map(|_| scratch()).collect::<Result<Vec<_>>>()?;
         let scratch = scratch()?;
-        let crew = (!helpers.is_empty()).then(|| Crew::new(helpers.iter().map(Block::words))).transpose()?;
+        let crew = (!helpers.is_empty())
+            .then(|| Crew::new(helpers.iter().map(Block::words), cluster))
+            .transpose()?;
         Ok(Self { crew, pool, scratch, _helpers_scratch: helpers })
     }
 

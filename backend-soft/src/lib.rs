@@ -6,7 +6,7 @@
 //!
 //! # Layers
 //!
-//! - `backend` carries out commands. `host` and `crew` are its memory and threads under `std`.
+//! - `backend` carries out commands. Under `std`, `host` is its memory, `crew` its threads, and `cluster` their cores.
 //! - `engine` is the seam between that and the running of a kernel's code.
 //! - `interpreter` runs each instruction over a batch of invocations.
 //! - [`native`] runs kernels that were compiled to Rust, or written in it.
@@ -26,6 +26,8 @@ mod backend;
 #[cfg(feature = "check")]
 #[doc(hidden)]
 pub mod check;
+#[cfg(feature = "std")]
+mod cluster;
 #[cfg(feature = "std")]
 mod crew;
 #[doc(hidden)]

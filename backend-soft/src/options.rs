@@ -14,7 +14,7 @@ pub struct Options {
     ///
     /// Without one, a backend that owns its memory uses the system's, and one that borrows it has neither.
     pub clock: Option<fn() -> u64>,
-    /// Threads that share a dispatch, the calling one included; 0 for one on each processor.
+    /// Threads that share a dispatch, the calling one included; 0 for one on each processor of the fastest kind.
     #[cfg(feature = "std")]
     pub threads: usize,
     /// Bytes of scratch memory for each thread. Only what kernels use is ever touched.

@@ -44,6 +44,7 @@ impl Region {
     }
 
     /// Bytes that nothing writes.
+    #[cfg_attr(feature = "std", inline)]
     pub(crate) fn frozen(base: *const u8, len: u32) -> Self {
         let sharing = if base.cast::<u32>().is_aligned() { Sharing::Alone } else { Sharing::Unaligned };
         Self { base: base.cast_mut(), len, sharing }

@@ -9,19 +9,15 @@ use kernlet_simd::Level;
 use kernlet_soft::native::{Stop, Work};
 
 /// The most instructions that are dealt at once, so that a slice stays within milliseconds.
-const MOST: usize = 1 << 24;
-/// The fewest instructions that repay the waking of another thread.
-const WORTH_SHARING: usize = 1 << 20;
+const MOST: u64 = 1 << 24;
 
 /// Calls `make` with this thread's share of the dispatch. A `None` declines it.
 pub(crate) fn run(work: &mut Work<'_>, make: impl FnOnce(&mut Worker<'_>) -> Option<()>) -> Result<(), Stop> {
     let [columns, rows, 1] = work.grid() else { return Err(Stop::Decline) };
     let scratch = Scratch::new(bytemuck::cast_slice_mut(work.take_scratch()));
     let mut shares =
-        Shares { work, columns: columns.into(), groups: u64::from(columns) * u64::from(rows), unreported: 0 };
-    let outcome = make(&mut Worker { level: Level::detect(), scratch, parts: &mut shares });
-    shares.work.spend(shares.unreported);
-    outcome.ok_or(Stop::Decline)
+        Shares { work, columns: columns.into(), groups: u64::from(columns) * u64::from(rows), most: None };
+    make(&mut Worker { level: Level::detect(), scratch, parts: &mut shares }).ok_or(Stop::Decline)
 }
 
 /// A binding that the loop writes.
@@ -38,15 +34,18 @@ struct Shares<'a, 'b> {
     work: &'a mut Work<'b>,
     columns: u64,
     groups: u64,
-    /// The instructions of the parts that have been dealt since the backend was last told.
-    unreported: usize,
+    /// How many workgroups to take at once, when the loop has stated its size.
+    most: Option<u32>,
 }
 
 // SAFETY: the backend gives each workgroup once, and the shares of different workgroups do not overlap.
 unsafe impl Parts for Shares<'_, '_> {
     fn next(&mut self, count: usize, cost: usize) -> Option<Range<usize>> {
-        let per_group = (count as u64).saturating_mul(cost as u64) / self.groups;
-        let most = (MOST as u64 / per_group.max(1)) as u32;
+        let most = *self.most.get_or_insert_with(|| {
+            let total = (count as u64).saturating_mul(cost as u64);
+            self.work.announce(total);
+            if total <= MOST { u32::MAX } else { (MOST / (total / self.groups).max(1)) as u32 }
+        });
         loop {
             let groups = self.work.next_groups(most)?;
             let [start, end] = [groups.x.start, groups.x.end].map(|x| {
@@ -54,11 +53,7 @@ unsafe impl Parts for Shares<'_, '_> {
                 (u128::from(group) * count as u128).div_ceil(self.groups.into()) as usize
             });
             if start < end {
-                self.unreported = self.unreported.saturating_add((end - start).saturating_mul(cost));
-                // The backend wakes its threads once enough work is reported, which must not be near the end.
-                if (count - end).saturating_mul(cost) >= WORTH_SHARING {
-                    self.work.spend(core::mem::take(&mut self.unreported));
-                }
+                self.work.spend((end - start).saturating_mul(cost));
                 return Some(start..end);
             }
         }

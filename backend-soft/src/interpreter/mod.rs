@@ -180,7 +180,7 @@ impl Batch<'_> {
             loop {
                 if self.progress.groups == 0 {
                     if self.run.count == 0 {
-                        let Some(run) = claim() else { return Stop::End };
+                        let Some(run) = claim.next() else { return Stop::End };
                         *self.run = run;
                     }
                     if *fuel <= 0 {

@@ -6,8 +6,7 @@ use core::ptr::NonNull;
 use core::slice;
 
 use bytemuck::Pod;
-use kernlet_core::Access;
-use kernlet_core::backend::{LoadedKernel, Step};
+use kernlet_core::backend::Step;
 
 use super::Stop;
 use crate::engine::{Claim, Fuel, Job, Region, Run, Seat};
@@ -64,7 +63,7 @@ impl<'a> Work<'a> {
     pub fn next_groups(&mut self, most: u32) -> Option<Groups> {
         self.step = Some(Step::Again);
         if self.run.count == 0 {
-            let Some(run) = (self.claim)() else {
+            let Some(run) = self.claim.next() else {
                 self.step = Some(Step::Done);
                 return None;
             };
@@ -93,6 +92,16 @@ impl<'a> Work<'a> {
         // A slice is measured in the interpreter's instructions, each of which takes a small core dozens.
         let steps = if cfg!(target_os = "none") { instructions / 16 } else { instructions };
         *self.fuel = (*self.fuel).max(0) - steps.min(Fuel::MAX as usize) as Fuel;
+    }
+
+    /// States the instructions of the whole dispatch, which its workgroups share equally, before the first is taken.
+    ///
+    /// Threads then start at once if that pays, and each takes few and large runs.
+    #[cfg(feature = "std")]
+    #[doc(hidden)]
+    #[inline]
+    pub fn announce(&mut self, instructions: u64) {
+        self.claim.announce(instructions, self.fuel);
     }
 
     /// The workgroups along each axis.
@@ -164,13 +173,11 @@ impl<'a> Work<'a> {
 
     /// The slot's region, if it is `written` or not as stated, and shares no byte with a writer.
     /// `IN_PLACE` lets readers have the very same bytes.
+    #[cfg_attr(feature = "std", inline)]
     fn alone<const IN_PLACE: bool>(&self, slot: usize, written: bool) -> Result<Region, Stop> {
         let region = *self.job.bindings.get(slot).ok_or(Stop::Decline)?;
         let mut found = false;
-        for (n, (binding, other)) in
-            self.job.kernel.interface().bindings().zip(&self.job.bindings).enumerate()
-        {
-            let writes = binding.access.contains(Access::WRITE);
+        for (n, (writes, other)) in self.writes().zip(&self.job.bindings).enumerate() {
             if n == slot {
                 found = writes == written;
             } else if (writes || written)
@@ -182,12 +189,28 @@ impl<'a> Work<'a> {
         }
         if found { Ok(region) } else { Err(Stop::Decline) }
     }
+
+    /// Whether the kernel writes each slot. Firmware reads the interface, so that other kernels pay no flash for it.
+    #[inline(always)]
+    fn writes(&self) -> impl Iterator<Item = bool> {
+        core::cfg_select! {
+            feature = "std" => {
+                let (count, written) = self.job.slots;
+                (0..count).map(move |slot| written >> slot & 1 != 0)
+            }
+            _ => {
+                let bindings = kernlet_core::backend::LoadedKernel::interface(self.job.kernel).bindings();
+                bindings.map(|binding| binding.access.contains(kernlet_core::Access::WRITE))
+            }
+        }
+    }
 }
 
 fn same(a: &Region, b: &Region) -> bool {
     (a.base, a.len) == (b.base, b.len)
 }
 
+#[cfg_attr(feature = "std", inline)]
 fn overlap(a: &Region, b: &Region) -> bool {
     a.base.addr() < b.base.addr() + b.len as usize && b.base.addr() < a.base.addr() + a.len as usize
 }

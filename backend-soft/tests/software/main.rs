@@ -10,6 +10,7 @@ mod missing;
 mod observed;
 mod panics;
 mod progress;
+mod threads;
 
 use kernlet_compiler::{Compiled, FormKind};
 use kernlet_core::{Capacities, Config, Device, Grid, Result};
