@@ -24,7 +24,7 @@ pub(crate) struct DeviceArgs {
     adapter: Option<String>,
     /// The size of the pool, as in 65536 or 64K [default: what the data needs]
     #[arg(long, value_name = "BYTES", value_parser = parse::bytes)]
-    pool: Option<usize>,
+    pub pool: Option<usize>,
     /// Keep a GPU's compiled kernels in this folder
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,

@@ -57,13 +57,10 @@ impl KernelArgs {
         self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
     }
 
-    /// Whether any flag but `--board` is given.
+    /// Whether any flag but `--board` and `--fraction-bits` is given.
     pub(crate) fn has_options(&self) -> bool {
         let lists = [&self.set, &self.define, &self.define_type];
-        self.entry.is_some()
-            || self.loop_bound.is_some()
-            || self.fraction_bits.is_some()
-            || lists.iter().any(|list| !list.is_empty())
+        self.entry.is_some() || self.loop_bound.is_some() || lists.iter().any(|list| !list.is_empty())
     }
 
     pub(crate) fn read(&self) -> Result<Kernel> {

@@ -29,7 +29,7 @@ enum Command {
     Devices(commands::devices::Args),
     /// Run a kernel once, on arrays in .npy files
     Run(Box<commands::run::Args>),
-    /// Run a kernel in software, and report races, stray indices and lost numbers
+    /// Run a kernel or a model in software, and report races, stray indices and lost numbers
     Check(Box<commands::check::Args>),
     /// Step through a kernel in software, with gdb's commands
     Debug(Box<commands::run::Args>),
@@ -48,7 +48,17 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let result = match commands::check::model::Args::from_command_line() {
+        Some(args) => commands::check::model::execute(&args),
+        None => execute(Command::parse()),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    say("error", format_args!("{error:#}"));
+    ExitCode::FAILURE
+}
+
+fn execute(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::Devices(args) => commands::devices::execute(&args),
         Command::Run(args) => commands::run::execute(&args),
         Command::Check(args) => commands::check::execute(&args),
@@ -59,10 +69,7 @@ fn main() -> ExitCode {
         Command::Selftest(args) => commands::selftest::execute(&args),
         Command::Bench(args) => commands::bench::execute(&args),
         Command::Completions(args) => commands::completions::execute(&args),
-    };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    say("error", format_args!("{error:#}"));
-    ExitCode::FAILURE
+    }
 }
 
 fn warn(message: impl Display) {

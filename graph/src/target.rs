@@ -20,6 +20,8 @@ pub struct Target {
     form: Option<FormKind>,
     /// The split of the kernels' fixed-point form, if they have one.
     fraction_bits: Option<u8>,
+    /// Whether a board's kernels may not go without that form.
+    needs_fixed_point: bool,
     /// What the start of each tensor is a multiple of, in bytes.
     pub(crate) alignment: usize,
 }
@@ -34,6 +36,7 @@ impl Target {
             options,
             form: Some(form),
             fraction_bits: device.fraction_bits(),
+            needs_fixed_point: false,
             alignment: alignment(limits),
         }
     }
@@ -44,13 +47,23 @@ impl Target {
             options: Options::new().board(board),
             form: None,
             fraction_bits: Some(FRACTION_BITS),
+            needs_fixed_point: false,
             alignment: alignment(&board.limits),
         }
     }
 
-    /// Only the `fixed` backend, with this many fraction bits: 8 to 24.
-    ///
-    /// A board's program is then smaller, and a node that cannot work in that split is an error.
+    /// Gives a board's fixed-point kernels this many fraction bits: 8 to 24. A node that cannot work in that split is
+    /// then an error. A device keeps its own arithmetic.
+    #[must_use]
+    pub fn fraction_bits(mut self, bits: u8) -> Self {
+        if self.form.is_none() {
+            self.options = self.options.fraction_bits(bits);
+            (self.fraction_bits, self.needs_fixed_point) = (Some(bits), true);
+        }
+        self
+    }
+
+    /// Only the `fixed` backend, with this many fraction bits. A board's program is then smaller.
     #[must_use]
     pub fn fixed_point(mut self, fraction_bits: u8) -> Self {
         self.options = self.options.forms(&[FormKind::FixedBytecode]).fraction_bits(fraction_bits);
@@ -69,6 +82,7 @@ impl Target {
             _ if self.form.is_some() => (print(adapted?.as_ref().unwrap_or(formula)), FixedForm::Same),
             Ok(None) => (print(formula), FixedForm::Same),
             Ok(Some(adapted)) => (print(formula), FixedForm::Own(print(&adapted).wgsl)),
+            Err(why) if self.needs_fixed_point => return Err(why),
             Err(_) => (print(formula), FixedForm::Absent),
         })
     }

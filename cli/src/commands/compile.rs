@@ -69,11 +69,11 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
 fn compile_model(args: &Args) -> Result<()> {
     ensure!(
         !args.kernel.has_options() && args.emit.is_none() && args.forms.is_empty() && !args.debug,
-        "a model takes only `--board`, `--signature`, `--shape` and `-o`; the other flags are for kernels"
+        "a model takes only `--board`, `--fraction-bits`, `--signature`, `--shape` and `-o`; the other flags are for kernels"
     );
     let file = ModelFile::read(&args.kernel.path, &args.import)?;
     output::check(args.output.as_deref().as_slice(), &[&args.kernel.path])?;
-    deliver(args, &file.store(args.kernel.board.unwrap_or(Board::PORTABLE))?)
+    deliver(args, &file.store(args.kernel.board.unwrap_or(Board::PORTABLE), args.kernel.fraction_bits)?)
 }
 
 fn compile_kernel(args: &Args) -> Result<()> {

@@ -8,13 +8,14 @@ mod outline;
 mod table;
 mod tflite;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use kernlet::graph::Target;
 use kernlet::ops::program::{Program, ProgramError, writer};
 use kernlet::tflite::Description;
-use kernlet::{BackendKind, Board, Options};
+use kernlet::{BackendKind, Board, Device, Options};
 
 use self::engine::Code;
 pub(crate) use self::engine::Loaded;
@@ -58,16 +59,42 @@ impl<'a> ModelFile<'a> {
         Ok(Self { path, import, bytes, declared: import.describe(bytes) })
     }
 
+    /// Whether a file has the name or the first bytes of a model.
+    pub(crate) fn is_one(path: &Path) -> bool {
+        let is = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+        let mut start = [0; 8];
+        // Reading from a pipe would take its bytes.
+        let is_read = path.is_file()
+            && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        is("tflite") || is("knp") || is_read && (start.ends_with(b"TFL3") || is_program(&start))
+    }
+
+    /// Whether it is a stored program, and so cannot be compiled again.
+    pub(crate) fn is_stored(&self) -> bool {
+        is_program(self.bytes)
+    }
+
+    /// Prepares it for a device that is open, such as a checker.
+    pub(crate) fn prepare_on(&self, device: &Device, arrays: &[&[u64]]) -> Result<Model> {
+        self.try_prepare(|| Ok((Target::device(device), device.kind())), arrays)
+            .with_context(|| cannot_use(self.path))
+    }
+
     /// Prepares it for the device that `options` choose. Open extents of its inputs follow the shapes of `arrays`.
-    pub(crate) fn prepare(&self, options: Options, arrays: &[&[u64]]) -> Result<Model> {
-        self.try_prepare(options, arrays).with_context(|| cannot_use(self.path))
+    pub(crate) fn prepare(&self, mut options: Options, arrays: &[&[u64]]) -> Result<Model> {
+        // The pool is sized from the program, so this device serves only to say what to compile for.
+        options.pool = MAX_ALIGNMENT;
+        let target =
+            || Ok(kernlet::open_with(&options).map(|device| (Target::device(&device), device.kind()))?);
+        self.try_prepare(target, arrays).with_context(|| cannot_use(self.path))
     }
 
     /// The bytes of a stored program for every backend of `board`.
-    pub(crate) fn store(&self, board: Board) -> Result<Vec<u8>> {
+    pub(crate) fn store(&self, board: Board, fraction_bits: Option<u8>) -> Result<Vec<u8>> {
         let store = || {
             let graph = self.import.graph(self.bytes, &self.declared, &[])?;
-            let compiled = graph.compile(&Target::board(board))?;
+            let compiled = graph
+                .compile(&fraction_bits.into_iter().fold(Target::board(board), Target::fraction_bits))?;
             let bytes = writer::with_notes(&compiled.program(), &Metadata::of(&self.declared).to_notes())?;
             let model = Model::stored(Program::from_static(leak(&bytes))?)?;
             model.check(model.pool_on(Some(board))?, Some(board))?;
@@ -76,7 +103,11 @@ impl<'a> ModelFile<'a> {
         store().with_context(|| cannot_use(self.path))
     }
 
-    fn try_prepare(&self, mut device: Options, arrays: &[&[u64]]) -> Result<Model> {
+    fn try_prepare(
+        &self,
+        target: impl FnOnce() -> Result<(Target, BackendKind)>,
+        arrays: &[&[u64]],
+    ) -> Result<Model> {
         match Program::from_static(self.bytes) {
             Err(ProgramError::NotAProgram) => {}
             program => {
@@ -91,11 +122,9 @@ impl<'a> ModelFile<'a> {
             Some(model) => (Code::Network(model.leak()), None),
             None => {
                 let graph = self.import.graph(self.bytes, &self.declared, arrays)?;
-                // The pool is sized from the program, so this device serves only to say what to compile for.
-                device.pool = MAX_ALIGNMENT;
-                let device = kernlet::open_with(&device)?;
-                let program = Program::from_static(leak(graph.compile(&Target::device(&device))?.bytes()))?;
-                (Model::stored(program)?.code, Some(device.kind()))
+                let (target, backend) = target()?;
+                let program = Program::from_static(leak(graph.compile(&target)?.bytes()))?;
+                (Model::stored(program)?.code, Some(backend))
             }
         };
         let mut outline = code.outline();
@@ -118,6 +147,10 @@ impl Model {
             backend: None,
         })
     }
+}
+
+fn is_program(start: &[u8]) -> bool {
+    !matches!(Program::parse(start), Err(ProgramError::NotAProgram))
 }
 
 fn cannot_use(path: &Path) -> String {

@@ -12,7 +12,7 @@ use crate::model::{Model, Port};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
-pub(super) struct InputArgs {
+pub(crate) struct InputArgs {
     /// A .npy of one input or of several stacked, or a PNG, JPEG or BMP; give it once for each of the model's inputs
     #[arg(long = "in", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
@@ -46,30 +46,30 @@ fn rule(text: &str) -> Result<Rule, String> {
 }
 
 /// What a file holds.
-pub(super) enum Given {
+pub(crate) enum Given {
     Array(Array),
     Picture(Picture),
 }
 
 impl Given {
     /// That of an array. A picture takes the model's, and has none.
-    pub(super) fn shape(&self) -> &[u64] {
+    pub(crate) fn shape(&self) -> &[u64] {
         if let Self::Array(array) = self { array.shape() } else { &[] }
     }
 }
 
 /// The inputs of one or more inferences.
-pub(super) struct Batch {
+pub(crate) struct Batch {
     pub len: usize,
     /// For each of the model's inputs, its bytes in one inference after another.
-    stacks: Vec<Vec<u8>>,
+    pub(super) stacks: Vec<Vec<u8>>,
     /// The files that were pictures.
     pub pictures: Vec<PathBuf>,
 }
 
 impl Batch {
     /// The bytes of each of the model's inputs in one inference.
-    pub(super) fn row(&self, row: usize) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = &[u8]> {
         self.stacks
             .iter()
             .map(move |stack| &stack[row * (stack.len() / self.len)..][..stack.len() / self.len])
@@ -77,7 +77,7 @@ impl Batch {
 }
 
 impl InputArgs {
-    pub(super) fn read(&self) -> Result<Vec<Given>> {
+    pub(crate) fn read(&self) -> Result<Vec<Given>> {
         let read = |path| match std::fs::read(path)? {
             file if Array::is_numpy(&file) => Array::parse(file).map(Given::Array),
             file => Picture::decode(&file).map(Given::Picture),
@@ -86,7 +86,12 @@ impl InputArgs {
         self.files.iter().map(PathBuf::as_path).map(named).collect()
     }
 
-    pub(super) fn batch(&self, contents: Vec<Given>, model: &Model) -> Result<Batch> {
+    /// The real values that `--pixels` gives.
+    pub(super) fn black_and_white(&self) -> Option<(f32, f32)> {
+        if let Rule::Real { black, white } = self.pixels { Some((black, white)) } else { None }
+    }
+
+    pub(crate) fn batch(&self, contents: Vec<Given>, model: &Model) -> Result<Batch> {
         let (given, wanted) = (self.files.len(), model.outline.inputs.len());
         ensure!(
             given == wanted,
@@ -126,6 +131,12 @@ impl InputArgs {
         );
         ensure!(array.len() > 0, "it stacks no inputs");
         if port.levels().is_none() {
+            let array = match port.element {
+                ElementType::I64 => {
+                    array.convert(ElementType::I32, false).context("a model computes its INT64 in 32 bits")?
+                }
+                _ => array,
+            };
             return Ok(array.convert(port.element, false)?.bytes);
         }
         if !self.quantise {
@@ -203,7 +214,7 @@ fn fits(shape: &[usize], port: &Port) -> bool {
 }
 
 /// Real values as the port's elements. Like TFLite, it rounds halves away from zero and saturates.
-fn encode(reals: impl Iterator<Item = f32>, port: &Port) -> Result<Vec<u8>> {
+pub(super) fn encode(reals: impl Iterator<Item = f32>, port: &Port) -> Result<Vec<u8>> {
     let Some((least, most)) = port.levels() else {
         let reals = reals.map(|real| if port.is_float() { real } else { real.round() });
         return Ok(Array::of_floats(reals).convert(port.element, false)?.bytes);

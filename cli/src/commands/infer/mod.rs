@@ -1,11 +1,12 @@
 //! `kernlet infer`: runs a model on arrays or on a picture.
 
 mod decode;
-mod inputs;
+pub(super) mod inputs;
 mod labels;
+mod noise;
 mod picture;
 mod report;
-mod runner;
+pub(super) mod runner;
 
 use std::path::PathBuf;
 
@@ -39,6 +40,9 @@ pub(crate) struct Args {
     /// Hold the device to a board's limits and memory
     #[arg(long, value_name = "NAME", value_parser = parse::board(), hide_possible_values = true)]
     board: Option<Board>,
+    /// Fraction bits of the `fixed` backend
+    #[arg(long, value_name = "N", default_value_t = 16, value_parser = clap::value_parser!(u8).range(8..=24))]
+    fraction_bits: u8,
     #[command(flatten)]
     inputs: InputArgs,
     #[command(flatten)]
@@ -51,7 +55,7 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     let given = args.inputs.read();
     let shapes: Vec<_> = given.iter().flatten().map(Given::shape).collect();
     let mut options = args.device.options(0)?;
-    options.board = args.board;
+    (options.board, options.fraction_bits) = (args.board, args.fraction_bits);
     let model = file.prepare(options, &shapes)?;
     let (named, wanted) = (args.outputs.len(), model.outline.outputs.len());
     ensure!(
@@ -68,13 +72,16 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         &inputs.collect::<Vec<_>>(),
     )?;
 
-    let runner = Runner::open(&model, &args.device, args.board)?;
+    let mut options = Runner::options(&model, &args.device, args.board)?;
+    options.fraction_bits = args.fraction_bits;
+    let device = kernlet::open_with(&options)?;
+    let runner = Runner::load(&model, &device, &options, &args.device)?;
     let results = runner.run(&batch)?;
     let mut text = report::outputs(&model.outline.outputs, &results, &labels, args.top);
     if args.layers {
         text += &model.outline.table(Some(&runner.time_steps(&batch)?));
     }
-    text += &report::memory(&model, &runner.device)?;
+    text += &report::memory(&model, &device)?;
     output::print(text.as_bytes())?;
 
     let files = args.outputs.iter().zip(&results).map(|(path, array)| {

@@ -8,7 +8,7 @@ use image::{DynamicImage, GenericImageView, Rgb, RgbImage};
 const MAX_HALFWAY: u64 = 1 << 22;
 
 /// An upright picture.
-pub(super) struct Picture(DynamicImage);
+pub(crate) struct Picture(DynamicImage);
 
 /// A picture as opaque colours of 8 bits a channel. It is no copy, since a picture may be large.
 #[derive(Clone, Copy)]

@@ -10,13 +10,17 @@ use crate::model::{Model, Port};
 /// A line for each row of each output: its `top` classes if it is a list of scores, or else the range of its values.
 pub(super) fn outputs(ports: &[Port], results: &[Array], labels: &[Option<Labels>], top: usize) -> String {
     let mut text = String::new();
-    // The scores beside a detector's boxes are not those of classes.
-    let classifies = ports.len() == 1 || ports.iter().all(|port| is_list(port) && port.shape.len() <= 2);
+    // The scores beside a detector's boxes are not those of classes, and lists of floats are as often coordinates.
+    let is_head = |port: &Port| is_list(port) && port.shape.len() <= 2 && port.levels().is_some();
+    let classifies = ports.len() == 1 || ports.iter().all(is_head);
     for (output, ((port, result), labels)) in ports.iter().zip(results).zip(labels).enumerate() {
         if top == 0 || port.elements() == 0 {
             continue;
         }
-        let is_scores = labels.is_some() || classifies && is_list(port);
+        let is_scores = labels.is_some()
+            || is_list(port)
+                && !names_something_else(port)
+                && (classifies || holds_probabilities(port, result));
         let which = if ports.len() > 1 { format!(", output {output}") } else { String::new() };
         for (row, bytes) in result.bytes.chunks(port.bytes()).enumerate() {
             let values = reals(bytes, port);
@@ -31,6 +35,19 @@ pub(super) fn outputs(ports: &[Port], results: &[Array], labels: &[Option<Labels
 fn is_list(port: &Port) -> bool {
     (port.is_float() || port.levels().is_some())
         && port.shape.iter().filter(|&&extent| extent != 1).count() <= 1
+}
+
+fn names_something_else(port: &Port) -> bool {
+    let name = port.name.to_lowercase();
+    ["landmark", "keypoint", "contour", "boxes", "embedding"].iter().any(|word| name.contains(word))
+}
+
+/// Whether each row has several values, none negative, that add up to about 1.
+fn holds_probabilities(port: &Port, result: &Array) -> bool {
+    port.elements() > 1
+        && result.bytes.chunks(port.bytes()).map(|bytes| reals(bytes, port)).all(|values| {
+            values.clone().all(|value| value >= 0.0) && (values.sum::<f64>() - 1.0).abs() < 0.02
+        })
 }
 
 fn classes(scores: impl Iterator<Item = f64>, labels: Option<&Labels>, top: usize) -> String {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use kernlet::{Board, Device, DeviceError, Features};
+use kernlet::{Board, Device, DeviceError, Features, Options};
 
 use super::inputs::Batch;
 use crate::array::Array;
@@ -16,8 +16,8 @@ const TIMED_RUNS: usize = 5;
 /// The most that a query set holds.
 const MAX_TIMESTAMPS: usize = 4096;
 
-pub(super) struct Runner<'a> {
-    pub device: Device,
+pub(crate) struct Runner<'a> {
+    device: &'a Device,
     outline: &'a Outline,
     loaded: Loaded,
     /// For each inference.
@@ -25,21 +25,46 @@ pub(super) struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub(super) fn open(model: &'a Model, args: &DeviceArgs, board: Option<Board>) -> Result<Self> {
+    /// Those of a device with room for the model.
+    pub(crate) fn options(model: &Model, args: &DeviceArgs, board: Option<Board>) -> Result<Options> {
         let outline = &model.outline;
         let mut options = args.options(outline.ample_pool())?;
         let pool = options.pool.min(board.map_or(usize::MAX, |board| board.memory));
         // A GPU refuses a pool of less than a word, without saying what the model needs.
         (options.pool, options.board, options.capacities) = (pool.max(4), board, outline.capacities());
         options.backend = model.backend.or(options.backend);
-        let device = kernlet::open_with(&options)?;
-        let needed = model.code.pool_bytes(&device)?;
+        Ok(options)
+    }
+
+    /// `device` was opened with `options`.
+    pub(crate) fn load(
+        model: &'a Model,
+        device: &'a Device,
+        options: &Options,
+        args: &DeviceArgs,
+    ) -> Result<Self> {
+        let (needed, pool) =
+            (model.code.pool_bytes(device)?, args.pool.map_or(options.pool, |pool| pool.min(options.pool)));
         ensure!(
             needed <= pool,
             "the model needs a `pool` of {needed} bytes on {}, but has {pool}",
             device.name()
         );
-        Ok(Self { outline, loaded: model.code.load(&device)?, timeout: args.timeout().on(&device), device })
+        let (loaded, timeout) = (model.code.load(device)?, args.timeout().on(device));
+        Ok(Self { device, outline: &model.outline, loaded, timeout })
+    }
+
+    /// Runs the batch a step at a time. `finish` is given the number of each step that has been queued.
+    pub(crate) fn run_steps(&self, batch: &Batch, mut finish: impl FnMut(usize) -> Result<()>) -> Result<()> {
+        (0..batch.len).try_for_each(|row| {
+            self.timeout.limit(|| {
+                self.feed(batch, row)?;
+                (0..self.outline.steps.len()).try_for_each(|step| {
+                    self.loaded.run_step(&self.device.encoder(), step)?;
+                    finish(step)
+                })
+            })
+        })
     }
 
     /// Gives an array for each of the model's outputs, with a row for each inference. State goes from row to row.
@@ -79,7 +104,7 @@ impl<'a> Runner<'a> {
 
     /// Runs the steps, and gives the time in nanoseconds before each and after the last.
     fn stamp_steps(&self) -> Result<Vec<u64>> {
-        let (device, start) = (&self.device, Instant::now());
+        let (device, start) = (self.device, Instant::now());
         let mut stamps = vec![0; self.outline.steps.len() + 1];
         let stamped = device.features().contains(Features::TIMESTAMPS) && stamps.len() <= MAX_TIMESTAMPS;
         let set = stamped.then(|| device.query_set(stamps.len())).transpose()?;

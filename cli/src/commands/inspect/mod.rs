@@ -61,7 +61,9 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     };
     output::print(text.as_bytes())?;
     let (path, missing) = (args.model.path.display(), findings.missing.join("; "));
-    anyhow::ensure!(missing.is_empty(), "{path} is not supported: {missing}");
+    // The text has listed the reasons already.
+    let reasons = if args.json || args.dot { format!(": {missing}") } else { String::new() };
+    anyhow::ensure!(missing.is_empty(), "{path} is not supported{reasons}");
     Ok(())
 }
 

@@ -72,6 +72,8 @@ fn it_lists_all_that_is_missing_beside_the_ports() {
     for line in ["infer odd.tflite --in x.npy", "compile odd.tflite -o m.knp", "inspect odd.tflite --dot"] {
         folder.fails(line, 1, &["odd.tflite", "Frobnicate", "Twiddle"]);
     }
+    let (status, text) = crate::guide::converse(&folder, "inspect odd.tflite", "");
+    assert_eq!((status, text.matches("Twiddle").count()), (1, 1), "{text}");
     folder.fails("inspect x.npy", 1, &["x.npy", "not a TensorFlow Lite model"]);
 }
 

@@ -1,6 +1,7 @@
 //! `kernlet infer`, on small models whose results can be worked out by hand.
 
 mod arrays;
+mod checking;
 mod graphs;
 mod inspect;
 mod memory;

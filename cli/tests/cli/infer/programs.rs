@@ -97,6 +97,32 @@ fn each_port_keeps_its_type_and_only_scores_get_classes() {
 }
 
 #[test]
+fn lists_of_floats_beside_others_get_classes_only_if_they_are_probabilities() {
+    let folder = mirror(&[(Element::F32, &[1, 3]), (Element::F32, &[1, 3])], Quantisation::NONE, "");
+    let folder = folder
+        .with("x.npy", npy("<f4", &[112f32, 80.5, -3.0]))
+        .with("p.npy", npy("<f4", &[0.25f32, 0.0, 0.75]));
+    let lines = "input 0, output 0: f32 [1, 3] from -3.0000 to 112.0000\ninput 0, output 1: class 2 0.7500\n";
+    let text = printed(&folder, "infer m --in x.npy --in p.npy --top 1");
+    assert!(text.starts_with(lines), "{text}");
+}
+
+#[test]
+fn an_int64_beyond_32_bits_is_refused() {
+    let folder =
+        mirror(&[(Element::I64, &[2])], Quantisation::NONE, "").with("x.npy", npy("<i8", &[1, 1i64 << 31]));
+    folder.fails("infer m --in x.npy", 1, &["x.npy", "2147483648 at [1]", "32 bits"]);
+}
+
+#[test]
+fn a_fixed_point_port_takes_real_values() {
+    let folder =
+        mirror(&[(Element::Fixed(8), &[2])], Quantisation::NONE, "").with("x.npy", npy("<f8", &[1.5, -2.0]));
+    assert!(printed(&folder, "infer m --in x.npy --quantise --out y.npy").contains("class 0 1.5000"));
+    assert_eq!(folder.array::<i32>("y.npy").1, [384, -512]);
+}
+
+#[test]
 fn real_values_are_quantised_to_sixteen_bits() {
     let folder = mirror(&[(Element::I16, &[2, 2])], Quantisation::new(0.01, 0), "");
     let folder = folder.with("x.npy", npy("<f4", &[-1e6f32, -3.0, 0.5, 1e6]));

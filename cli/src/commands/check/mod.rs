@@ -1,4 +1,7 @@
-//! `kernlet check`: runs a kernel in software, and reports what it does wrong.
+//! `kernlet check`: runs a kernel in software, and reports what it does wrong. `model` does so for a model.
+
+mod layers;
+pub(crate) mod model;
 
 use std::io::Write;
 
@@ -10,6 +13,7 @@ use crate::{output, trace};
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(after_help = "A model takes other flags: see `kernlet check MODEL.tflite --help`.")]
 pub(crate) struct Args {
     /// Fail on warnings too
     #[arg(long)]
