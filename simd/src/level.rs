@@ -70,6 +70,17 @@ impl Level {
         levels
     }
 
+    /// Its [lanes](crate::Simd::LANES).
+    pub const fn lanes(self) -> usize {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(..) => 16,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(..) => 8,
+            _ => 4,
+        }
+    }
+
     /// Such as `avx512-vnni`, `avx2`, `neon-dot` or `portable`.
     pub const fn name(self) -> &'static str {
         match self {
