@@ -78,7 +78,8 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
     /// With `lane(n)` in lane `n`.
     #[inline(always)]
     fn build(self, mut lane: impl FnMut(usize) -> u32) -> Self::Register {
-        let mut lanes = Self::Lanes::default();
+        // SAFETY: the trait's contract. `Default` would stay out of line in a build without LTO.
+        let mut lanes: Self::Lanes = unsafe { core::mem::zeroed() };
         for n in 0..Self::LANES {
             lanes.as_mut()[n] = lane(n);
         }
