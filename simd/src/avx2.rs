@@ -75,6 +75,8 @@ unsafe impl Simd for Avx2 {
                 _mm_storeu_si32(to.cast(), rest);
             }
         };
+        load_blocks(from: *const u8, offsets: *const u32) -> __m256i =
+            _mm256_loadu2_m128i(from.add(*offsets.add(1) as usize).cast(), from.add(*offsets as usize).cast());
         load_i8(from: *const i8) -> __m256i = _mm256_cvtepi8_epi32(_mm_loadu_si64(from.cast()));
         load_u8(from: *const u8) -> __m256i = _mm256_cvtepu8_epi32(_mm_loadu_si64(from));
         load_i16(from: *const i16) -> __m256i = _mm256_cvtepi16_epi32(_mm_loadu_si128(from.cast()));
@@ -120,6 +122,10 @@ unsafe impl Simd for Avx2 {
             let odd = _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64::<32>(a), _mm256_srli_epi64::<32>(b)), half);
             _mm256_blend_epi32::<0xaa>(_mm256_srli_epi64::<31>(even), _mm256_slli_epi64::<1>(odd))
         };
+        dot_i16(a, b) = _mm256_madd_epi16(a, b);
+        zip_low(a, b) = _mm256_permute2x128_si256::<0x20>(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+        zip_high(a, b) = _mm256_permute2x128_si256::<0x31>(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+        shuffle_bytes(a, indices) = _mm256_shuffle_epi8(a, indices);
         shl_i32(a, count) = _mm256_sllv_epi32(a, count);
         shr_i32(a, count) = _mm256_srav_epi32(a, count);
         shr_u32(a, count) = _mm256_srlv_epi32(a, count);

@@ -56,6 +56,10 @@ unsafe impl Simd for Avx512 {
     accesses! { self:
         load_first(from: *const u32, count: usize) -> __m512i = _mm512_maskz_loadu_epi32(first(count), from.cast());
         store_first(to: *mut u32, count: usize, x: __m512i) = _mm512_mask_storeu_epi32(to.cast(), first(count), x);
+        load_blocks(from: *const u8, offsets: *const u32) -> __m512i = {
+            let low = _mm512_castsi256_si512(self.narrower().load_blocks(from, offsets));
+            _mm512_inserti64x4::<1>(low, self.narrower().load_blocks(from, offsets.add(2)))
+        };
         load_i8(from: *const i8) -> __m512i = _mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast()));
         load_u8(from: *const u8) -> __m512i = _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast()));
         load_i16(from: *const i16) -> __m512i = _mm512_cvtepi16_epi32(_mm256_loadu_si256(from.cast()));
@@ -99,6 +103,10 @@ unsafe impl Simd for Avx512 {
             let odd = _mm512_add_epi64(_mm512_mul_epi32(_mm512_srli_epi64::<32>(a), _mm512_srli_epi64::<32>(b)), half);
             _mm512_mask_blend_epi32(0xaaaa, _mm512_srli_epi64::<31>(even), _mm512_slli_epi64::<1>(odd))
         };
+        dot_i16(a, b) = _mm512_madd_epi16(a, b);
+        zip_low(a, b) = _mm512_permutex2var_epi32(a, _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23), b);
+        zip_high(a, b) = _mm512_permutex2var_epi32(a, _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31), b);
+        shuffle_bytes(a, indices) = _mm512_shuffle_epi8(a, indices);
         shl_i32(a, count) = _mm512_sllv_epi32(a, count);
         shr_i32(a, count) = _mm512_srav_epi32(a, count);
         shr_u32(a, count) = _mm512_srlv_epi32(a, count);

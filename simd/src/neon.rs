@@ -44,6 +44,8 @@ unsafe impl Simd for Neon {
     }
 
     accesses! { self:
+        load_blocks(from: *const u8, offsets: *const u32) -> int32x4_t =
+            vreinterpretq_s32_u8(vld1q_u8(from.add(*offsets as usize)));
         load_i8(from: *const i8) -> int32x4_t =
             vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(from.cast::<u32>().read_unaligned().into()))));
         load_u8(from: *const u8) -> int32x4_t = {
@@ -98,6 +100,10 @@ unsafe impl Simd for Neon {
         eq_i32(a, b) = vceqq_s32(a, b);
         lt_i32(a, b) = vcltq_s32(a, b);
         high_product_i32(a, b) = vqrdmulhq_s32(a, b);
+        dot_i16(a, b) = vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+        zip_low(a, b) = vzip1q_s32(a, b);
+        zip_high(a, b) = vzip2q_s32(a, b);
+        shuffle_bytes(a, indices) = vqtbl1q_u8(a, indices);
         shl_i32(a, count) = vshlq_s32(a, count);
         shr_i32(a, count) = vshlq_s32(a, vnegq_s32(count));
         shr_u32(a, count) = vshlq_u32(a, vnegq_s32(count));

@@ -93,6 +93,46 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
         self.build(|_| word)
     }
 
+    /// The first halves of `a` and `b`, a lane of each in turn.
+    #[inline(always)]
+    fn zip_low(self, a: Self::Register, b: Self::Register) -> Self::Register {
+        let both = [Self::lanes(a), Self::lanes(b)];
+        self.build(|n| both[n % 2].as_ref()[n / 2])
+    }
+
+    /// The second halves of `a` and `b`, a lane of each in turn.
+    #[inline(always)]
+    fn zip_high(self, a: Self::Register, b: Self::Register) -> Self::Register {
+        let both = [Self::lanes(a), Self::lanes(b)];
+        self.build(|n| both[n % 2].as_ref()[(Self::LANES + n) / 2])
+    }
+
+    /// In each block of 16 bytes, the bytes of `a` that `indices` name. An index is under 16, or 128 for zero.
+    #[inline(always)]
+    fn shuffle_bytes(self, a: Self::Register, indices: Self::Register) -> Self::Register {
+        let (a, indices) = (Self::lanes(a), Self::lanes(indices));
+        self.build(|n| {
+            let byte =
+                |at: u8| a.as_ref()[n / 4 * 4 + usize::from(at / 4 % 4)].to_ne_bytes()[usize::from(at % 4)];
+            u32::from_ne_bytes(
+                indices.as_ref()[n].to_ne_bytes().map(|at| if at < 128 { byte(at) } else { 0 }),
+            )
+        })
+    }
+
+    /// Each block of 16 bytes from its own offset.
+    ///
+    /// # Safety
+    ///
+    /// `offsets` has one for each four lanes, and `from` has 16 bytes at each.
+    #[inline(always)]
+    unsafe fn load_blocks(self, from: *const u8, offsets: *const u32) -> Self::Register {
+        // SAFETY: the caller's promise.
+        self.build(|n| unsafe {
+            from.add(*offsets.add(n / 4) as usize).cast::<u32>().add(n % 4).read_unaligned()
+        })
+    }
+
     /// The first `count` lanes from memory, and zeros after them.
     ///
     /// # Safety
@@ -230,6 +270,8 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
         lt_i32(a: i32, b: i32) = a < b;
         /// `a × b / 2^31`, with halves rounded up. They must not both be `i32::MIN`.
         high_product_i32(a: i32, b: i32) = ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31) as i32;
+        /// The products of the lanes' signed halves, summed and wrapping.
+        dot_i16(a: i32, b: i32) = ((a >> 16) * (b >> 16)).wrapping_add((a << 16 >> 16) * (b << 16 >> 16));
         /// `a << count`, for a count from 0 to 31.
         shl_i32(a: i32, count: u32) = a.wrapping_shl(count);
         /// `a >> count`, for a count from 0 to 31.

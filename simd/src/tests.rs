@@ -27,6 +27,11 @@ fn counts() -> Words {
     core::array::from_fn(|_| fastrand::u32(..32))
 }
 
+fn byte_indices() -> Words {
+    core::array::from_fn(|_| fastrand::u32(..) & 0x0f0f_0f0f)
+        .map(|word| if fastrand::bool() { word } else { word << 8 | 128 })
+}
+
 fn masks() -> Words {
     core::array::from_fn(|_| fastrand::u32(..2).wrapping_neg())
 }
@@ -63,6 +68,7 @@ agree! {
     high_product_i32(a = integers, b = integers);
     shl_i32(a = integers, b = counts); shr_i32(a = integers, b = counts); shr_u32(a = integers, b = counts);
     and(a = integers, b = integers); or(a = integers, b = integers); xor(a = integers, b = integers);
+    dot_i16(a = integers, b = integers); shuffle_bytes(a = integers, b = byte_indices);
     select(mask = masks, a = integers, b = integers);
 }
 
@@ -79,6 +85,22 @@ fn a_part_of_a_register_leaves_the_rest_alone() {
             assert_eq!(stored, padded(0));
         }
         assert_eq!(I32::load(simd, &numbers).reduce(i32::wrapping_add), numbers.iter().sum());
+    }
+    Level::all().into_iter().for_each(|level| dispatch!(level, simd => check(simd)));
+}
+
+#[test]
+fn halves_are_zipped_and_blocks_come_from_their_own_offsets() {
+    fn check<S: Simd>(simd: S) {
+        let [even, odd] = [0, 1].map(|first| simd.build(|n| (2 * n + first) as u32));
+        let (bytes, offsets): (Vec<u8>, _) = ((0..64).collect(), [7, 48, 0, 21]);
+        // SAFETY: there are 16 bytes at each offset.
+        let blocks = unsafe { simd.load_blocks(bytes.as_ptr(), offsets.as_ptr()) };
+        for n in 0..S::LANES {
+            let got = [simd.zip_low(even, odd), simd.zip_high(even, odd), blocks];
+            let first_byte = offsets[n / 4] as usize + n % 4 * 4;
+            assert_eq!(got.map(|x| I32(x, simd).lane(n) as usize & 0xff), [n, S::LANES + n, first_byte]);
+        }
     }
     Level::all().into_iter().for_each(|level| dispatch!(level, simd => check(simd)));
 }
