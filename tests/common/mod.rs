@@ -3,6 +3,8 @@
 //! A backend without a driver is skipped, with a line on standard error, unless `KERNLET_REQUIRE` names it.
 #![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses a part of this")]
 
+mod turn;
+
 use kernlet::backend::GpuOptions;
 pub(crate) use kernlet::testing::skip;
 use kernlet::{BackendKind, Device, DeviceError, Error, Options};
@@ -107,13 +109,16 @@ impl Target {
         kernlet::gles::Gles::open(&gles)
     }
 
-    /// Vulkan, under the validation layer if that is installed.
+    /// Vulkan. A test's own thread, which has a name, gets the validation layer if that is installed.
     pub(crate) fn vulkan(&self, options: &Options) -> Result<kernlet::vulkan::Vulkan, DeviceError> {
         let mut vulkan = kernlet::vulkan::Options::default();
         vulkan.gpu = self.gpu(options);
         vulkan.force_vulkan_1_0 = self.name == "vulkan_1_0";
         vulkan.force_non_coherent = self.name != "vulkan";
-        vulkan.validation = true;
+        vulkan.validation = std::thread::current().name().is_some();
+        if vulkan.validation {
+            turn::take();
+        }
         kernlet::vulkan::Vulkan::open(&vulkan).or_else(|error| {
             if !error.to_string().contains("validation layer") {
                 return Err(error);

@@ -8,10 +8,11 @@ mod harness;
 pub(crate) mod layer;
 mod quirks;
 mod sweep;
+#[path = "../../../tests/common/turn.rs"]
+mod turn;
 mod work;
 
-use std::cell::OnceCell;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use harness::{driver, need_driver, scenario};
@@ -24,22 +25,12 @@ use crate::{Options, Vulkan, validation_messages};
 fn has_driver() -> bool {
     static FOUND: OnceLock<Result<()>> = OnceLock::new();
     harness::is_present("vulkan", *FOUND.get_or_init(|| crate::adapters().map(drop))) && {
+        // These tests also destroy NVIDIA's devices, which it allows only while no other thread calls it.
+        turn::take();
         // The process's instance is made here, so that no test counts it among its own objects.
         Instance::shared(&options()).unwrap();
-        take_turns_on_nvidia();
         driver::start(None);
         true
-    }
-}
-
-/// These tests count what is destroyed, devices included, which NVIDIA's driver allows only while no other thread
-/// calls it. Each test has a thread of its own, and keeps the turn until that ends.
-fn take_turns_on_nvidia() {
-    static NVIDIA: OnceLock<bool> = OnceLock::new();
-    static TURN: Mutex<()> = Mutex::new(());
-    thread_local!(static HELD: OnceCell<MutexGuard<'static, ()>> = const { OnceCell::new() });
-    if *NVIDIA.get_or_init(|| crate::adapters().unwrap()[0].driver.contains("NVIDIA")) {
-        HELD.with(|held| _ = held.get_or_init(|| TURN.lock().unwrap_or_else(PoisonError::into_inner)));
     }
 }
 
