@@ -293,6 +293,10 @@ unsafe impl<E: Engine> Backend for Software<E> {
         capabilities.fraction_bits = self.engine.format().map(|format| format.fraction_bits() as u8);
         capabilities.form = self.engine.kind();
         capabilities.software = true;
+        #[cfg(feature = "std")]
+        {
+            capabilities.native = !self.options.interpret;
+        }
         capabilities
     }
 

@@ -158,7 +158,9 @@ unsafe impl Backend for Watched {
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.0.capabilities()
+        let mut capabilities = self.0.capabilities();
+        capabilities.native = false;
+        capabilities
     }
 
     fn form<'a>(&self, package: &Package<'a>) -> Result<Form<'a>> {

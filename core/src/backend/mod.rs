@@ -70,6 +70,10 @@ pub struct Capabilities {
     pub fraction_bits: Option<u8>,
     /// Commands run inside `execute`, on the host's processor, and may use [`Space::Borrowed`].
     pub software: bool,
+    /// It is a host's software that prefers native code to bytecode, so a graph may become native steps.
+    #[cfg(feature = "std")]
+    #[doc(hidden)]
+    pub native: bool,
 }
 
 impl Capabilities {
@@ -84,6 +88,8 @@ impl Capabilities {
             granule: 4,
             fraction_bits: None,
             software: false,
+            #[cfg(feature = "std")]
+            native: false,
         }
     }
 }
