@@ -26,6 +26,7 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod dot;
+mod hints;
 mod level;
 mod math;
 #[cfg(target_arch = "aarch64")]
@@ -40,6 +41,7 @@ pub use avx2::Avx2;
 #[cfg(target_arch = "x86_64")]
 pub use avx512::Avx512;
 pub use dot::{Bytes, DotProduct, Narrowing, Register, WithDotProduct};
+pub use hints::{opaque, prefetch};
 pub use level::{Dot, Level};
 #[cfg(target_arch = "aarch64")]
 pub use neon::Neon;

@@ -70,8 +70,8 @@ fn piece(len: usize, most: usize, unit: usize) -> usize {
 impl Blocks {
     pub(super) fn new(shape: &Shape, pixels: usize, unit: usize, method: Method, copies: Copies) -> Self {
         let terms = match shape.run {
-            run if shape.terms <= TERMS => [shape.window.taps[0] as usize, run],
-            run @ ..TERMS => [piece(shape.window.taps[0] as usize, TERMS / run, 1), run],
+            run if shape.terms <= TERMS => [shape.down.taps, run],
+            run @ ..TERMS => [piece(shape.down.taps, TERMS / run, 1), run],
             run => [1, piece(run, TERMS, PANEL)],
         };
         let widest = match method {
@@ -121,7 +121,7 @@ pub(super) fn most_scratch(shape: &Shape, is_plain: bool) -> usize {
         return Scratch::bytes_for(&[if is_plain { shape.set_lens()[1].saturating_mul(4) } else { 0 }]);
     }
     let mut most = 0;
-    for pixels in [shape.pixels, shape.pixels * shape.window.batch as usize] {
+    for pixels in [shape.pixels, shape.pixels * shape.batch] {
         for (unit, method) in
             UNITS.into_iter().flat_map(|unit| [(unit, Method::Panels), (unit, Method::Stream)])
         {

@@ -4,7 +4,7 @@
 #![allow(unsafe_code, reason = "loads and stores through pointers")]
 
 use half::f16;
-use kernlet_simd::{F32, Level, MAX_LANES, Simd, dispatch};
+use kernlet_simd::{F32, Level, MAX_LANES, Simd, dispatch, prefetch};
 
 use super::layout::PANEL;
 use super::operands::{Element, Floats, Strided};
@@ -37,12 +37,37 @@ pub(super) fn panels(level: Level, from: &Strided<'_>, [sides, terms]: [usize; 2
     if !sides.is_multiple_of(PANEL) {
         to[sides / PANEL * PANEL * terms..][..PANEL * terms].fill(0.0);
     }
-    // Where the sides lie together, few rows of them are read at a time, so that the processor sees their streams.
-    let step = if from.side == 1 { 16 } else { terms };
-    for term in (0..terms).step_by(step) {
+    let whole = if from.side == 1 { sides / PANEL * PANEL } else { 0 };
+    if whole > 0 {
+        assert!(from.holds([1, whole, terms]) && to.len() >= whole * terms);
+        let (step, size, to) = (from.depth, [whole, terms], to.as_mut_ptr());
+        // SAFETY: both arrays hold the size.
+        unsafe {
+            match from.elements {
+                Floats::F32(from) => dispatch!(level, simd => panels_with(simd, from.as_ptr(), step, size, to)),
+                Floats::F16(from) => dispatch!(level, simd => panels_with(simd, from.as_ptr(), step, size, to)),
+            }
+        }
+    }
+    for side in (whole..sides).step_by(PANEL) {
+        columns(level, &from.from(0, side, 0), [PANEL.min(sides - side), terms], &mut to[side * terms..], PANEL);
+    }
+}
+
+/// For whole panels of sides that lie together.
+#[inline(always)]
+unsafe fn panels_with<S: Simd, E: Element>(simd: S, from: *const E, step: usize, [sides, terms]: [usize; 2], to: *mut f32) {
+    for term in 0..terms {
         for side in (0..sides).step_by(PANEL) {
-            let size = [PANEL.min(sides - side), step.min(terms - term)];
-            columns(level, &from.from(0, side, term), size, &mut to[side * terms + term * PANEL..], PANEL);
+            // SAFETY: every index is within the size, which the caller has checked.
+            unsafe {
+                let (from, to) = (from.add(term * step + side), to.add(side * terms + term * PANEL));
+                // A block's rows are too short for the processor to see them as streams.
+                prefetch(from.wrapping_add(step.wrapping_mul(8)));
+                for lane in (0..PANEL).step_by(S::LANES) {
+                    E::read(simd, from.add(lane)).write(to.add(lane));
+                }
+            }
         }
     }
 }

@@ -2,10 +2,11 @@
 #![allow(unsafe_code, reason = "hands checked rows to the tiles")]
 
 use super::epilogue::Sums;
+use super::layout::Shape;
 use super::operands::{Floats, Results, Weights};
-use super::sliding::{self, Row};
-use super::{Job, sliding::PIXELS};
-use crate::{Window, Worker};
+use super::sliding::{self, PIXELS, Row};
+use super::Job;
+use crate::Worker;
 
 /// The most pixels in a part, so that threads can share one long row.
 const PIECE: usize = 32 * PIXELS;
@@ -13,21 +14,18 @@ const PIECE: usize = 32 * PIXELS;
 pub(super) fn run(job: &Job<'_>, worker: &mut Worker<'_>) -> Option<()> {
     let Job { shape, weights, .. } = job;
     let (Floats::F32(x), Results::F32(y)) = (job.x.elements, &job.y) else { return None };
-    let Window { batch, input, result, taps, stride, dilation, padding, channels, results, .. } =
-        shape.window;
-    let [[height, width], [down, across], taps, stride, dilation, padding, [channels, results]] =
-        [input, result, taps, stride, dilation, padding, [channels, results]]
-            .map(|pair| pair.map(|n| n as usize));
+    let Shape { batch, down, across, .. } = shape;
+    let (channels, results) = (shape.channels(), shape.all_results());
     let (level, [pitch, len]) = (worker.level, shape.set_lens());
     let copy: &mut [f32] =
         worker.scratch.take(if matches!(weights, Weights::Packed(_)) { 0 } else { len })?;
     let mut copied = None;
     let (fused, rest) = job.epilogue.split(true);
-    let pieces = across.div_ceil(PIECE);
-    let cost = (across.min(PIECE) * results.div_ceil(level.lanes())).saturating_mul(2 * shape.terms);
-    while let Some(parts) = worker.parts.next(batch as usize * down * pieces, cost) {
+    let pieces = across.result.div_ceil(PIECE);
+    let cost = (across.result.min(PIECE) * results.div_ceil(level.lanes())).saturating_mul(2 * shape.terms);
+    while let Some(parts) = worker.parts.next(batch * down.result * pieces, cost) {
         let (line, mut piece) = (parts.start / pieces, parts.start % pieces);
-        let (mut picture, mut row) = (line / down, line % down);
+        let (mut picture, mut row) = (line / down.result, line % down.result);
         for _ in parts {
             let packed = match weights {
                 Weights::Packed(packed) => packed,
@@ -38,27 +36,23 @@ pub(super) fn run(job: &Job<'_>, worker: &mut Worker<'_>) -> Option<()> {
                     &*copy
                 }
             };
-            // A row in the padding before the picture wraps round to a large number.
-            let at = |tap: usize| (row * stride[0] + tap * dilation[0]).wrapping_sub(padding[0]);
-            let first = (0..taps[0]).find(|&tap| at(tap) < height).unwrap_or(taps[0]);
-            let rows = (first..taps[0]).take_while(|&tap| at(tap) < height).count();
+            let at = |tap: usize| down.position(row, tap);
+            let first = (0..down.taps).find(|&tap| at(tap) < down.input).unwrap_or(down.taps);
+            let rows = (first..down.taps).take_while(|&tap| at(tap) < down.input).count();
             let (column, top) = (piece * PIECE, if rows == 0 { 0 } else { at(first) });
-            let pixel = (picture * down + row) * across + column;
+            let pixel = (picture * down.result + row) * across.result + column;
             let to = y.as_ptr().cast::<f32>().wrapping_add(pixel * results);
-            let sums = Sums { first: to, pitch: results, pixels: PIECE.min(across - column), results };
+            let sums = Sums { first: to, pitch: results, pixels: PIECE.min(across.result - column), results };
             let part = Row {
-                x: x[(picture * height + top) * width * channels..].as_ptr(),
+                x: x[(picture * down.input + top) * across.input * channels..].as_ptr(),
                 rows,
-                step: dilation[0].wrapping_mul(width * channels),
-                width,
+                step: down.dilation.wrapping_mul(across.input * channels),
+                across: *across,
                 channels,
                 multiplier: shape.results,
-                left: (column * stride[1]).cast_signed() - padding[1].cast_signed(),
-                taps: taps[1],
-                stride: stride[1],
-                dilation: dilation[1],
+                left: across.position(column, 0).cast_signed(),
                 bias: packed.as_ptr(),
-                filters: packed[pitch * (1 + first * taps[1])..].as_ptr(),
+                filters: packed[pitch * (1 + first * across.taps)..].as_ptr(),
                 pitch,
                 sums,
                 fused: fused.from(pixel, 0),
@@ -71,7 +65,7 @@ pub(super) fn run(job: &Job<'_>, worker: &mut Worker<'_>) -> Option<()> {
             piece += 1;
             if piece == pieces {
                 (piece, picture, row) =
-                    if row + 1 == down { (0, picture + 1, 0) } else { (0, picture, row + 1) };
+                    if row + 1 == down.result { (0, picture + 1, 0) } else { (0, picture, row + 1) };
             }
         }
     }

@@ -5,7 +5,7 @@ use core::ptr;
 
 use kernlet_simd::{F32, Level, Simd, dispatch};
 
-use super::operands::Element;
+use super::operands::{Element, Rows};
 use super::stage::{Operand, Operation, Stage};
 
 /// Stages whose operands are large enough.
@@ -256,13 +256,14 @@ impl Fused {
             if self.addend.channels > channel {
                 unroll!(v in VECTORS => {
                     let View { first, pitch, channels } = self.addend.from(pixel, channel + v * S::LANES);
+                    let mut from = Rows::new(first, pitch);
                     if channels >= S::LANES {
                         unroll!(r in ROWS => if r < rows {
-                            tile[r][v] = tile[r][v] + F32::read(simd, first.add(r * pitch));
+                            tile[r][v] = tile[r][v] + F32::read(simd, from.next(r));
                         });
                     } else if channels > 0 {
                         unroll!(r in ROWS => if r < rows {
-                            tile[r][v] = tile[r][v] + f32::read_first(simd, first.add(r * pitch), channels);
+                            tile[r][v] = tile[r][v] + f32::read_first(simd, from.next(r), channels);
                         });
                     }
                 });
@@ -284,20 +285,22 @@ impl Fused {
             if self.hard_swish {
                 each!(x => hard_swish(*x));
             }
-            let (first, pitch) = (sums.first.add(pixel * sums.pitch + channel), sums.pitch);
+            let mut to = Rows::new(sums.first.add(pixel * sums.pitch + channel), sums.pitch);
             if last == S::LANES {
                 unroll!(r in ROWS => if r < rows {
+                    let to = to.next(r).cast_mut();
                     for (v, x) in tile[r].iter().enumerate() {
-                        x.write(first.add(r * pitch + v * S::LANES));
+                        x.write(to.add(v * S::LANES));
                     }
                 });
             } else {
                 unroll!(r in ROWS => if r < rows {
-                    for (v, x) in tile[r][..VECTORS - 1].iter().enumerate() {
-                        x.write(first.add(r * pitch + v * S::LANES));
+                    let to = to.next(r).cast_mut();
+                    for v in 0..VECTORS - 1 {
+                        tile[r][v].write(to.add(v * S::LANES));
                     }
-                    let to = first.add(r * pitch + (VECTORS - 1) * S::LANES);
-                    simd.store_first(to.cast(), last % S::LANES, tile[r][VECTORS - 1].0);
+                    let end = to.add((VECTORS - 1) * S::LANES);
+                    simd.store_first(end.cast(), last % S::LANES, tile[r][VECTORS - 1].0);
                 });
             }
         }

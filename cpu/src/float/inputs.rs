@@ -6,10 +6,10 @@ use core::ops::Range;
 use core::ptr;
 
 use bytemuck::{Pod, Zeroable};
+use kernlet_simd::opaque;
 
 use super::blocks::Terms;
-use super::layout::Shape;
-use crate::Window;
+use super::layout::{Axis, Shape};
 
 /// Where a pixel's terms are.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -52,8 +52,10 @@ impl Inputs {
         // SAFETY: the caller's promise.
         unsafe {
             if self.cursors.is_null() {
+                let mut next = self.first.add(pixel * self.pitch);
                 for (row, start) in starts.iter_mut().enumerate() {
-                    *start = start.add(held(pixel + row, last) * self.pitch);
+                    *start = opaque(next);
+                    next = start.wrapping_add(if last.is_none_or(|last| pixel + row < last) { self.pitch } else { 0 });
                 }
             } else {
                 for (row, start) in starts.iter_mut().enumerate() {
@@ -86,51 +88,46 @@ impl Inputs {
         terms: &Terms,
         (cursors, spare, pitch): (&mut [Cursor], &mut [f32], usize),
     ) -> Self {
-        let Window { input, result, taps, stride, dilation, padding, channels, groups, .. } = shape.window;
-        // No position overflows an `i32`. One in the padding before the picture wraps round to a large number.
-        let [[height, width], [down, across], taps, stride, dilation, padding] =
-            [input, result, taps, stride, dilation, padding].map(|pair| pair.map(|n| n as usize));
-        let (channels, run) = (channels as usize, terms.run.len());
-        let lie_together = taps[1] == 1 || (dilation[1] == 1 && groups == 1);
-        let reach = [(terms.rows.len() - 1) * dilation[0], (taps[1] - 1) * dilation[1]];
-        let step = dilation[0].wrapping_mul(width * channels);
-        let (line, mut column) = (pixels.start / across, pixels.start % across);
-        let (mut picture, mut row) = (line / down, line % down);
+        let Shape { down, across, .. } = shape;
+        let (channels, run, rows) = (shape.channels(), terms.run.len(), terms.rows.len());
+        let lie_together = across.taps == 1 || (across.dilation == 1 && shape.groups == 1);
+        // Windows that start before these positions end within the picture.
+        let low = if lie_together { down.input.saturating_sub((rows - 1) * down.dilation) } else { 0 };
+        let right = across.input.saturating_sub((across.taps - 1) * across.dilation);
+        let inner = across.padding.div_ceil(across.stride)..(right + across.padding).div_ceil(across.stride);
+        let (line, origin) = (across.input * channels, x.as_ptr().expose_provenance());
+        let (step, hop) = (down.dilation.wrapping_mul(line), across.stride.wrapping_mul(channels).wrapping_mul(4));
+        let (mut row, mut column) = (pixels.start / across.result, pixels.start % across.result);
+        let mut picture = row / down.result;
+        row %= down.result;
         let (mut left_over, mut spare) = (&mut cursors[..pixels.len()], spare);
-        let origin = x.as_ptr().expose_provenance();
         while !left_over.is_empty() {
-            let count = left_over.len().min(across - column);
-            let top = (row * stride[0] + terms.rows.start * dilation[0]).wrapping_sub(padding[0]);
-            let is_inside = lie_together && top < height.saturating_sub(reach[0]);
-            let inner = if is_inside { width.saturating_sub(reach[1]) } else { 0 };
-            let start =
-                if is_inside { (picture * height + top) * width * channels + terms.run.start } else { 0 };
-            let mut left = (column * stride[1]).wrapping_sub(padding[1]);
-            for cursor in left_over.split_off_mut(..count).unwrap_or_default() {
-                *cursor = if left < inner {
-                    Cursor { first: origin + 4 * (start + left * channels), step }
-                } else {
-                    let to = spare.split_off_mut(..pitch).expect("each pixel has room");
-                    for (n, to) in to.chunks_exact_mut(run).take(terms.rows.len()).enumerate() {
-                        match top.wrapping_add(n * dilation[0]) {
-                            y if y >= height => to.fill(0.0),
-                            y => gather(
-                                shape,
-                                &x[(picture * height + y) * width * channels..],
-                                left,
-                                terms,
-                                to,
-                            ),
-                        }
+            let (top, left) = (down.position(row, terms.rows.start), across.position(column, 0));
+            let is_inside = top < low && inner.contains(&column);
+            let count = if is_inside { left_over.len().min(inner.end.min(across.result) - column) } else { 1 };
+            let cursors = left_over.split_off_mut(..count).unwrap_or_default();
+            if is_inside {
+                let mut first = origin + 4 * ((picture * down.input + top) * line + left * channels + terms.run.start);
+                for cursor in cursors {
+                    (*cursor, first) = (Cursor { first, step }, first.wrapping_add(hop));
+                }
+            } else {
+                let to = spare.split_off_mut(..pitch).expect("each pixel has room");
+                for n in 0..rows {
+                    let to = &mut to[n * run..][..run];
+                    match top.wrapping_add(n * down.dilation) {
+                        y if y >= down.input => to.fill(0.0),
+                        y => gather(shape, &x[(picture * down.input + y) * line..], left, terms, to),
                     }
-                    Cursor { first: to.as_ptr().expose_provenance(), step: run }
-                };
-                left = left.wrapping_add(stride[1]);
+                }
+                cursors[0] = Cursor { first: to.as_ptr().expose_provenance(), step: run };
             }
-            column = 0;
-            (picture, row) = if row + 1 == down { (picture + 1, 0) } else { (picture, row + 1) };
+            column += count;
+            if column == across.result {
+                (picture, row, column) = if row + 1 == down.result { (picture + 1, 0, 0) } else { (picture, row + 1, 0) };
+            }
         }
-        Self { cursors: cursors.as_ptr(), first: ptr::null(), pitch: 0, runs: terms.rows.len(), run }
+        Self { cursors: cursors.as_ptr(), first: ptr::null(), pitch: 0, runs: rows, run }
     }
 }
 
@@ -141,8 +138,8 @@ fn held(pixel: usize, last: Option<usize>) -> usize {
 
 /// Copies one run of a window that starts at column `left` of `row`.
 fn gather(shape: &Shape, row: &[f32], left: usize, terms: &Terms, mut to: &mut [f32]) {
-    let Window { input, taps, dilation, channels, groups, .. } = shape.window;
-    let [width, taps, dilation, channels] = [input[1], taps[1], dilation[1], channels].map(|n| n as usize);
+    let Axis { input: width, taps, dilation, .. } = shape.across;
+    let (channels, groups) = (shape.channels(), shape.groups);
     let (mut tap, mut skipped) = match terms.run.start {
         0 => (0, 0),
         start => (start / shape.depth, start % shape.depth),

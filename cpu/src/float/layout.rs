@@ -20,9 +20,48 @@ pub(super) enum Layout {
     Depthwise,
 }
 
+/// A window along the rows or along the columns. No position overflows an `i32`.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    pub(super) input: usize,
+    pub(super) result: usize,
+    pub(super) taps: usize,
+    pub(super) stride: usize,
+    pub(super) dilation: usize,
+    pub(super) padding: usize,
+}
+
+impl Axis {
+    #[inline]
+    fn of(window: &Window, axis: usize) -> Self {
+        Self {
+            input: window.input[axis] as usize,
+            result: window.result[axis] as usize,
+            taps: window.taps[axis] as usize,
+            stride: window.stride[axis] as usize,
+            dilation: window.dilation[axis] as usize,
+            padding: window.padding[axis] as usize,
+        }
+    }
+
+    /// Where a tap of a window falls. A position in the padding before the picture wraps round to a large number.
+    #[inline]
+    pub(super) fn position(&self, window: usize, tap: usize) -> usize {
+        (window * self.stride + tap * self.dilation).wrapping_sub(self.padding)
+    }
+
+    #[inline]
+    fn is_pointwise(&self) -> bool {
+        (self.taps, self.stride, self.padding, self.result) == (1, 1, 0, self.input)
+    }
+}
+
 /// A window whose sizes are sound.
 pub(super) struct Shape {
-    pub(super) window: Window,
+    pub(super) batch: usize,
+    pub(super) down: Axis,
+    pub(super) across: Axis,
+    pub(super) groups: usize,
     /// The pixels of one picture of the result.
     pub(super) pixels: usize,
     /// The input's channels in a group.
@@ -41,31 +80,41 @@ pub(super) struct Shape {
 impl Shape {
     pub(super) fn of(window: &Window) -> Option<Self> {
         window.lens()?;
-        let mut window = *window;
-        let Window { input, result, taps, stride, dilation, padding, .. } = &mut window;
+        let (mut down, mut across) = (Axis::of(window, 0), Axis::of(window, 1));
         // One column lies in memory as one row does, and the tiles go along rows.
-        if [input[1], result[1], taps[1], padding[1]] == [1, 1, 1, 0] {
-            [input, result, taps, stride, dilation, padding].into_iter().for_each(|pair| pair.reverse());
+        if (across.input, across.result, across.taps, across.padding) == (1, 1, 1, 0) {
+            (down, across) = (Axis { stride: 1, ..across }, down);
         }
-        let Window { input, result, taps, stride, padding, groups, .. } = window;
-        let [depth, results] = [window.channels, window.results].map(|all| (all / groups) as usize);
-        let run = taps[1] as usize * depth;
-        let terms = taps[0] as usize * run;
+        let (batch, groups) = (window.batch as usize, window.groups as usize);
+        let (depth, results) = (window.channels as usize / groups, window.results as usize / groups);
+        let run = across.taps * depth;
+        let terms = down.taps * run;
         let layout = match results {
             ..PANEL if depth == 1 && groups > 1 => Layout::Depthwise,
             ..8 if run >= 8 && terms >= 8 * results => Layout::Rows,
             _ => Layout::Panels,
         };
-        let is_pointwise = [taps, stride, padding, result] == [[1; 2], [1; 2], [0; 2], input];
-        let pixels = result[0] as usize * result[1] as usize;
-        Some(Self { window, pixels, depth, results, run, terms, is_pointwise, layout })
+        let (pixels, is_pointwise) = (down.result * across.result, down.is_pointwise() && across.is_pointwise());
+        Some(Self { batch, down, across, groups, pixels, depth, results, run, terms, is_pointwise, layout })
+    }
+
+    /// The channels of the input.
+    #[inline]
+    pub(super) fn channels(&self) -> usize {
+        self.groups * self.depth
+    }
+
+    /// Those of the result.
+    #[inline]
+    pub(super) fn all_results(&self) -> usize {
+        self.groups * self.results
     }
 
     /// How many sets of a bias and filters are packed, and the results of each.
     fn sets(&self) -> [usize; 2] {
         match self.layout {
-            Layout::Depthwise => [1, self.window.results as usize],
-            Layout::Panels | Layout::Rows => [self.window.groups as usize, self.results],
+            Layout::Depthwise => [1, self.all_results()],
+            Layout::Panels | Layout::Rows => [self.groups, self.results],
         }
     }
 
@@ -85,11 +134,11 @@ impl Shape {
 
     /// Whether there are enough weights.
     pub(super) fn check(&self, weights: &Weights<'_>) -> Option<()> {
-        let results = self.window.results as usize;
+        let results = self.all_results();
         let fit = match weights {
             Weights::Packed(packed) => packed.len() >= self.packed_len()?,
             Weights::Plain { filters, bias } => {
-                filters.holds([self.window.batch as usize, results, self.terms])
+                filters.holds([self.batch, results, self.terms])
                     && bias.is_none_or(|bias| bias.len() >= results)
             }
         };

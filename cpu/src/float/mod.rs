@@ -23,6 +23,8 @@ mod epilogue;
 mod inputs;
 mod layout;
 mod operands;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
 mod panels;
 mod product;
 mod sliding;
@@ -120,13 +122,12 @@ impl Convolution {
         worker: &mut Worker<'_>,
     ) -> Option<()> {
         let shape = Shape::of(&self.window)?;
-        let Window { batch, input, channels, results, groups, .. } = shape.window;
-        let [batch, channels, results] = [batch, channels, results].map(|n| n as usize);
-        let (rows, pixels) = (input[0] as usize * input[1] as usize, batch * shape.pixels);
+        let (batch, channels, results) = (shape.batch, shape.channels(), shape.all_results());
+        let (rows, pixels) = (shape.down.input * shape.across.input, batch * shape.pixels);
         shape.check(&weights)?;
         let is_dense = matches!((x.elements, &y), (Floats::F32(_), Results::F32(_)))
             && [x.matrix, x.side, x.depth] == [rows * channels, channels, 1];
-        let is_matrix = shape.is_pointwise && groups == 1;
+        let is_matrix = shape.is_pointwise && shape.groups == 1;
         let fits = x.holds([batch, rows, channels]) && y.len() >= pixels * results;
         (fits && (is_dense || is_matrix)).then_some(())?;
         let epilogue = Epilogue::new(self.stages(), operands, pixels, results)?;

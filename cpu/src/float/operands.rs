@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "loads through pointers")]
 
 use half::f16;
-use kernlet_simd::{F32, MAX_LANES, Simd};
+use kernlet_simd::{F32, MAX_LANES, Simd, opaque};
 
 use crate::Output;
 
@@ -90,6 +90,28 @@ impl Results<'_> {
             Self::F32(elements) => elements.as_ptr().len(),
             Self::F16(elements) => elements.as_ptr().len(),
         }
+    }
+}
+
+/// The addresses of a tile's rows, in turn, from few registers.
+pub(super) struct Rows {
+    base: *const f32,
+    pitch: usize,
+}
+
+impl Rows {
+    #[inline(always)]
+    pub(super) fn new(first: *const f32, pitch: usize) -> Self {
+        Self { base: opaque(first), pitch }
+    }
+
+    /// `row` is a constant that counts from 0.
+    #[inline(always)]
+    pub(super) fn next(&mut self, row: usize) -> *const f32 {
+        if row > 0 && row.is_multiple_of(4) {
+            self.base = opaque(self.base.wrapping_add(self.pitch.wrapping_mul(4)));
+        }
+        self.base.wrapping_add(self.pitch.wrapping_mul(row % 4))
     }
 }
 

@@ -9,19 +9,21 @@ use super::blocks::UNITS;
 use super::epilogue::Fused;
 use super::layout::PANEL;
 use super::operands::Floats;
+#[cfg(target_arch = "x86_64")]
+use super::pairs;
 use super::product::Block;
 
 /// The fewest pixels that make whole tiles of every width.
 pub(super) const UNIT: usize = UNITS[cfg!(target_arch = "aarch64") as usize];
 
 /// The results of a block that one column of tiles makes.
-struct Column<'a> {
-    block: &'a Block<'a>,
-    fused: &'a Fused,
-    filters: *const f32,
-    channel: usize,
+pub(super) struct Column<'a> {
+    pub(super) block: &'a Block<'a>,
+    pub(super) fused: &'a Fused,
+    pub(super) filters: *const f32,
+    pub(super) channel: usize,
     /// How many lanes of its last vector are results.
-    last: usize,
+    pub(super) last: usize,
 }
 
 /// # Safety
@@ -33,13 +35,24 @@ pub(super) unsafe fn run(level: Level, block: &Block<'_>, fused: &Fused) {
     while channel < block.sums.results {
         let left = block.sums.results - channel;
         let filters = filters[channel / PANEL * block.pitch + channel % PANEL..].as_ptr();
-        // Takes the first width whose pattern has the vectors that are left, and its heights from the tallest down.
+        #[allow(unused_mut, reason = "only AVX-512 has pairs")]
+        let mut done = 0;
+        #[cfg(target_arch = "x86_64")]
+        if let (Level::Avx512(simd, _), 1..=8 | 17..=24) = (level, left)
+            && pixels >= pairs::ROWS
+            && block.inputs.run >= 8
+        {
+            let column = Column { block, fused, filters, channel, last: left % PANEL };
+            // SAFETY: the caller's promise, and these are the block's last results.
+            done = unsafe { pairs::run(simd, &column, left) };
+        }
+        // Takes the first width whose pattern has the results that are left, and its heights from the tallest down.
         macro_rules! tiles {
             ($simd:ident: $($left:pat => $vectors:literal by $($rows:literal)+;)+) => {
-                match left.div_ceil(lanes) {$(
+                match left {$(
                     $left => {
                         let last = lanes.min(left - ($vectors - 1) * lanes);
-                        let (column, mut pixel) = (Column { block, fused, filters, channel, last }, 0);
+                        let (column, mut pixel) = (Column { block, fused, filters, channel, last }, done);
                         $(if pixels - pixel >= $rows {
                             let end = pixel + (pixels - pixel) / $rows * $rows;
                             // SAFETY: the caller's promise, and these pixels and results are the block's.
@@ -56,16 +69,21 @@ pub(super) unsafe fn run(level: Level, block: &Block<'_>, fused: &Fused) {
         channel += lanes
             * match level {
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx512(simd, _) => {
-                    tiles!(simd: 1 => 1 by 8 4 2 1; 2 | 4 => 2 by 8 4 2 1; _ => 3 by 8 4 2 1;)
-                }
+                Level::Avx512(simd, _) => tiles!(simd:
+                    1..=16 => 1 by 8 4 2 1;
+                    17..=40 | 49..=64 | 81..=88 => 2 by 8 4 2 1;
+                    _ => 3 by 8 4 2 1;
+                ),
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx2(simd, _) => tiles!(simd: 1 => 1 by 8 4 1; 3 => 3 by 4 2 1; _ => 2 by 6 4 2 1;),
+                Level::Avx2(simd, _) => tiles!(simd: 1..=8 => 1 by 8 4 2 1; _ => 2 by 6 4 2 1;),
                 #[cfg(target_arch = "aarch64")]
-                Level::Neon(simd, _) => {
-                    tiles!(simd: 1 => 1 by 8 4 1; 2 => 2 by 8 4 1; 3 => 3 by 5 2 1; _ => 4 by 5 4 2 1;)
-                }
-                Level::Portable(simd) => tiles!(simd: 1 => 1 by 4 1; _ => 2 by 4 1;),
+                Level::Neon(simd, _) => tiles!(simd:
+                    1..=4 => 1 by 8 4 1;
+                    5..=8 => 2 by 8 4 1;
+                    9..=12 => 3 by 5 2 1;
+                    _ => 4 by 5 4 2 1;
+                ),
+                Level::Portable(simd) => tiles!(simd: 1..=4 => 1 by 4 1; _ => 2 by 4 1;),
             };
     }
 }

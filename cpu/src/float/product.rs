@@ -14,8 +14,8 @@ use super::{Job, copy, dots, panels, stream};
 use crate::Worker;
 
 /// Up to this many pixels, reading plain filters in place beats packing them.
-const FEW_FOR_DOTS: usize = 16;
-const FEW_FOR_STREAM: usize = 8;
+const FEW_FOR_DOTS: usize = 12;
+const FEW_FOR_STREAM: usize = 32;
 
 /// Some terms of the sums of some pixels and results.
 ///
@@ -58,7 +58,7 @@ struct Thread<'a> {
 
 pub(super) fn run(job: &Job<'_>, worker: &mut Worker<'_>) -> Option<()> {
     let Job { shape, x, weights, y, .. } = job;
-    let [batch, groups] = [shape.window.batch, shape.window.groups].map(|n| n as usize);
+    let (batch, groups) = (shape.batch, shape.groups);
     let shares_filters = !matches!(weights, Weights::Plain { filters, .. } if filters.matrix != 0);
     let are_joined =
         shares_filters && (!shape.is_pointwise || x.side.checked_mul(shape.pixels) == Some(x.matrix));
@@ -128,7 +128,7 @@ impl Thread<'_> {
     /// These bands of these results are the thread's own.
     unsafe fn make(&mut self, instance: Instance, bands: Range<usize>, results: Range<usize>) -> Option<()> {
         let Job { shape, weights, y, .. } = self.job;
-        let (rows, all) = (shape.window.taps[0] as usize, shape.window.results as usize);
+        let (rows, all) = (shape.down.taps, shape.all_results());
         let channel = instance.group * shape.results + results.start;
         let mut terms = Terms { rows: 0..self.blocks.terms[0], run: 0..self.blocks.terms[1] };
         loop {

@@ -1,10 +1,11 @@
 //! The tiles of depthwise convolutions: one vector of channels, for pixels along a row.
 #![allow(unsafe_code, reason = "loads and stores through pointers")]
 
-use kernlet_simd::{F32, I32, Level, Simd, dispatch, enabled};
+use kernlet_simd::{F32, I32, Level, Simd, dispatch, enabled, opaque};
 
 use super::epilogue::{Fused, Sums};
-use super::operands::Element;
+use super::layout::Axis;
+use super::operands::{Element, Rows};
 
 /// The pixels of a tile.
 pub(super) const PIXELS: usize = 8;
@@ -16,16 +17,12 @@ pub(super) struct Row {
     pub(super) rows: usize,
     /// The step from one of them to the next.
     pub(super) step: usize,
-    pub(super) width: usize,
+    pub(super) across: Axis,
     pub(super) channels: usize,
     /// The results for each channel, which are fewer than 16.
     pub(super) multiplier: usize,
     /// The column at which the first window starts.
     pub(super) left: isize,
-    /// These three are along the row.
-    pub(super) taps: usize,
-    pub(super) stride: usize,
-    pub(super) dilation: usize,
     pub(super) bias: *const f32,
     /// The weights of the first of the rows.
     pub(super) filters: *const f32,
@@ -58,14 +55,15 @@ pub(super) unsafe fn run(level: Level, row: &Row) {
 }
 
 unsafe fn choose<S: Simd>(simd: S, row: &Row) {
-    let slides = row.dilation == 1 && -row.left <= (row.taps / 2).cast_signed();
+    let slides = row.across.dilation == 1 && -row.left <= (row.across.taps / 2).cast_signed();
     // SAFETY: the caller's promise.
     unsafe {
-        match (row.taps, row.stride) {
+        match (row.across.taps, row.across.stride) {
             (3, 1) if slides => enabled!(simd, sliding_tiles::<S, 3, 1, 10>(simd, row)),
             (3, 2) if slides => enabled!(simd, sliding_tiles::<S, 3, 2, 17>(simd, row)),
             (5, 1) if slides => enabled!(simd, sliding_tiles::<S, 5, 1, 12>(simd, row)),
             (5, 2) if slides => enabled!(simd, sliding_tiles::<S, 5, 2, 19>(simd, row)),
+            (7, 1) if slides => enabled!(simd, sliding_tiles::<S, 7, 1, 14>(simd, row)),
             _ => enabled!(simd, tap_tiles::<S, false>(simd, row)),
         }
     }
@@ -83,7 +81,7 @@ unsafe fn sliding_tiles<S: Simd, const TAPS: usize, const STRIDE: usize, const C
     for pixel in (0..row.sums.pixels).step_by(PIXELS) {
         let (left, pixels) = (row.left + (pixel * STRIDE).cast_signed(), PIXELS.min(row.sums.pixels - pixel));
         let first = (-left).max(0).cast_unsigned();
-        let end = (row.width.cast_signed() - left).max(0).cast_unsigned();
+        let end = (row.across.input.cast_signed() - left).max(0).cast_unsigned();
         let corner = row.x.wrapping_offset(left.wrapping_mul(channels.cast_signed()));
         for vector in 0..channels.div_ceil(S::LANES) {
             // The last vector overlaps the one before.
@@ -95,11 +93,14 @@ unsafe fn sliding_tiles<S: Simd, const TAPS: usize, const STRIDE: usize, const C
                 macro_rules! add_rows {
                     ($column:ident if $is_inside:expr) => {
                         for _ in 0..row.rows {
-                            let mut weights = [tile[0][0]; TAPS];
-                            unroll!(tap in TAPS => weights[tap] = F32::read(simd, filters.add(tap * pitch)));
-                            unroll!($column in COLUMNS => if $is_inside {
-                                let x = F32::read(simd, x.wrapping_add($column * channels));
-                                meet::<S, TAPS, STRIDE>(&mut tile, $column, x, &weights);
+                            let (mut weights, taps) = ([tile[0][0]; TAPS], opaque(filters));
+                            unroll!(tap in TAPS => weights[tap] = F32::read(simd, taps.add(tap * pitch)));
+                            let mut columns = Rows::new(x, channels);
+                            unroll!($column in COLUMNS => {
+                                let from = columns.next($column);
+                                if $is_inside {
+                                    meet::<S, TAPS, STRIDE>(&mut tile, $column, F32::read(simd, from), &weights);
+                                }
                             });
                             (x, filters) = (x.wrapping_add(row.step), filters.wrapping_add(TAPS * pitch));
                         }
@@ -133,7 +134,9 @@ fn meet<S: Simd, const TAPS: usize, const STRIDE: usize>(
 /// For any window, a tap at a time. With `SPREAD`, also for any multiplier and for fewer channels than lanes.
 #[inline(always)]
 unsafe fn tap_tiles<S: Simd, const SPREAD: bool>(simd: S, row: &Row) {
-    let Row { channels, multiplier, width, stride, .. } = *row;
+    let Row { channels, multiplier, across: Axis { input: width, stride, taps, dilation, .. }, .. } = *row;
+    // Taps at columns before this one meet the picture for every pixel of a tile.
+    let inner = width.saturating_sub(stride.saturating_mul(PIXELS - 1));
     let (results, lanes) = (row.sums.results, I32::build(simd, |lane| lane as i32).to_f32());
     for pixel in (0..row.sums.pixels).step_by(PIXELS) {
         let pixels = PIXELS.min(row.sums.pixels - pixel);
@@ -147,24 +150,34 @@ unsafe fn tap_tiles<S: Simd, const SPREAD: bool>(simd: S, row: &Row) {
             // SAFETY: the caller's promise, and only columns within the width are read.
             unsafe {
                 let mut tile = [[F32::read(simd, row.bias.add(result))]; PIXELS];
+                let mut filters = row.filters.wrapping_add(result);
                 for n in 0..row.rows {
                     let x = row.x.add(n * row.step + channel);
-                    for tap in 0..row.taps {
-                        let weights =
-                            F32::read(simd, row.filters.add((n * row.taps + tap) * row.pitch + result));
-                        // A column before the picture wraps round to a large number.
-                        let mut column = left.wrapping_add(tap * row.dilation);
-                        unroll!(p in PIXELS => {
-                            if column < width {
-                                let from = x.add(column * channels);
-                                let x = match SPREAD {
-                                    true => F32(simd.permute(f32::read_first(simd, from, count).0, sources.0), simd),
-                                    false => F32::read(simd, from),
-                                };
-                                tile[p][0] = x.mul_add(weights, tile[p][0]);
-                            }
-                            column = column.wrapping_add(stride);
-                        });
+                    for tap in 0..taps {
+                        let (weights, column) = (F32::read(simd, filters), left.wrapping_add(tap * dilation));
+                        let first = x.wrapping_add(column.wrapping_mul(channels));
+                        let mut columns = Rows::new(first, stride.wrapping_mul(channels));
+                        macro_rules! add_tap {
+                            ($p:ident if $is_inside:expr) => {
+                                unroll!($p in PIXELS => {
+                                    let from = columns.next($p);
+                                    if $is_inside {
+                                        let x = match SPREAD {
+                                            true => F32(simd.permute(f32::read_first(simd, from, count).0, sources.0), simd),
+                                            false => F32::read(simd, from),
+                                        };
+                                        tile[$p][0] = x.mul_add(weights, tile[$p][0]);
+                                    }
+                                })
+                            };
+                        }
+                        // A column before the picture has wrapped round to a large number.
+                        if !SPREAD && column < inner {
+                            add_tap!(p if true);
+                        } else {
+                            add_tap!(p if p < pixels && column.wrapping_add(p * stride) < width);
+                        }
+                        filters = filters.wrapping_add(row.pitch);
                     }
                 }
                 let last = if SPREAD { S::LANES.min(results - result) } else { S::LANES };

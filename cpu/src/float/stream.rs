@@ -2,7 +2,7 @@
 //! the sums stay in the first cache.
 #![allow(unsafe_code, reason = "loads and stores through pointers")]
 
-use kernlet_simd::{F32, Level, Simd, dispatch};
+use kernlet_simd::{F32, Level, Simd, dispatch, prefetch};
 
 use super::operands::{Element, Floats};
 use super::panels::add;
@@ -61,6 +61,13 @@ unsafe fn sweep<S: Simd, E: Element, const TERMS: usize>(
         let filters = filters.add(term * pitch);
         while channel + 3 * S::LANES <= sums.results {
             let mut weights = [[zero; 3]; TERMS];
+            // More pixels leave the rows of a block too short for the processor to see them as streams.
+            if sums.pixels > 2 {
+                let next = filters.wrapping_add(channel).wrapping_add(pitch.wrapping_mul(TERMS));
+                unroll!(n in TERMS => for line in (0..3 * S::LANES).step_by(64 / size_of::<E>()) {
+                    prefetch(next.wrapping_add(n * pitch + line));
+                });
+            }
             unroll!(n in TERMS => for (v, weights) in weights[n].iter_mut().enumerate() {
                 *weights = E::read(simd, filters.add(n * pitch + channel + v * S::LANES));
             });
