@@ -5,6 +5,7 @@
 
 pub mod float;
 pub mod integer;
+pub mod map;
 mod window;
 mod worker;
 

@@ -32,6 +32,7 @@ mod expr;
 mod fixed_point;
 mod formula;
 mod graph;
+mod host;
 mod kernel;
 mod passes;
 mod product;

@@ -9,10 +9,10 @@ use crate::expr::Term;
 use crate::scalar::{Binary, Interval, Type, Unary};
 
 pub(crate) struct Builder {
-    pub(super) ops: Vec<Op>,
-    pub(super) types: Vec<Type>,
+    pub(crate) ops: Vec<Op>,
+    pub(crate) types: Vec<Type>,
     /// What is known of each integer and `bool`.
-    pub(super) intervals: Vec<Interval>,
+    pub(crate) intervals: Vec<Interval>,
     known: HashMap<Op, Id>,
 }
 
