@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 use kernlet_simd::{Bytes, I32, MAX_LANES, Narrowing, dispatch};
 
-use super::levels::Rescale;
+use super::levels::{Rescale, signed};
 use super::{Factor, Levels, Operand};
 use crate::{Output, Worker};
 
@@ -85,12 +85,17 @@ impl Add {
         narrowing: Narrowing,
         y: &mut [u8],
     ) {
-        let flips = self.operands.map(|operand| u32::from_ne_bytes([operand.element.flip(); 4]));
         for at in (0..y.len()).step_by(S::BYTES) {
             let mut bytes = [[0; MAX_LANES]; 2];
             for n in 0..2 {
-                I32(simd.xor(simd.load_bytes(&operands[n][at..]), simd.splat(flips[n])), simd)
-                    .store(&mut bytes[n]);
+                I32(
+                    simd.xor(
+                        simd.load_bytes(&operands[n][at..]),
+                        simd.splat_byte(self.operands[n].element.flip()),
+                    ),
+                    simd,
+                )
+                .store(&mut bytes[n]);
             }
             let (mut sums, mut sure) = ([simd.splat(0); 4], false);
             if let Some(Estimate { weights, bias, doubt }) = estimate {
@@ -135,8 +140,6 @@ impl Add {
 /// A quarter of each operand's register of signed bytes, one in each lane.
 #[inline(always)]
 fn quarter<S: Bytes>(simd: S, bytes: &[[i32; MAX_LANES]; 2], part: usize) -> [I32<S>; 2] {
-    let [a, b] =
-        [&bytes[0][part * S::LANES / 4..][..S::LANES / 4], &bytes[1][part * S::LANES / 4..][..S::LANES / 4]];
-    // SAFETY: each slice has a byte for each lane.
-    unsafe { [I32(simd.load_i8(a.as_ptr().cast()), simd), I32(simd.load_i8(b.as_ptr().cast()), simd)] }
+    let [a, b]: [&[u8]; 2] = [bytemuck::cast_slice(&bytes[0]), bytemuck::cast_slice(&bytes[1])];
+    [signed(simd, &a[part * S::LANES..]), signed(simd, &b[part * S::LANES..])]
 }

@@ -4,12 +4,13 @@
 use kernlet_simd::{DotProduct, Simd, WithDotProduct};
 
 use super::layout::{Layout, PANEL, Steps};
+use super::memory::Memory;
 use super::plan::Plan;
 use super::quads::Quads;
 use super::stage::{Band, Source};
-use super::tiles::{Sweep, pixels_of};
+use super::sweep::{Sweep, pixels_of};
 use super::{Convolution, Levels, pack};
-use crate::{Output, Scratch, Worker};
+use crate::{Output, Worker};
 
 #[derive(Clone, Copy)]
 pub(super) enum Filters<'a> {
@@ -28,18 +29,6 @@ pub(super) struct Job<'a, 'b> {
     pub(super) worker: &'a mut Worker<'b>,
 }
 
-/// The slices of [`Plan::sizes`].
-struct Memory<'a> {
-    staged: &'a mut [u8],
-    sources: &'a mut [u32],
-    runs: &'a mut [u32],
-    corrections: &'a mut [i32],
-    converted: &'a mut [i32],
-    /// The first panel of each converted slab.
-    kept: &'a mut [u32],
-    spare: &'a mut [i32],
-}
-
 /// Some panels of one group.
 #[derive(Clone, Copy)]
 struct Slab {
@@ -54,6 +43,9 @@ impl WithDotProduct for Job<'_, '_> {
     type Output = Option<()>;
 
     fn run<D: DotProduct>(self, dot: D) -> Option<()> {
+        if let Some(len) = self.dense_len() {
+            return self.dense(dot, len);
+        }
         let (layout, quads) = (&self.layout, matches!(self.filters, Filters::Quads(_)));
         let plan = &Plan::new(&self.convolution.window, layout, D::DEPTH, quads, Some(&self.worker.scratch))?;
         let mut memory = Memory::new(&mut self.worker.scratch, plan, layout, D::DEPTH)?;
@@ -106,6 +98,9 @@ impl Job<'_, '_> {
         let tiled = pixels - self.single_pixels(pixels, pixels_of::<D>());
         let (panel, first) = (slab.group * layout.panels + slab.panel, slab.panel * PANEL);
         let len = (layout.results - first).min(plan.slab * PANEL);
+        if tiled > 0 {
+            memory.list_steps(plan.run_steps);
+        }
         let converted = (plan.kept > 0 && tiled > 0).then(|| self.converted(dot, plan, memory, slab, len));
         let (input, depthwise) = match layout.kind {
             Steps::Product { .. } if slab.group == 0 => (0, None),
@@ -125,6 +120,7 @@ impl Job<'_, '_> {
             sources: memory.sources,
             runs: memory.runs,
             run_steps: plan.run_steps,
+            steps: memory.steps,
             pixels,
             corrections: None,
             depthwise,
@@ -156,7 +152,7 @@ impl Job<'_, '_> {
             _ if self.layout.is_depthwise() => 0,
             // Reading them in place saves converting them.
             Filters::Quads(_) if pixels <= 3 => return pixels,
-            _ if self.layout.steps >= 32 || pixels < tile => tile / 3,
+            _ if self.layout.steps >= 32 || pixels < tile => 1,
             _ => 0,
         };
         if pixels % tile <= most { pixels % tile } else { 0 }
@@ -167,7 +163,7 @@ impl Job<'_, '_> {
     /// # Safety
     ///
     /// See [`Sweep`], whose panels this fills in.
-    unsafe fn sweep<D: DotProduct>(
+    pub(super) unsafe fn sweep<D: DotProduct>(
         &self,
         dot: D,
         mut sweep: Sweep<'_>,
@@ -275,25 +271,5 @@ impl Slab {
         } else {
             Self::FIRST
         }
-    }
-}
-
-impl<'a> Memory<'a> {
-    /// With the tables filled in, for a dot product of this `depth`.
-    fn new(scratch: &mut Scratch<'a>, plan: &Plan, layout: &Layout, depth: usize) -> Option<Self> {
-        let [staged, sources, runs, corrections, converted, kept, spare] = plan.sizes();
-        let memory = Self {
-            staged: scratch.take(staged)?,
-            sources: scratch.take(sources / 4)?,
-            runs: scratch.take(runs / 4)?,
-            corrections: scratch.take(corrections / 4)?,
-            converted: scratch.take(converted / 4)?,
-            kept: scratch.take(kept / 4)?,
-            spare: scratch.take(spare / 4)?,
-        };
-        memory.kept.fill(u32::MAX);
-        plan.list_sources(layout, memory.sources);
-        plan.list_runs(layout, depth, memory.runs);
-        Some(memory)
     }
 }

@@ -4,7 +4,7 @@
 use core::ops::RangeInclusive;
 
 use bytemuck::{Pod, Zeroable};
-use kernlet_simd::{Bytes, I32, MAX_LANES, Narrowing};
+use kernlet_simd::{Bytes, I32, MAX_LANES, Narrowing, Simd};
 
 /// The type of a tensor's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -132,6 +132,13 @@ impl Levels {
             }
         }
     }
+}
+
+/// A lane for each of the first bytes, with its sign.
+#[inline(always)]
+pub(super) fn signed<S: Simd>(simd: S, bytes: &[u8]) -> I32<S> {
+    // SAFETY: the slice is cut to the lanes.
+    I32(unsafe { simd.load_i8(bytes[..S::LANES].as_ptr().cast()) }, simd)
 }
 
 /// Any [`Factor`] for each lane.

@@ -5,22 +5,28 @@
 //! - `layout` says how its filters lie in panels, and `pack` and `quads` put them there;
 //! - `plan` cuts its result into bands of pixels and slabs of channels, and `bands` makes those;
 //! - `stage` copies a band's input to scratch memory, with its padding;
-//! - `tiles` multiplies that by a slab, or `rows` does where pixels are few.
+//! - `sweep` multiplies that by a slab, with a `tile`, or with `rows` where pixels are few.
+//!
+//! `dense` is a short cut for one pixel.
+#![allow(clippy::needless_range_loop, reason = "loops of constant length over several arrays of registers")]
 
 mod add;
 mod bands;
 mod convolution;
+mod dense;
 mod layout;
 mod levels;
+mod memory;
 mod pack;
 mod plan;
 mod pool;
 mod quads;
 mod rows;
 mod stage;
+mod sweep;
 #[cfg(test)]
 mod tests;
-mod tiles;
+mod tile;
 
 pub use add::Add;
 pub use convolution::Convolution;

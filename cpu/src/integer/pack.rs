@@ -1,9 +1,10 @@
 //! Puts filters into panels, and widens panels for processors that multiply 16 bits.
 
-use kernlet_simd::{Bytes, I32, Level, dispatch};
+use kernlet_simd::{Bytes, I32, Level, Portable, Simd, dispatch};
 
 use super::Convolution;
 use super::layout::{BIASES, HEAD, Layout, MULTIPLIERS, PANEL, SHIFTS, Steps, TOTALS};
+use super::levels::signed;
 
 /// `heads` are the biases, the multipliers and the shifts.
 pub(super) fn pack(
@@ -23,18 +24,19 @@ pub(super) fn pack(
         let first = n / layout.panels * layout.results + n % layout.panels * PANEL;
         let len = (layout.results - n % layout.panels * PANEL).min(PANEL);
         let channels: [usize; PANEL] = core::array::from_fn(|lane| (first + lane) % results);
-        let row = |tap: usize, term: usize| {
-            let row = &filters[tap * results..][..results];
-            let bytes = row.get(first..).and_then(<[u8]>::first_chunk).copied();
-            let weights = bytes.unwrap_or_else(|| channels.map(|at| row[at])).map(|byte| (byte ^ flip) as i8);
-            // The later terms add up to the zero point's negative, which may be 128.
-            match term {
-                0 => weights,
-                1 => [zero.saturating_neg(); PANEL],
-                _ => [1; PANEL],
+        let in_order = channels[0] + len <= results;
+        dispatch!(Level::detect(), simd => fill(
+            simd,
+            (layout, taps),
+            panel,
+            #[inline(always)]
+            |tap, term| match term {
+                0 => (row(&filters[tap * results..], &channels, in_order), flip),
+                // The later terms add up to the zero point's negative, which may be 128.
+                1 => ([zero.saturating_neg() as u8; PANEL], 0),
+                _ => ([1; PANEL], 0),
             }
-        };
-        dispatch!(Level::detect(), _simd => fill(layout, taps, panel, row));
+        ));
         let spread = match layout.kind {
             Steps::Product { runs, run, .. } => ((runs * run) as i32).wrapping_mul(zero.into()),
             Steps::Depthwise { .. } => 0,
@@ -49,45 +51,61 @@ pub(super) fn pack(
         }
     }
     if let Some(panel) = panels.next() {
-        fill(layout, taps, panel, |_, _| [zero; PANEL]);
+        fill(Portable, (layout, taps), panel, |_, _| ([zero as u8; PANEL], 0));
     }
     Some(packed)
 }
 
-/// Writes a panel's steps and their totals. `row` gives each channel's weight at a place in its filter, for a term.
+/// The weights of these channels. If those that count are `in_order`, the rest may be anything.
 #[inline(always)]
-pub(super) fn fill(
-    layout: &Layout,
-    [rows, columns]: [usize; 2],
+fn row(weights: &[u8], channels: &[usize; PANEL], in_order: bool) -> [u8; PANEL] {
+    match weights[channels[0]..].first_chunk() {
+        Some(&row) if in_order => row,
+        _ => channels.map(|channel| weights[channel]),
+    }
+}
+
+/// Writes a panel's steps and their totals.
+///
+/// `row` gives each channel's weight at a place in its filter, for a term, and what flips those to have a sign.
+#[inline(always)]
+pub(super) fn fill<S: Simd>(
+    simd: S,
+    (layout, [rows, columns]): (&Layout, [usize; 2]),
     panel: &mut [i32],
-    row: impl Fn(usize, usize) -> [i8; PANEL],
+    row: impl Fn(usize, usize) -> ([u8; PANEL], u8),
 ) {
-    let (head, steps) = panel.split_at_mut(HEAD);
-    let (mut steps, mut totals) = (steps.as_chunks_mut::<PANEL>().0.iter_mut(), [0i32; PANEL]);
     let (outer, terms, inner) = match layout.kind {
         Steps::Product { runs, run, .. } => (runs, 1, run.div_ceil(4)),
         Steps::Depthwise { terms } => (rows.div_ceil(4), terms, columns),
     };
+    let (mut word, mut totals) = (HEAD, [I32::splat(simd, 0); 4]);
     for outer in 0..outer {
         for term in 0..terms {
-            for (inner, step) in (0..inner).zip(&mut steps) {
+            for inner in 0..inner {
                 let (first, stride, count) = match layout.kind {
                     Steps::Product { run, .. } => (outer * run + inner * 4, 1, run - inner * 4),
                     Steps::Depthwise { .. } => (outer * 4 * columns + inner, columns, rows - outer * 4),
                 };
-                let mut words = [0; PANEL];
+                let mut words = [I32::splat(simd, 0); 4];
                 for n in 0..count.min(4) {
-                    let weights = row(first + n * stride, term);
-                    for lane in 0..PANEL {
-                        words[lane] |= i32::from(weights[lane] as u8) << (8 * n);
-                        totals[lane] = totals[lane].wrapping_add(weights[lane].into());
+                    let (bytes, flip) = row(first + n * stride, term);
+                    for c in 0..PANEL / S::LANES {
+                        let weights = signed(simd, &bytes[c * S::LANES..]) ^ i32::from(flip as i8);
+                        words[c] = words[c] | (weights & 0xff) << (8 * n as i32);
+                        totals[c] = totals[c] + weights;
                     }
                 }
-                *step = words;
+                for c in 0..PANEL / S::LANES {
+                    words[c].store(&mut panel[word + c * S::LANES..]);
+                }
+                word += PANEL;
             }
         }
     }
-    head[TOTALS..].copy_from_slice(&totals);
+    for c in 0..PANEL / S::LANES {
+        totals[c].store(&mut panel[TOTALS + c * S::LANES..]);
+    }
 }
 
 /// Copies a panel, with two weights of 16 bits in each word. Steps that `to` has no room to double have only two.

@@ -4,7 +4,8 @@
 //! one slab of one band.
 
 use super::layout::{HEAD, Layout, PANEL, Steps};
-use super::tiles::MAX_PIXELS;
+use super::stage::SLACK;
+use super::sweep::MAX_PIXELS;
 use crate::{Scratch, Window};
 
 /// The staged bytes that stay in the first cache.
@@ -13,8 +14,7 @@ const CACHED: usize = 20 << 10;
 const MOST_STAGED: usize = 384 << 10;
 /// The most bytes of filters that are kept once they are converted, unless that is one panel.
 const MOST_CONVERTED: usize = 256 << 10;
-/// Staging writes whole registers, and tiles read them, past the last pixel.
-const SLACK: usize = 256;
+
 /// The panels of a slab, which the widest tile takes at once.
 const SLAB: usize = 4;
 
@@ -35,10 +35,16 @@ pub(super) struct Axis {
 
 impl Axis {
     pub(super) fn new(window: &Window, axis: usize) -> Self {
-        let Window { input, result, taps, stride, dilation, padding, .. } = *window;
-        let [len, windows, taps, stride, dilation, padding] =
-            [input, result, taps, stride, dilation, padding].map(|pair| pair[axis] as usize);
-        Self { len, windows, taps, stride, dilation, padding, band: windows, gathered: false }
+        Self {
+            len: window.input[axis] as usize,
+            windows: window.result[axis] as usize,
+            taps: window.taps[axis] as usize,
+            stride: window.stride[axis] as usize,
+            dilation: window.dilation[axis] as usize,
+            padding: window.padding[axis] as usize,
+            band: window.result[axis] as usize,
+            gathered: false,
+        }
     }
 
     /// From the first tap of so many windows to their last, both included.
@@ -212,53 +218,6 @@ impl Plan {
         self.correction_bytes = if layout.is_corrected() { (self.pixels + MAX_PIXELS) * 4 } else { 0 };
     }
 
-    /// Writes where each pixel's window is staged. Spare entries stand for the first pixel.
-    pub(super) fn list_sources(&self, layout: &Layout, sources: &mut [u32]) {
-        let lines = if layout.is_depthwise() { self.stacked } else { self.down.steps()[0] };
-        // A step that overflows is one that a band of one window never takes.
-        let down = lines.wrapping_mul(self.line_bytes) as u32;
-        let across = (self.across.steps()[0] * layout.together).wrapping_mul(self.pixel_bytes) as u32;
-        let width = self.across.band >> layout.together.trailing_zeros();
-        for row in 0..self.down.band {
-            let mut offset = row as u32 * down;
-            for source in &mut sources[row * width..][..width] {
-                (*source, offset) = (offset, offset.wrapping_add(across));
-            }
-        }
-        sources[self.pixels..][..MAX_PIXELS].fill(0);
-    }
-
-    /// Writes where each run of a window is staged, for a dot product of this `depth`.
-    pub(super) fn list_runs(&self, layout: &Layout, depth: usize, runs: &mut [u32]) {
-        let mut runs = runs.iter_mut();
-        let mut push = |line: usize, column: usize| {
-            let offset = line * self.line_bytes + column * self.across.steps()[1] * self.pixel_bytes;
-            runs.next().map(|run| *run = offset as u32)
-        };
-        match layout.kind {
-            Steps::Product { runs, .. } => {
-                for row in 0..self.down.taps {
-                    for column in 0..if runs == self.down.taps { 1 } else { self.across.taps } {
-                        push(row * self.down.steps()[1], column);
-                    }
-                }
-            }
-            Steps::Depthwise { terms } => {
-                // Widening makes two steps of one, which read two lines.
-                let lines = if depth == 2 { 2 } else { 1 };
-                for first in (0..self.stacked).step_by(lines) {
-                    for _ in 0..terms {
-                        for column in 0..self.across.taps {
-                            for line in first..self.stacked.min(first + lines) {
-                                push(line, column);
-                            }
-                        }
-                    }
-                }
-            }
-        }
-    }
-
     /// Of a panel as the tiles read it.
     pub(super) fn panel_words(&self) -> usize {
         HEAD + self.runs * self.run_steps * PANEL
@@ -269,14 +228,15 @@ impl Plan {
         layout.groups * layout.panels.div_ceil(self.slab)
     }
 
-    /// The bytes of the staged input, the tables of pixels and of runs, the corrections, the converted slabs, the
+    /// The bytes of the staged input, the tables of pixels, runs and steps, the corrections, the converted slabs, the
     /// table of those, and the spare panel.
-    pub(super) fn sizes(&self) -> [usize; 7] {
+    pub(super) fn sizes(&self) -> [usize; 8] {
         let zero_panel = usize::from(self.kept > 0 && self.correction_bytes > 0);
         [
             self.staged_bytes,
             (self.pixels + MAX_PIXELS) * 4,
             self.runs * 4,
+            self.runs * self.run_steps * 4,
             self.correction_bytes,
             (self.kept * self.slab + zero_panel) * self.panel_words() * 4,
             self.kept * 4,

@@ -17,7 +17,7 @@ use crate::{Output, Window, Worker};
 pub struct Pooling(u32);
 
 impl Pooling {
-    /// The greatest, or the least byte if there is none.
+    /// The greatest, or the least result if there is none. The result has the input's element, and no zero point.
     pub const MAX: Self = Self(0);
     /// The mean, with halves rounded away from zero, or 0 if there is none.
     pub const AVERAGE: Self = Self(1);
@@ -61,7 +61,9 @@ impl Pool {
         self.result.check().and(self.factor.check())?;
         let plain = [window.results, window.groups] == [window.channels; 2] && window.dilation == [1; 2];
         let sized = input <= x.len() && result <= y.as_ptr().len();
-        (plain && sized && self.kind.0 <= 2 && self.input.bytes() == 1).then_some(())?;
+        let kept = self.result.element == self.input && self.result.zero == 0;
+        let known = self.kind.0 <= 2 && (kept || self.kind != Pooling::MAX);
+        (plain && sized && known && self.input.bytes() == 1).then_some(())?;
         let (narrowing, channels) = (self.result.narrowing()?, window.channels as usize);
         let cost = ((window.taps[0] * window.taps[1]) as usize).saturating_add(4).saturating_mul(8);
         let count = result / channels * channels.div_ceil(BLOCK);
@@ -95,7 +97,10 @@ impl Pool {
                     counts: [rows.len(), columns.len()],
                     steps: [across.len * channels, channels],
                 };
-                let bytes = simd.narrow(self.values(simd, &taps), narrowing, true);
+                let bytes = match self.kind {
+                    Pooling::MAX => self.greatest(simd, &taps),
+                    _ => simd.narrow(self.sums(simd, &taps), narrowing, true),
+                };
                 let (start, len) = (pixel * channels + channel, (channels - channel).min(S::BYTES));
                 // SAFETY: the part was dealt to this thread, and the length is held to a register's.
                 unsafe {
@@ -121,43 +126,46 @@ impl Pool {
         Some(())
     }
 
-    /// A register's worth of channels, without the zero point.
+    /// What takes the sign from the input's bytes, by an exclusive or, so that they can be compared and added.
     #[inline(always)]
-    fn values<S: Bytes>(&self, simd: S, taps: &Taps<'_>) -> [S::Register; 4] {
-        // Bytes are compared and added without their signs.
-        let lift = self.input.flip() ^ 0x80;
-        let (flip, mut values) = (simd.splat(u32::from_ne_bytes([lift; 4])), [simd.splat(0); 4]);
-        let mut count = taps.counts[0] * taps.counts[1];
-        if self.kind == Pooling::MAX {
-            let mut most = simd.splat(0);
-            for row in 0..taps.counts[0] {
-                for column in 0..taps.counts[1] {
-                    most = simd.max_bytes(most, simd.xor(taps.load(simd, row, column), flip));
-                }
-            }
-            (values, count) = (add(simd, values, most), 1);
-        } else {
-            for row in 0..taps.counts[0] {
-                for column in 0..taps.counts[1] {
-                    values = add(simd, values, simd.xor(taps.load(simd, row, column), flip));
-                }
+    fn lift(&self) -> u8 {
+        self.input.flip() ^ 0x80
+    }
+
+    /// A register's worth of channels.
+    #[inline(always)]
+    fn greatest<S: Bytes>(&self, simd: S, taps: &Taps<'_>) -> S::Register {
+        let (lift, mut most) = (self.lift(), simd.splat_byte(self.result.low as u8 ^ self.lift()));
+        for row in 0..taps.counts[0] {
+            for column in 0..taps.counts[1] {
+                most = simd.max_bytes(most, simd.xor(taps.load(simd, row, column), simd.splat_byte(lift)));
             }
         }
-        for value in &mut values {
-            let (sum, zero) =
-                (I32(*value, simd) - (count as i32).wrapping_mul(lift.into()), self.result.zero);
-            *value = match self.kind {
-                Pooling::MAX => sum,
-                Pooling::AVERAGE => mean(sum, count.max(1) as u32),
+        // The lesser of two bytes is the greater of their complements.
+        let high = simd.splat_byte(!(self.result.high as u8 ^ lift));
+        simd.xor(simd.max_bytes(simd.xor(most, simd.splat(!0)), high), simd.splat_byte(!lift))
+    }
+
+    /// A register's worth of channels, divided or scaled, and without the zero point.
+    #[inline(always)]
+    fn sums<S: Bytes>(&self, simd: S, taps: &Taps<'_>) -> [S::Register; 4] {
+        let (mut sums, count, zero) = ([simd.splat(0); 4], taps.counts[0] * taps.counts[1], self.result.zero);
+        for row in 0..taps.counts[0] {
+            for column in 0..taps.counts[1] {
+                sums = add(simd, sums, simd.xor(taps.load(simd, row, column), simd.splat_byte(self.lift())));
+            }
+        }
+        for n in 0..4 {
+            let sum = I32(sums[n], simd) - (count as i32).wrapping_mul(self.lift().into());
+            sums[n] = if self.kind == Pooling::AVERAGE {
+                mean(sum, count.max(1) as u32).0
+            } else {
+                let scaled = Rescale::splat(simd, self.factor).apply(sum + self.bias);
                 // Adding the zero point may wrap.
-                _ => {
-                    (Rescale::splat(simd, self.factor).apply(sum + self.bias) + zero).max(-256).min(256)
-                        - zero
-                }
-            }
-            .0;
+                ((scaled + zero).max(-256).min(256) - zero).0
+            };
         }
-        values
+        sums
     }
 }
 

@@ -1,5 +1,4 @@
 //! The weights of an `int8::Network`, whose layout suits GPUs and microcontrollers, and how they become panels.
-#![allow(clippy::needless_range_loop, reason = "loops of constant length over several arrays of registers")]
 
 use kernlet_simd::{Bytes, DotProduct, I32, Simd};
 
@@ -69,13 +68,13 @@ impl<'a> Quads<'a> {
         panel[..TOTALS].copy_from_slice(Self::head(simd, four).as_flattened());
         let (Steps::Product { run, .. }, false) = (layout.kind, self.depthwise) else {
             return fill(
-                layout,
-                self.taps,
+                simd,
+                (layout, self.taps),
                 panel,
                 #[inline(always)]
                 |tap, _| {
                     let at = QUAD_HEAD + tap;
-                    bytemuck::cast([four[0][at], four[1][at], four[2][at], four[3][at]])
+                    (bytemuck::cast([four[0][at], four[1][at], four[2][at], four[3][at]]), 0)
                 },
             );
         };

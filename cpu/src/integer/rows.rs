@@ -1,13 +1,12 @@
 //! Products of one pixel, which go at the speed of reading the weights. So they read them once, as they lie.
 #![allow(unsafe_code, reason = "reads and writes at offsets that the caller has checked")]
-#![allow(clippy::needless_range_loop, reason = "loops of constant length over several arrays of registers")]
 
 use kernlet_simd::{Bytes, DotProduct, I32, Register, Simd};
 
 use super::layout::{HEAD, PANEL};
 use super::levels::Rescale;
 use super::quads::{QUAD_HEAD, Quads};
-use super::tiles::{Sweep, biases, rescale};
+use super::sweep::{Sweep, biases, rescale};
 
 /// Adds a step of four weights, whose inputs are one register of words or, if they are 16 bits wide, two.
 #[inline(always)]

@@ -266,6 +266,19 @@ fn convolutions_of_any_shape_equal_plain_loops() {
 }
 
 #[test]
+fn dense_layers_and_windows_of_the_whole_input_equal_plain_loops() {
+    let random = &mut Rng::with_seed(1);
+    for _ in 0..100 {
+        let (taps, [channels, results, _]) =
+            ([random.u32(1..4), random.u32(1..3)], pick(random, &[plain, deep])(random));
+        let layer =
+            Layer::new(random, Window { input: taps, taps, ..Window::matrix(1, channels, results * 2) });
+        layer.check(None);
+        layer.check_quads(false);
+    }
+}
+
+#[test]
 fn grouped_convolutions_equal_plain_loops() {
     layers(60, 5, grouped).for_each(|layer| layer.check(None));
 }
@@ -372,13 +385,14 @@ fn additions_of_any_length_and_every_pair_of_bytes_equal_plain_loops() {
 
 fn pooling(random: &mut Rng) -> Pool {
     let channels = pick(random, &[1, 3, 16, 37, 64, 133]);
+    let (kind, result) = (pick(random, &[Pooling::MAX, Pooling::AVERAGE, Pooling::SUM]), byte_levels(random));
     Pool {
         window: Window { channels, results: channels, groups: channels, ..shape(random, 7, false) },
-        kind: pick(random, &[Pooling::MAX, Pooling::AVERAGE, Pooling::SUM]),
-        input: operand(random).element,
+        kind,
+        input: if kind == Pooling::MAX { result.element } else { operand(random).element },
         bias: random.i32(-999..999),
         factor: Factor { multiplier: random.i32(0..), shift: random.i32(-4..2) },
-        result: byte_levels(random),
+        result: Levels { zero: if kind == Pooling::MAX { 0 } else { result.zero }, ..result },
     }
 }
 

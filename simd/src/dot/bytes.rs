@@ -63,6 +63,12 @@ pub trait Bytes: Simd {
         [0, 2].map(|first| self.build(|n| half(4 * n + first) | half(4 * n + first + 1) << 16))
     }
 
+    /// With `byte` in every byte.
+    #[inline(always)]
+    fn splat_byte(self, byte: u8) -> Self::Register {
+        self.splat(u32::from_ne_bytes([byte; 4]))
+    }
+
     /// The greater of each two bytes, with no sign.
     #[inline(always)]
     fn max_bytes(self, a: Self::Register, b: Self::Register) -> Self::Register {
@@ -87,7 +93,7 @@ pub trait Bytes: Simd {
             if from.len() >= Self::BYTES {
                 return from.as_ptr().cast::<Self::Register>().read_unaligned();
             }
-            (&raw mut padded).cast::<u8>().copy_from_nonoverlapping(from.as_ptr(), from.len());
+            copy_few(from.as_ptr(), (&raw mut padded).cast(), from.len());
         }
         padded
     }
@@ -100,8 +106,25 @@ pub trait Bytes: Simd {
     #[inline(always)]
     unsafe fn store_bytes(self, to: *mut u8, bytes: Self::Register, first: usize, len: usize) {
         // SAFETY: the caller's promise.
-        unsafe { to.copy_from_nonoverlapping((&raw const bytes).cast::<u8>().add(first), len) }
+        unsafe { copy_few((&raw const bytes).cast::<u8>().add(first), to, len) }
     }
+}
+
+/// Copies up to 32 bytes in two pieces that may overlap. A call of `memcpy` would spill every register.
+#[inline(always)]
+unsafe fn copy_few(from: *const u8, to: *mut u8, len: usize) {
+    macro_rules! pieces {
+        ($($size:literal)*) => {
+            $(if len >= $size {
+                // SAFETY: the caller promises `len` bytes of each.
+                unsafe {
+                    to.copy_from_nonoverlapping(from, $size);
+                    to.add(len - $size).copy_from_nonoverlapping(from.add(len - $size), $size);
+                }
+            } else)* {}
+        };
+    }
+    pieces!(16 8 4 2 1);
 }
 
 #[inline(always)]
