@@ -6,6 +6,7 @@
 pub mod float;
 pub mod integer;
 pub mod map;
+pub mod recipe;
 mod window;
 mod worker;
 

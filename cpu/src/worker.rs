@@ -97,6 +97,34 @@ impl<'a, T> Output<'a, T> {
     }
 }
 
+impl Output<'_, u8> {
+    /// The bytes in `range` as the result of a loop, if they are there and aligned.
+    ///
+    /// # Safety
+    ///
+    /// As for [`shared`](Self::shared).
+    pub(crate) unsafe fn part<T: Pod>(&self, range: Range<usize>) -> Option<Output<'_, T>> {
+        let first = self.within(&range)?.cast::<T>();
+        let elements = core::ptr::slice_from_raw_parts_mut(first, range.len() / size_of::<T>());
+        first.is_aligned().then_some(Output { elements, lifetime: PhantomData })
+    }
+
+    /// The bytes in `range`, if they are there.
+    ///
+    /// # Safety
+    ///
+    /// Nothing writes them while the slice lives.
+    pub(crate) unsafe fn unwritten(&self, range: Range<usize>) -> Option<&[u8]> {
+        // SAFETY: the bytes are there, and the caller promises the rest.
+        self.within(&range).map(|first| unsafe { core::slice::from_raw_parts(first, range.len()) })
+    }
+
+    fn within(&self, range: &Range<usize>) -> Option<*mut u8> {
+        (range.start <= range.end && range.end <= self.elements.len())
+            .then(|| self.elements.cast::<u8>().wrapping_add(range.start))
+    }
+}
+
 /// What is left of a thread's scratch memory, in whole cache lines.
 #[derive(Debug)]
 pub struct Scratch<'a>(&'a mut [u8]);
@@ -118,6 +146,11 @@ impl<'a> Scratch<'a> {
         let lines =
             sizes.iter().fold(1, |lines: usize, size| lines.saturating_add(size.div_ceil(Self::LINE)));
         lines.saturating_mul(Self::LINE)
+    }
+
+    /// All that is left, for a while.
+    pub fn borrow(&mut self) -> Scratch<'_> {
+        Scratch(self.0)
     }
 
     /// Whether it could give slices of these sizes in bytes.

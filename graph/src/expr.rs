@@ -74,6 +74,18 @@ impl Expr {
         self.max(low).min(high)
     }
 
+    /// The logistic function of a float: `1 / (1 + e^-x)`.
+    pub fn sigmoid(&self) -> Self {
+        // This power is at most 1, so it fits fixed point too.
+        let power = (-self.abs()).exp();
+        self.lt(0).select(&power, 1) / (&power + 1)
+    }
+
+    /// `x × clamp(x + 3, 0, 6) / 6` of a float.
+    pub fn hard_swish(&self) -> Self {
+        self * (self + 3).clamp(0, 6) * (1.0 / 6.0)
+    }
+
     /// Whether it is greater than `other`.
     pub fn gt(&self, other: impl Into<Self>) -> Self {
         other.into().lt(self)

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::error::{Error, Result};
 use crate::formula::{Builder, Formula, INDEX, Loops, Op};
+use crate::host::NativeStep;
 use crate::kernel::Call;
 use crate::product::Product;
 use crate::{Element, Expr, Quantisation, Value, fixed_point, passes};
@@ -22,6 +23,8 @@ pub(crate) enum Kind {
     State(NodeId),
     Map(Formula),
     Product(Product),
+    /// A product with its epilogue, once the graph is lowered for a host's processor.
+    Native(Arc<NativeStep>),
     /// A user's kernel. It holds nothing itself.
     Call(Arc<Call>),
     /// One of the tensors that this call writes.
@@ -44,6 +47,7 @@ impl Node {
             Kind::Input | Kind::Constant(_) | Kind::State(_) => Vec::new(),
             Kind::Map(formula) => formula.loads().map(|(_, node)| node).collect(),
             Kind::Product(product) => vec![product.input.node, product.filters.node],
+            Kind::Native(step) => step.operands.clone(),
             Kind::Call(call) => call.inputs.clone(),
             Kind::Result(call) => vec![*call],
         }

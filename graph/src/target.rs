@@ -1,16 +1,23 @@
 //! What a graph is compiled for.
 
 use kernlet_compiler::{FormKind, Options};
-use kernlet_core::backend::Backend;
+use kernlet_core::backend::{Backend, Capabilities};
 use kernlet_core::package::PackageWriter;
 use kernlet_core::{Board, Device, Limits};
 
-use crate::fixed_point;
 use crate::formula::Formula;
 use crate::wgsl::Printed;
+use crate::{Graph, fixed_point, host};
 
 /// The split of a board's fixed-point kernels, unless another is asked for.
 const FRACTION_BITS: u8 = 16;
+
+/// A device with less scratch memory than this stands for a microcontroller, and runs kernels as that would.
+const LEAST_NATIVE_SCRATCH: usize = 1 << 20;
+/// What the software backend has by default.
+const USUAL_SCRATCH: usize = 8 << 20;
+/// Native steps load whole cache lines at once.
+const CACHE_LINE: usize = 64;
 
 /// The device, or the kind of board, that a program is for.
 #[derive(Clone, Debug)]
@@ -24,12 +31,16 @@ pub struct Target {
     needs_fixed_point: bool,
     /// What the start of each tensor is a multiple of, in bytes.
     pub(crate) alignment: usize,
+    /// If its steps are native ones for a host's processor, the scratch memory that they may use.
+    pub(crate) native_scratch: Option<usize>,
+    /// Whether it is a board that runs Linux, whose processor gets a version of its own.
+    has_host: bool,
 }
 
 impl Target {
     /// This device, and others like it. The kernels have only the form that it runs.
     pub fn device(device: &Device<impl Backend>) -> Self {
-        let (form, limits) = (device.backend().capabilities().form, device.limits());
+        let (Capabilities { form, native, .. }, limits) = (device.backend().capabilities(), device.limits());
         let options = Options::new().device(form, *limits, device.features(), None);
         let options = device.fraction_bits().into_iter().fold(options, Options::fraction_bits);
         Self {
@@ -38,10 +49,14 @@ impl Target {
             fraction_bits: device.fraction_bits(),
             needs_fixed_point: false,
             alignment: alignment(limits),
+            native_scratch: Some(limits.scratch as usize).filter(|&bytes| native && bytes >= LEAST_NATIVE_SCRATCH),
+            has_host: false,
         }
     }
 
     /// Any backend of this board. The kernels have every form, and are held to the board's limits.
+    ///
+    /// For a board with a GPU the program also holds native steps for its processor, with their own copy of the weights.
     pub fn board(board: Board) -> Self {
         Self {
             options: Options::new().board(board),
@@ -49,6 +64,8 @@ impl Target {
             fraction_bits: Some(FRACTION_BITS),
             needs_fixed_point: false,
             alignment: alignment(&board.limits),
+            native_scratch: None,
+            has_host: board.limits.scratch == Limits::PORTABLE.scratch,
         }
     }
 
@@ -68,7 +85,29 @@ impl Target {
     pub fn fixed_point(mut self, fraction_bits: u8) -> Self {
         self.options = self.options.forms(&[FormKind::FixedBytecode]).fraction_bits(fraction_bits);
         (self.form, self.fraction_bits) = (Some(FormKind::FixedBytecode), Some(fraction_bits));
-        self
+        Self { has_host: false, ..self }
+    }
+
+    /// The same, as it applies to one graph. Native steps compute floats as floats, which fixed point does not.
+    pub(crate) fn for_graph(&self, graph: &Graph) -> Self {
+        match self.native_scratch {
+            Some(_) if self.fraction_bits.is_none() || !host::has_floats(graph) => {
+                Self { alignment: self.alignment.max(CACHE_LINE), ..self.clone() }
+            }
+            _ => Self { native_scratch: None, ..self.clone() },
+        }
+    }
+
+    /// The processor of a board that has a GPU.
+    pub(crate) fn host(&self) -> Option<Self> {
+        self.has_host.then(|| Self {
+            options: self.options.clone().forms(&[FormKind::Bytecode]),
+            form: Some(FormKind::Bytecode),
+            fraction_bits: None,
+            alignment: self.alignment,
+            native_scratch: Some(USUAL_SCRATCH),
+            has_host: false,
+        })
     }
 
     /// Prints a map's kernel, and says what its fixed-point form is made from.

@@ -59,6 +59,7 @@ pub(crate) fn parts() -> Parts {
         kernels: [START, ADD, HALVE].map(package).into(),
         constants: bytemuck::cast_slice(&WEIGHTS).into(),
         arena_bytes: ARENA,
+        scratch_bytes: 0,
         alignment: 256,
         resets: vec![step("start", 0, &[Buffer::Arena(0..16)], &[])],
         steps: vec![

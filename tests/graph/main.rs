@@ -6,6 +6,7 @@ mod common;
 mod expressions;
 mod fixed_point;
 mod generator;
+mod native;
 mod programs;
 
 use kernlet::graph::{Convolution, Element, Expr, Graph, Reduction, Value};

@@ -1,21 +1,27 @@
 //! Gives each step of a program its kernel and its arguments.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use kernlet_ops::program::writer::{Buffer, Parts, PortParts, StepParts};
+use kernlet_cpu::recipe::{self, Operand};
+use kernlet_ops::program::writer::{self, Buffer, Parts, PortParts, StepParts};
 
 use super::schedule::Dispatch;
 use crate::error::Result;
 use crate::graph::{Kind, NodeId};
+use crate::host::NativeStep;
 use crate::target::FixedForm;
 use crate::wgsl::{self, Place};
 use crate::{Graph, Target, Value};
+
+/// A step's kernel, or why it has none, and its workgroups, buffers and parameters.
+type Launch = (Result<usize, String>, [u32; 3], Vec<Buffer>, Vec<u32>);
 
 pub(super) struct Assembler<'a> {
     pub graph: &'a Graph,
     pub target: &'a Target,
     pub places: HashMap<NodeId, Place>,
-    /// The number of each kernel that has been compiled, by its sources.
+    /// The number of each kernel that has been compiled, by its sources. That of native steps has none.
     pub known: HashMap<(String, FixedForm), usize>,
     pub parts: Parts,
 }
@@ -38,8 +44,16 @@ impl Assembler<'_> {
 
     pub(super) fn step(&mut self, Dispatch { node, result }: Dispatch) -> Result<StepParts> {
         let (nodes, node) = (&self.graph.nodes, &self.graph.nodes[node]);
-        let (kernel, groups, buffers, params) = match &node.kind {
-            Kind::Map(formula) => {
+        let translated = match (&node.kind, self.target.native_scratch) {
+            (Kind::Map(formula), Some(most)) => {
+                NativeStep::of_map(formula, node.value.element()).filter(|step| step.scratch_bytes <= most)
+            }
+            _ => None,
+        };
+        let (kernel, groups, buffers, params) = match (&node.kind, &translated) {
+            (Kind::Native(step), _) => self.native(step, result),
+            (_, Some(step)) => self.native(step, result),
+            (Kind::Map(formula), _) => {
                 let print = |formula: &_| {
                     wgsl::print(formula, node.value.element(), self.offset(result), &|id| self.places[&id])
                 };
@@ -50,18 +64,9 @@ impl Assembler<'_> {
                 );
                 (self.kernel(printed.wgsl, fixed), printed.groups, buffers, printed.params)
             }
-            Kind::Call(call) => {
+            (Kind::Call(call), _) => {
                 let operands = || call.inputs.iter().chain(&call.results);
-                let buffer = |&id: &NodeId| {
-                    let bytes =
-                        self.offset(id)..self.offset(id) + nodes[id].value.byte_len().next_multiple_of(4);
-                    if let Place::Arena(_) = self.places[&id] {
-                        Buffer::Arena(bytes)
-                    } else {
-                        Buffer::Constants(bytes)
-                    }
-                };
-                let buffers = operands().map(buffer).collect();
+                let buffers = operands().map(|&id| self.buffer(id)).collect();
                 let kernel = self.kernel(call.kernel.wgsl.clone(), FixedForm::Same).and_then(|number| {
                     let package = kernlet_core::Package::parse(&self.parts.kernels[number])
                         .map_err(|e| e.to_string())?;
@@ -79,6 +84,38 @@ impl Assembler<'_> {
             in_arena.map(|id| self.offset(id)).collect()
         });
         Ok(StepParts { name, macs: node.macs, shape, kernel, groups, buffers, params, reads, writes })
+    }
+
+    /// Adds a step's recipe to the constants.
+    fn native(&mut self, step: &NativeStep, result: NodeId) -> Launch {
+        let operand = |&id: &NodeId| match self.buffer(id) {
+            Buffer::Arena(bytes) => Operand::Arena(bytes),
+            Buffer::Constants(bytes) => Operand::Constants(bytes),
+        };
+        let operands: Vec<Operand> = step.operands.iter().map(operand).collect();
+        let words = recipe::write(step.call, self.bytes(result), &operands, &step.arguments);
+        let Parts { constants, kernels, scratch_bytes, arena_bytes, .. } = &mut self.parts;
+        let start = constants.len();
+        constants.extend_from_slice(bytemuck::cast_slice(&words));
+        *scratch_bytes = step.scratch_bytes.max(*scratch_bytes);
+        let kernel = *self.known.entry((String::new(), FixedForm::Absent)).or_insert_with(|| {
+            kernels.push(writer::native_kernel().into());
+            kernels.len() - 1
+        });
+        let buffers = vec![Buffer::Arena(0..*arena_bytes), Buffer::Constants(0..constants.len())];
+        (Ok(kernel), [step.groups(), 1, 1], buffers, writer::native_params(start..constants.len()))
+    }
+
+    /// A tensor's whole words.
+    fn bytes(&self, id: NodeId) -> Range<usize> {
+        self.offset(id)..self.offset(id) + self.graph.nodes[id].value.byte_len().next_multiple_of(4)
+    }
+
+    fn buffer(&self, id: NodeId) -> Buffer {
+        match self.places[&id] {
+            Place::Arena(_) => Buffer::Arena(self.bytes(id)),
+            Place::Constants(_) => Buffer::Constants(self.bytes(id)),
+        }
     }
 
     /// The number of a kernel, which is compiled unless an earlier step has the same.

@@ -14,7 +14,7 @@ use kernlet_ops::program::writer::{self, Parts};
 
 use self::assemble::Assembler;
 use crate::error::{Error, Result};
-use crate::{Graph, Target, passes};
+use crate::{Graph, Target, host, passes};
 
 /// A program that owns its bytes.
 #[derive(Clone)]
@@ -23,6 +23,12 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    fn checked(written: kernlet_core::Result<Vec<u8>>) -> Result<Self> {
+        let bytes = written.map_err(|error| Error::new("", error))?;
+        Program::parse(&bytes).map_err(|error| Error::new("", error))?;
+        Ok(Self { bytes })
+    }
+
     /// The program as it is stored in a file.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
@@ -48,14 +54,27 @@ impl Graph {
         if self.outputs.is_empty() && self.updates.is_empty() {
             return Err(Error::new("", "a graph needs an output"));
         }
+        let compiled = self.compile_version(&target.for_graph(self))?;
+        // A user's kernel may need what only the GPU has.
+        let Some(Ok(native)) = target.host().map(|host| self.compile_version(&host.for_graph(self))) else {
+            return Ok(compiled);
+        };
+        Compiled::checked(writer::with_native(&compiled.program(), &native.program()))
+    }
+
+    fn compile_version(&self, target: &Target) -> Result<Compiled> {
         let mut graph = self.duplicate();
         graph.detach_roots()?;
-        passes::lower(&mut graph)?;
+        match target.native_scratch {
+            Some(scratch_bytes) => host::lower(&mut graph, scratch_bytes)?,
+            None => passes::lower(&mut graph)?,
+        }
         let (resets, steps) = graph.dispatches()?;
         let mut parts = Parts {
             inputs: Vec::new(),
             outputs: Vec::new(),
             kernels: Vec::new(),
+            scratch_bytes: 0,
             constants: Vec::new(),
             arena_bytes: 0,
             alignment: target.alignment,
@@ -69,8 +88,6 @@ impl Graph {
         assembler.parts.steps = steps.into_iter().map(|step| assembler.step(step)).collect::<Result<_>>()?;
         assembler.parts.inputs = graph.inputs.iter().map(|port| assembler.port(port)).collect();
         assembler.parts.outputs = graph.outputs.iter().map(|port| assembler.port(port)).collect();
-        let bytes = writer::write(&assembler.parts).map_err(|error| Error::new("", error))?;
-        Program::parse(&bytes).map_err(|error| Error::new("", error))?;
-        Ok(Compiled { bytes })
+        Compiled::checked(writer::write(&assembler.parts))
     }
 }

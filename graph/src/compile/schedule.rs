@@ -42,7 +42,7 @@ impl Graph {
         let (mut resets, mut steps) = (Vec::new(), Vec::new());
         for node in self.order() {
             match self.nodes[node].kind {
-                Kind::Map(_) | Kind::Call(_) => steps.push(Dispatch { node, result: node }),
+                Kind::Map(_) | Kind::Native(_) | Kind::Call(_) => steps.push(Dispatch { node, result: node }),
                 Kind::State(first)
                     if self.constant_bytes(first).is_some_and(|bytes| bytes.iter().any(|&b| b != 0)) =>
                 {

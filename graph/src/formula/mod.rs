@@ -3,10 +3,12 @@
 mod builder;
 mod index;
 mod loops;
+mod pad;
 mod simplify;
 
 pub(crate) use builder::Builder;
 pub(crate) use loops::Loops;
+pub(crate) use pad::Pad;
 
 use crate::Element;
 use crate::graph::NodeId;

@@ -102,6 +102,7 @@ fn combine(operation: Binary, a: Interval, b: Interval) -> Option<Interval> {
         Binary::Less => truth(a.max < b.min, a.min < b.max),
         Binary::LessOrEqual => truth(a.max <= b.min, a.min <= b.max),
         Binary::Equal => truth(false, a.min <= b.max && b.min <= a.max),
+        Binary::And if a.min >= 0 && b.min >= 0 => Interval::new(0, a.max.min(b.max)),
         Binary::And if b.min >= 0 => Interval::new(0, b.max),
         Binary::ShiftRight if b.min == b.max => Interval::new(a.min >> (b.min & 31), a.max >> (b.min & 31)),
         _ => return None,

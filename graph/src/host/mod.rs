@@ -1,4 +1,115 @@
-//! Turns nodes into steps that a host runs with tuned loops.
+//! Lowers a graph for a host's processor, to steps that call the loops of `kernlet-cpu`.
+//!
+//! A product takes into its `epilogue` what it can of the maps that follow it, as `float` or `integer` decides. The
+//! other maps are fused as for any target, and `map` translates each when the program is assembled.
 
-#[cfg_attr(not(test), expect(dead_code, reason = "programs have no native steps yet"))]
+mod epilogue;
+mod float;
+mod integer;
 mod map;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use kernlet_cpu::Window;
+use kernlet_cpu::recipe::{Loop, MAX_OPERANDS};
+
+use self::epilogue::Chains;
+use crate::error::Result;
+use crate::formula::Formula;
+use crate::graph::{Kind, NodeId};
+use crate::product::Product;
+use crate::{Element, Graph, Value, passes};
+
+/// A step of fewer vector instructions than this is left to one thread.
+const LEAST_SHARED: u64 = 1 << 14;
+/// The workgroups of a step that is shared: one for so many instructions, up to a limit.
+const GROUP_COST: u64 = 1 << 11;
+const MOST_GROUPS: u64 = 256;
+
+/// A call of one of the loops.
+#[derive(Debug)]
+pub(crate) struct NativeStep {
+    pub call: Loop,
+    pub arguments: Vec<u32>,
+    pub operands: Vec<NodeId>,
+    pub scratch_bytes: usize,
+    /// About how many vector instructions it takes.
+    cost: u64,
+}
+
+impl NativeStep {
+    /// Gives `None` for a map that reads too many tensors.
+    pub(crate) fn of_map(formula: &Formula, element: Element) -> Option<Self> {
+        let map::Translated { words, operands, cost } = map::translate(formula, element);
+        let scratch_bytes = kernlet_cpu::map::scratch_bytes(&words);
+        (operands.len() <= MAX_OPERANDS).then_some(Self { call: Loop::Map, arguments: words, operands, scratch_bytes, cost })
+    }
+
+    pub(crate) fn groups(&self) -> u32 {
+        if self.cost < LEAST_SHARED { 1 } else { (self.cost / GROUP_COST).min(MOST_GROUPS) as u32 }
+    }
+}
+
+/// Leaves only nodes that are one dispatch each. A product that no loop takes in `scratch_bytes` becomes a map.
+pub(crate) fn lower(graph: &mut Graph, scratch_bytes: usize) -> Result<()> {
+    passes::join_pads(graph);
+    let mut chains = Chains::of(graph);
+    for id in graph.order() {
+        let Kind::Product(product) = graph.nodes[id].kind else { continue };
+        let Some(window) = window(&product, &graph.nodes[id].value) else { continue };
+        graph.set_label(&graph.nodes[id].label.clone());
+        if product.input.element().is_float() {
+            float::lower(graph, &mut chains, (id, product, window), scratch_bytes)?;
+        } else {
+            integer::lower(graph, &mut chains, (id, product, window), scratch_bytes)?;
+        }
+    }
+    for id in graph.order() {
+        let node = &graph.nodes[id];
+        if let Kind::Map(formula) = &node.kind
+            && let Some(step) = integer::add(formula, node.value.element())
+        {
+            epilogue::finish(graph, id, step);
+        }
+    }
+    passes::expand_products(graph)?;
+    passes::fuse(graph);
+    Ok(())
+}
+
+/// Whether any node computes in floats, which a device in fixed point must do in its own way.
+pub(crate) fn has_floats(graph: &Graph) -> bool {
+    graph.order().into_iter().map(|id| &graph.nodes[id]).any(|node| {
+        node.value.element().is_float()
+            || matches!(&node.kind, Kind::Map(formula) if formula.types.contains(&crate::scalar::Type::F32))
+    })
+}
+
+fn window(Product { input, filters, how }: &Product, sums: &Value) -> Option<Window> {
+    let (&[batch, height, width, channels], &[rows, columns, depth, results]) = (input.shape(), filters.shape()) else {
+        return None;
+    };
+    let pair = |[down, across]: [usize; 2]| Some([down.try_into().ok()?, across.try_into().ok()?]);
+    let window = Window {
+        batch: batch as u32,
+        input: pair([height, width])?,
+        result: pair([sums.shape()[1], sums.shape()[2]])?,
+        channels: channels as u32,
+        results: results as u32,
+        groups: (channels / depth) as u32,
+        taps: pair([rows, columns])?,
+        stride: pair(how.stride)?,
+        dilation: pair(how.dilation)?,
+        padding: pair(how.padding.map(|[before, _]| before))?,
+    };
+    window.lens().map(|_| window)
+}
+
+/// Adds weights that have been packed.
+fn packed<T: bytemuck::Pod>(graph: &mut Graph, weights: &[T]) -> Result<NodeId> {
+    let bytes: &[u8] = bytemuck::cast_slice(weights);
+    let value = graph.describe(Element::U8, &[bytes.len()])?;
+    Ok(graph.push(value, Kind::Constant(Arc::from(bytes)), 0).node)
+}

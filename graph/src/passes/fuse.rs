@@ -16,7 +16,7 @@ const MAX_OPS: usize = 600;
 /// A fused step's label names no more nodes once it has this many bytes.
 const MAX_LABEL: usize = 100;
 
-pub(super) fn fuse(graph: &mut Graph) {
+pub(crate) fn fuse(graph: &mut Graph) {
     let mut is_stored = vec![false; graph.nodes.len()];
     graph.roots().for_each(|root| is_stored[root] = true);
     // Readers come first, so each is whole by the time that its operands are looked at.
@@ -32,7 +32,7 @@ pub(super) fn fuse(graph: &mut Graph) {
 }
 
 /// Returns the readers that compute the node themselves from now on.
-fn fuse_into_readers(graph: &mut Graph, id: NodeId, readers: &BTreeSet<NodeId>) -> Vec<NodeId> {
+pub(crate) fn fuse_into_readers(graph: &mut Graph, id: NodeId, readers: &BTreeSet<NodeId>) -> Vec<NodeId> {
     let node = graph.nodes[id].clone();
     let Kind::Map(formula) = &node.kind else { return Vec::new() };
     let is_movement = is_movement(formula);
@@ -59,17 +59,21 @@ fn fuse_into_readers(graph: &mut Graph, id: NodeId, readers: &BTreeSet<NodeId>) 
             }
             op => add_folded(graph, builder, op),
         });
-        let outer = &mut graph.nodes[reader];
-        outer.kind = Kind::Map(builder.finish(root));
-        outer.macs = outer.macs.saturating_add(node.macs);
-        if !outer.label.split(" + ").any(|label| *label == *node.label)
-            && (outer.label.len() < MAX_LABEL || node.macs > 0)
-        {
-            outer.label = format!("{} + {}", node.label, outer.label).into();
-        }
+        graph.nodes[reader].kind = Kind::Map(builder.finish(root));
+        inherit(graph, id, reader);
         fused.push(reader);
     }
     fused
+}
+
+/// Gives `reader` the name and the multiply-adds of a node whose work it has taken over.
+pub(crate) fn inherit(graph: &mut Graph, id: NodeId, reader: NodeId) {
+    let (label, macs) = (graph.nodes[id].label.clone(), graph.nodes[id].macs);
+    let outer = &mut graph.nodes[reader];
+    outer.macs = outer.macs.saturating_add(macs);
+    if !outer.label.split(" + ").any(|own| *own == *label) && (outer.label.len() < MAX_LABEL || macs > 0) {
+        outer.label = format!("{label} + {}", outer.label).into();
+    }
 }
 
 /// Whether it only picks elements of one tensor, or a literal, by integer arithmetic on their places.

@@ -2,11 +2,14 @@
 
 mod fold;
 mod fuse;
+mod pads;
 mod split;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use fold::{add_folded, fold};
+pub(crate) use fuse::{fuse, fuse_into_readers, inherit};
+pub(crate) use pads::join_pads;
 
 use crate::Graph;
 use crate::error::Result;
@@ -14,13 +17,14 @@ use crate::graph::Kind;
 
 /// Leaves only nodes that are one dispatch each. Constants have been folded as the graph was built.
 pub(crate) fn lower(graph: &mut Graph) -> Result<()> {
+    join_pads(graph);
     expand_products(graph)?;
-    fuse::fuse(graph);
+    fuse(graph);
     split::split(graph)
 }
 
 /// Makes a map of each convolution.
-fn expand_products(graph: &mut Graph) -> Result<()> {
+pub(crate) fn expand_products(graph: &mut Graph) -> Result<()> {
     for id in graph.order() {
         let node = &graph.nodes[id];
         if let Kind::Product(product) = node.kind {

@@ -22,6 +22,8 @@
 )]
 
 mod error;
+#[cfg(feature = "std")]
+mod native;
 mod records;
 mod sections;
 mod session;
@@ -49,8 +51,8 @@ pub const FORMAT_VERSION: u32 = 1;
 pub struct Program<'a> {
     bytes: &'a [u8],
     sections: Sections<'a>,
-    /// The data and the constants again, if they outlive every device.
-    forever: Option<(&'static [u8], &'static [u8])>,
+    /// The data, the constants and the version for hosts again, if they outlive every device.
+    forever: Option<[&'static [u8]; 3]>,
     trusted: bool,
 }
 
@@ -58,18 +60,40 @@ impl Program<'static> {
     /// Like [`Program::parse`], but the software backend uses the kernels where they lie, outside its pool.
     /// It does the same with the constants if `bytes` starts at a multiple of 4.
     pub fn from_static(bytes: &'static [u8]) -> Result<Self, ProgramError> {
-        let program = Self::parse(bytes)?;
-        let forever = Some((program.sections.bytes(Section::Data), program.constants()));
-        Ok(Self { forever, ..program })
+        Self::parse(bytes).map(Self::lasting)
+    }
+
+    fn lasting(self) -> Self {
+        let parts = [Section::Data, Section::Constants, Section::Native];
+        Self { forever: Some(parts.map(|section| self.sections.bytes(section))), ..self }
     }
 }
 
 impl<'a> Program<'a> {
     /// Checks the program at the start of `bytes`, which may have any alignment. Whatever follows it is ignored.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, ProgramError> {
-        let bytes = sections::sealed(bytes)?;
-        let program = Self { bytes, sections: Sections::find(bytes)?, forever: None, trusted: false };
+        let program = Self::unverified(sections::sealed(bytes)?)?;
         program.verify().map(|()| program)
+    }
+
+    fn unverified(bytes: &'a [u8]) -> Result<Self, ProgramError> {
+        Ok(Self { bytes, sections: Sections::find(bytes)?, forever: None, trusted: false })
+    }
+
+    /// What a device like this one runs.
+    ///
+    /// A program for a board with a GPU holds a second version, of native steps, for the board's processor. Both have
+    /// the same inputs and outputs, but other steps and sizes. A [`Session`] makes this choice itself.
+    #[must_use]
+    #[cfg_attr(not(feature = "std"), expect(unused_variables, reason = "firmware has no native steps"))]
+    pub fn for_device(&self, device: &Device<impl Backend>) -> Self {
+        #[cfg(feature = "std")]
+        if let Ok(Some(native)) = self.native()
+            && native.suits(device)
+        {
+            return native;
+        }
+        *self
     }
 
     /// Allows the program's kernels to reach a GPU driver.
@@ -118,12 +142,17 @@ impl<'a> Program<'a> {
         self.constants().len()
     }
 
+    /// The scratch memory that its native steps need on each thread of the software backend.
+    pub fn scratch_bytes(&self) -> usize {
+        self.sections.record(Section::Memory, 0).size(1)
+    }
+
     /// How many kernels it loads. Each takes one of a device's `objects`.
     pub fn kernel_count(&self) -> usize {
         self.sections.count(Section::Kernels)
     }
 
-    /// How many of a device's `commands` a bundle of one run takes.
+    /// How many of a device's `commands` a bundle of one run takes, at most.
     pub fn command_slots(&self) -> usize {
         self.steps().fold(0, |slots, step| slots.saturating_add(step.command_slots()))
     }
@@ -133,15 +162,15 @@ impl<'a> Program<'a> {
     /// That is the arena, the constants and any kernel code that the device keeps in its pool. Software needs
     /// only the arena for a program [from static bytes](Program::from_static).
     pub fn pool_bytes(&self, device: &Device<impl Backend>) -> Result<usize> {
-        let limits = device.limits();
+        let (program, limits) = (self.for_device(device), device.limits());
         // Software aligns to more than its limits only where the pool's size allows.
         let least = limits.storage_alignment.max(limits.uniform_alignment).max(4) as usize;
         let alignment = if device.is_software() { least } else { device.alignment() };
         let block = |bytes: usize| bytes.saturating_add(alignment - 1) & !(alignment - 1);
-        let constants = if self.constants_in_place(device).is_some() { 0 } else { self.constant_bytes() };
-        let mut bytes = block(self.arena_bytes()).saturating_add(block(constants));
-        for index in 0..self.kernel_count() {
-            bytes = bytes.saturating_add(block(device.backend().kernel_home(&self.package(index)?)));
+        let constants = if program.constants_in_place(device).is_some() { 0 } else { program.constant_bytes() };
+        let mut bytes = block(program.arena_bytes()).saturating_add(block(constants));
+        for index in 0..program.kernel_count() {
+            bytes = bytes.saturating_add(block(device.backend().kernel_home(&program.package(index)?)));
         }
         Ok(bytes)
     }
@@ -162,16 +191,18 @@ impl<'a> Program<'a> {
 
     /// The constants, if this device can read them where they lie.
     fn constants_in_place(&self, device: &Device<impl Backend>) -> Option<&'static [u8]> {
-        let (_, constants) = self.forever?;
+        let [_, constants, _] = self.forever?;
         (device.is_software() && constants.as_ptr().addr().is_multiple_of(4)).then_some(constants)
     }
 
     fn package(&self, index: usize) -> Result<Package<'a>, PackageError> {
         let kernel = records::KernelSource::read(&self.sections, index);
         let package = match self.forever {
-            Some((data, _)) => Package::from_static(kernel.bytes.within(data).unwrap_or_default()),
+            Some([data, ..]) => Package::from_static(kernel.bytes.within(data).unwrap_or_default()),
             None => Package::parse(self.sections.data(kernel.bytes).unwrap_or_default()),
         }?;
+        #[cfg(feature = "std")]
+        let package = native::attach(package, kernel.kind);
         // SAFETY: whoever vouched for the program vouched for the packages in it.
         Ok(if self.trusted { unsafe { package.assume_trusted() } } else { package })
     }

@@ -194,7 +194,7 @@ impl Buffer {
     }
 }
 
-/// Where a kernel comes from. Other kinds are left for kernels that are built into the library.
+/// Where a kernel comes from.
 pub(super) struct KernelSource {
     pub(super) kind: u32,
     /// In the data.
@@ -204,6 +204,8 @@ pub(super) struct KernelSource {
 impl KernelSource {
     /// The bytes are a kernel package.
     pub(super) const PACKAGE: u32 = 0;
+    /// The bytes are a package with no code, which stands for the library's runner of native steps.
+    pub(super) const NATIVE: u32 = 1;
 
     pub(super) fn read(sections: &Sections<'_>, index: usize) -> Self {
         let record = sections.record(Section::Kernels, index);

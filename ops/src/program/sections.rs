@@ -29,16 +29,22 @@ pub(super) enum Section {
     Data,
     Constants,
     Notes,
+    /// Another whole program, of native steps.
+    Native,
 }
 
 impl Section {
-    pub(super) const ALL: [Self; 10] = {
-        use Section::{Buffers, Constants, Data, Inputs, Kernels, Memory, Notes, Outputs, Resets, Steps};
-        [Memory, Inputs, Outputs, Kernels, Resets, Steps, Buffers, Data, Constants, Notes]
+    pub(super) const ALL: [Self; 11] = {
+        use Section::*;
+        [Memory, Inputs, Outputs, Kernels, Resets, Steps, Buffers, Data, Constants, Notes, Native]
     };
 
     pub(super) const fn tag(self) -> u32 {
-        if let Self::Notes = self { FIRST_OPTIONAL_TAG } else { self as u32 + 1 }
+        match self {
+            Self::Notes => FIRST_OPTIONAL_TAG,
+            Self::Native => FIRST_OPTIONAL_TAG + 1,
+            _ => self as u32 + 1,
+        }
     }
 
     /// The bytes of a record that this release reads. A later one may store more.
@@ -49,7 +55,7 @@ impl Section {
             Self::Kernels => 12,
             Self::Resets | Self::Steps => 72,
             Self::Buffers => 16,
-            Self::Data | Self::Constants | Self::Notes => 1,
+            Self::Data | Self::Constants | Self::Notes | Self::Native => 1,
         }
     }
 }

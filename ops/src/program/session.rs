@@ -53,6 +53,7 @@ impl<'a> Session<'a> {
     /// queues a [`reset`](Self::reset). If it fails, it has taken nothing.
     #[cfg(feature = "std")]
     pub fn load(device: &Device<impl Backend>, program: &Program<'a>) -> Result<Self> {
+        let program = &program.for_device(device);
         Self::load_with(device, program, Kernels::Owned(std::vec![None; program.kernel_count()]))
     }
 
@@ -62,6 +63,7 @@ impl<'a> Session<'a> {
         program: &Program<'a>,
         kernels: &'a mut [Option<Kernel>],
     ) -> Result<Self> {
+        let program = &program.for_device(device);
         let count = program.kernel_count();
         let room = count.min(kernels.len());
         let kernels = kernels.get_mut(..room).unwrap_or_default();
@@ -70,7 +72,7 @@ impl<'a> Session<'a> {
         Self::load_with(device, program, Kernels::Lent(kernels))
     }
 
-    /// What it was loaded from.
+    /// What it was loaded from, in the version [for its device](Program::for_device).
     pub const fn program(&self) -> &Program<'a> {
         &self.program
     }
@@ -97,6 +99,12 @@ impl<'a> Session<'a> {
 
     /// Adds one run. It allocates nothing, and may be recorded in a bundle.
     pub fn run(&self, encoder: &Encoder<'_, impl Backend>) -> Result<()> {
+        #[cfg(feature = "std")]
+        return super::native::joined(&self.program).try_for_each(|(step, recipes)| match recipes {
+            Some(words) => self.dispatch_with(encoder, &step, bytemuck::bytes_of(&words)),
+            None => self.dispatch(encoder, &step),
+        });
+        #[cfg(not(feature = "std"))]
         self.program.steps().try_for_each(|step| self.dispatch(encoder, &step))
     }
 
@@ -123,6 +131,8 @@ impl<'a> Session<'a> {
     }
 
     fn load_with(device: &Device<impl Backend>, program: &Program<'a>, kernels: Kernels<'a>) -> Result<Self> {
+        #[cfg(feature = "std")]
+        program.check_native(device)?;
         check_alignment(program, device.limits().storage_alignment as usize)?;
         let (asked, stats) = (program.pool_bytes(device)?, device.pool_stats());
         let free = stats.size - stats.used;
@@ -174,8 +184,12 @@ impl<'a> Session<'a> {
         self.program.dispatches(Section::Resets).try_for_each(|step| self.dispatch(encoder, &step))
     }
 
-    #[inline(never)]
     fn dispatch(&self, encoder: &Encoder<'_, impl Backend>, step: &Step<'_>) -> Result<()> {
+        self.dispatch_with(encoder, step, self.program.sections.data(step.params()).unwrap_or_default())
+    }
+
+    #[inline(never)]
+    fn dispatch_with(&self, encoder: &Encoder<'_, impl Backend>, step: &Step<'_>, params: &[u8]) -> Result<()> {
         const FOREIGN: Error = Error::Operand("a step of the program does not suit its kernel");
         let kernel = self.kernels.handles().get(step.kernel()).copied().flatten().ok_or(FOREIGN)?;
         let mut tensors = [self.arena; MAX_BINDINGS];
@@ -183,7 +197,6 @@ impl<'a> Session<'a> {
         for (tensor, index) in tensors.iter_mut().zip(step.buffers()) {
             *tensor = self.buffer(index)?;
         }
-        let params = self.program.sections.data(step.params()).unwrap_or_default();
         let mut args = [Arg::bytes(params); MAX_BINDINGS];
         args.iter_mut().zip(&*tensors).for_each(|(arg, tensor)| *arg = tensor.as_arg());
         let args = args.get(..tensors.len() + usize::from(!params.is_empty())).ok_or(FOREIGN)?;

@@ -19,7 +19,21 @@ impl Program<'_> {
         self.verify_buffers()?;
         self.verify_steps(Section::Resets, "reset")?;
         self.verify_steps(Section::Steps, "step")?;
-        self.verify_kernels()
+        self.verify_kernels()?;
+        #[cfg(feature = "std")]
+        self.verify_native()?;
+        Ok(())
+    }
+
+    /// The version for hosts has the same ports, and no version of its own.
+    #[cfg(feature = "std")]
+    fn verify_native(&self) -> Verdict {
+        let Some(native) = self.native()? else { return Ok(()) };
+        let describe = |port: super::Port<'_>| (port.element_code, port.shape().to_vec());
+        let is_alike = native.inputs().map(describe).eq(self.inputs().map(describe))
+            && native.outputs().map(describe).eq(self.outputs().map(describe));
+        require(is_alike && native.sections.count(Section::Native) == 0, "version for hosts", 0)?;
+        native.verify()
     }
 
     fn verify_ports(&self, section: Section, what: &'static str) -> Verdict {
@@ -61,7 +75,7 @@ impl Program<'_> {
         let mut end = 0;
         (0..self.kernel_count()).try_for_each(|index| {
             let KernelSource { kind, bytes } = KernelSource::read(&self.sections, index);
-            if kind != KernelSource::PACKAGE {
+            if ![KernelSource::PACKAGE, KernelSource::NATIVE].contains(&kind) {
                 return Err(ProgramError::Unknown { what: "the kind of kernel", code: kind });
             }
             require(bytes.start >= end && self.sections.data(bytes).is_some(), "kernel", index)?;

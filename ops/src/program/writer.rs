@@ -7,6 +7,7 @@ use std::vec::Vec;
 use kernlet_core::package::ELEMENTS;
 use kernlet_core::{ElementType, Error, MAX_RANK, Package, Result, checksum};
 
+pub use super::native::{native_kernel, native_params};
 use super::records::{self, KernelSource};
 use super::sections::{CHECKED, ENTRY, HEADER, MAGIC, Section};
 use super::{FORMAT_VERSION, Program};
@@ -14,8 +15,9 @@ use crate::int8::Quantisation;
 use crate::launch::require;
 
 /// Software on a host aligns tensors to as much of a cache line as its pool's size is a multiple of. With
-/// constants of whole lines, a pool of exactly the arena and the constants holds both.
-const CONSTANTS_MULTIPLE: usize = 64;
+/// constants of whole lines, a pool of exactly the arena and the constants holds both. They also start on a line of
+/// the program, for those that are read in place.
+const CACHE_LINE: usize = 64;
 
 /// An input or an output.
 #[derive(Clone, Debug)]
@@ -73,6 +75,8 @@ pub struct Parts {
     pub outputs: Vec<PortParts>,
     /// Kernel packages.
     pub kernels: Vec<Vec<u8>>,
+    /// The scratch memory that native steps need.
+    pub scratch_bytes: usize,
     /// Weights and tables.
     pub constants: Vec<u8>,
     /// The size of the arena.
@@ -91,13 +95,14 @@ pub fn write(parts: &Parts) -> Result<Vec<u8>> {
         parts.kernels.iter().map(|bytes| Package::parse(bytes)).collect::<Result<_, _>>()?;
     let mut writer = Writer::default();
     let arena_bytes = parts.arena_bytes.checked_next_multiple_of(4).ok_or(Error::SizeOverflow)?;
-    writer.put(Section::Memory, &[narrow(arena_bytes)?]);
+    writer.put(Section::Memory, &[narrow(arena_bytes)?, narrow(parts.scratch_bytes)?]);
     for (section, ports) in [(Section::Inputs, &parts.inputs), (Section::Outputs, &parts.outputs)] {
         ports.iter().try_for_each(|port| writer.port(section, port))?;
     }
     for package in &packages {
         let [start, len] = writer.data(package.bytes())?;
-        writer.put(Section::Kernels, &[KernelSource::PACKAGE, start, len]);
+        let kind = if package.bytes() == native_kernel() { KernelSource::NATIVE } else { KernelSource::PACKAGE };
+        writer.put(Section::Kernels, &[kind, start, len]);
     }
     for (section, steps) in [(Section::Resets, &parts.resets), (Section::Steps, &parts.steps)] {
         for step in steps {
@@ -107,7 +112,7 @@ pub fn write(parts: &Parts) -> Result<Vec<u8>> {
     }
     let constants = writer.body(Section::Constants);
     constants.extend_from_slice(&parts.constants);
-    constants.resize(constants.len().next_multiple_of(CONSTANTS_MULTIPLE), 0);
+    constants.resize(constants.len().next_multiple_of(CACHE_LINE), 0);
 
     let bytes = writer.finish()?;
     let rule = "a port or a buffer leaves its tensor or splits a word, or a step has too many arguments";
@@ -116,8 +121,17 @@ pub fn write(parts: &Parts) -> Result<Vec<u8>> {
 
 /// A program that [`write()`] gave, with these [notes](Program::notes).
 pub fn with_notes(program: &Program<'_>, notes: &str) -> Result<Vec<u8>> {
+    with_section(program, Section::Notes, notes.as_bytes())
+}
+
+/// A program that [`write()`] gave, with another as its [version for hosts](Program::for_device).
+pub fn with_native(program: &Program<'_>, native: &Program<'_>) -> Result<Vec<u8>> {
+    with_section(program, Section::Native, native.bytes())
+}
+
+fn with_section(program: &Program<'_>, section: Section, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut writer = Writer(Section::ALL.map(|section| program.sections.bytes(section).into()));
-    *writer.body(Section::Notes) = notes.into();
+    *writer.body(section) = bytes.into();
     writer.finish()
 }
 
@@ -201,17 +215,20 @@ impl Writer {
     }
 
     fn finish(&self) -> Result<Vec<u8>> {
-        let mut offset = HEADER + ENTRY * self.0.len();
-        let len = offset + self.0.iter().map(Vec::len).sum::<usize>();
-        let mut bytes = Vec::with_capacity(len);
-        bytes.extend(MAGIC);
-        put(&mut bytes, &[0, narrow(len)?, FORMAT_VERSION, self.0.len() as u32]);
+        let mut bytes = std::vec![0; HEADER + ENTRY * self.0.len()];
+        let mut table = Vec::new();
         for (section, body) in Section::ALL.into_iter().zip(&self.0) {
-            let size = section.record_size();
-            put(&mut bytes, &[section.tag(), offset as u32, (body.len() / size) as u32, size as u32]);
-            offset += body.len();
+            if matches!(section, Section::Constants | Section::Native) && !body.is_empty() {
+                bytes.resize(bytes.len().next_multiple_of(CACHE_LINE), 0);
+            }
+            let size = if section == Section::Memory { body.len() } else { section.record_size() };
+            put(&mut table, &[section.tag(), narrow(bytes.len())?, (body.len() / size) as u32, size as u32]);
+            bytes.extend_from_slice(body);
         }
-        self.0.iter().for_each(|body| bytes.extend_from_slice(body));
+        let mut header = Vec::from(MAGIC);
+        put(&mut header, &[0, narrow(bytes.len())?, FORMAT_VERSION, self.0.len() as u32]);
+        header.extend(table);
+        bytes[..header.len()].copy_from_slice(&header);
         let sum = checksum(&bytes[CHECKED..]);
         bytes[MAGIC.len()..CHECKED].copy_from_slice(&sum.to_le_bytes());
         Ok(bytes)

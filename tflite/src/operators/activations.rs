@@ -28,7 +28,7 @@ pub(super) const OPERATORS: &[Entry] = &[
     (Code::LOGISTIC, |op| match operand(op, REALS)?.element() {
         Element::I8 => sigmoid_of_int8(op, |x| fixed::logistic(x).rounding_shift(23) - 128),
         Element::I16 => sigmoid_of_int16(op, &[-12.0], Sigmoid::logistic),
-        _ => of_reals(op, |x| 1.0 / (1.0 + (-x).exp()), logistic),
+        _ => of_reals(op, |x| 1.0 / (1.0 + (-x).exp()), |x| x.sigmoid()),
     }),
     (Code::TANH, |op| match operand(op, REALS)?.element() {
         Element::I8 => sigmoid_of_int8(op, |x| fixed::tanh(x).rounding_shift(24)),
@@ -93,7 +93,7 @@ fn prelu(op: &mut Op<'_, '_>) -> Result<()> {
 fn hard_swish(op: &mut Op<'_, '_>) -> Result<()> {
     let x = operand(op, &[Element::F32, Element::F16, Element::I8, Element::U8])?;
     if !is_quantised(x) {
-        return give_each(op, x, |x| &x * (&x + 3).clamp(0, 6) * (1.0 / 6.0));
+        return give_each(op, x, |x| x.hard_swish());
     }
     let fine = x.quantisation().scale / 128.0;
     let to_output = Multiplier::new((fine / op.output_quantisation(0)?.scale).into())?;
@@ -163,10 +163,4 @@ fn complementary_error(x: Expr) -> Expr {
     let t = Expr::from(1) / (&x * 0.327_591_1 + 1);
     COEFFICIENTS.into_iter().fold(Expr::from(0.0), |sum, coefficient| (sum + coefficient) * &t)
         * (-&x * &x).exp()
-}
-
-/// Of a float. No value on the way is above 2, so it neither overflows nor saturates.
-pub(super) fn logistic(x: Expr) -> Expr {
-    let power = (-x.abs()).exp();
-    x.lt(0).select(&power, 1) / (&power + 1)
 }

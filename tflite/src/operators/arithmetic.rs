@@ -28,13 +28,12 @@ pub(super) const OPERATORS: &[Entry] = &[
 
 /// Brings the levels of each to one scale, with `bits` more after the point, and gives that scale.
 fn aligned(
-    op: &mut Op<'_, '_>,
     pair: [Value; 2],
     bits: i32,
 ) -> Result<([impl Fn(Expr) -> Expr + use<>; 2], f64)> {
     let scales = pair.map(|x| f64::from(x.quantisation().scale));
     let twice = 2.0 * scales[0].max(scales[1]);
-    let [a, b] = [0, 1].map(|n| widened(op, pair[n], bits, scales[n] / twice));
+    let [a, b] = [0, 1].map(|n| widened(pair[n], bits, scales[n] / twice));
     Ok(([a?, b?], twice / 2f64.powi(bits)))
 }
 
@@ -44,7 +43,7 @@ fn add(op: &mut Op<'_, '_>, activation: Activation, combine: fn(Expr, Expr) -> E
     if !is_quantised(pair[0]) {
         return give_pairs(op, pair, |a, b| activate(combine(a, b)));
     }
-    let ([left, right], scale) = aligned(op, pair, if pair[0].element() == Element::I16 { 15 } else { 20 })?;
+    let ([left, right], scale) = aligned(pair, if pair[0].element() == Element::I16 { 15 } else { 20 })?;
     let multiplier = Multiplier::new(scale / f64::from(to.scale))?;
     give_pairs(op, pair, |a, b| activate(multiplier.apply(combine(left(a), right(b))) + to.zero_point))
 }
@@ -89,7 +88,7 @@ fn squared_difference(op: &mut Op<'_, '_>) -> Result<()> {
     if !is_quantised(pair[0]) {
         return give_pairs(op, pair, |a, b| square(a - b));
     }
-    let ([left, right], scale) = aligned(op, pair, if pair[0].element() == Element::I16 { 0 } else { 7 })?;
+    let ([left, right], scale) = aligned(pair, if pair[0].element() == Element::I16 { 0 } else { 7 })?;
     let multiplier = Multiplier::new(scale * scale / f64::from(op.output_quantisation(0)?.scale))?;
     let level = output_level(op)?;
     give_pairs(op, pair, |a, b| level(multiplier.apply(square(left(a) - right(b)))))

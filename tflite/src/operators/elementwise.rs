@@ -130,12 +130,10 @@ pub(super) fn product_multiplier(element: Element, [a, b]: [f32; 2], to: f32) ->
 
 /// From a level of `x` to its steps, with `bits` more after the point, times `factor`.
 pub(super) fn widened(
-    op: &mut Op<'_, '_>,
     x: Value,
     bits: i32,
     factor: f64,
 ) -> Result<impl Fn(Expr) -> Expr + use<>> {
     let multiplier = Multiplier::new(factor)?;
-    let widen = move |level: Expr| multiplier.apply((level - x.quantisation().zero_point) << bits);
-    tabulated(op.graph(), (x.element(), Element::I32), widen)
+    Ok(move |level: Expr| multiplier.apply((level - x.quantisation().zero_point) << bits))
 }

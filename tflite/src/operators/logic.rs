@@ -46,7 +46,7 @@ fn compare(op: &mut Op<'_, '_>, holds: fn(Expr, Expr) -> Expr) -> Result<()> {
         return give_pairs(op, pair, holds);
     }
     // The references compare what the levels stand for, to the nearest 1/256.
-    let [left, right] = pair.map(|x| widened(op, x, 8, x.quantisation().scale.into()));
+    let [left, right] = pair.map(|x| widened(x, 8, x.quantisation().scale.into()));
     let (left, right) = (left?, right?);
     give_pairs(op, pair, |a, b| holds(left(a), right(b)))
 }

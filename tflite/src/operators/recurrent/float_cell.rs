@@ -4,7 +4,6 @@ use kernlet_graph::Reduction;
 
 use super::lstm::{BIASES, Cell, Drive, NORMS, PEEPHOLES, PROJECTION, Settings, State};
 use super::*;
-use crate::operators::activations::logistic;
 use crate::operators::quantised::dequantised;
 
 pub(super) struct FloatCell {
@@ -79,13 +78,13 @@ impl Cell for FloatCell {
         let (input, forget, candidate) =
             ((!self.is_coupled).then(|| gate(0)).transpose()?, gate(1)?, gate(2)?);
         let cell = graph.map(Element::F32, before.cell.shape(), |at| {
-            let kept = logistic(forget.at(at));
-            let taken = input.map_or_else(|| -&kept + 1, |input| logistic(input.at(at)));
+            let kept = forget.at(at).sigmoid();
+            let taken = input.map_or_else(|| -&kept + 1, |input| input.at(at).sigmoid());
             clip(kept * before.cell.at(at) + taken * (self.activate)(candidate.at(at)), self.cell_clip)
         })?;
         let output = self.gate(graph, 3, cell, drive)?;
         let hidden = graph
-            .map(Element::F32, cell.shape(), |at| logistic(output.at(at)) * (self.activate)(cell.at(at)))?;
+            .map(Element::F32, cell.shape(), |at| output.at(at).sigmoid() * (self.activate)(cell.at(at)))?;
         let Some((layer, limit)) = &self.projection else { return Ok(State { hidden, cell }) };
         Ok(State { hidden: layer.multiply(graph, hidden, Element::F32, |y| clip(y, *limit))?, cell })
     }
