@@ -61,14 +61,25 @@ pub fn write(call: Loop, result: Range<usize>, operands: &[Operand], arguments: 
 }
 
 /// Runs this thread's share of one recipe. Several that follow one another are run in turn, by one thread.
-pub fn run(mut recipes: &[u32], arena: &Output<'_, u8>, constants: &[u8], worker: &mut Worker<'_>) -> Option<()> {
+pub fn run(
+    mut recipes: &[u32],
+    arena: &Output<'_, u8>,
+    constants: &[u8],
+    worker: &mut Worker<'_>,
+) -> Option<()> {
     if *recipes.first()? as usize == recipes.len() {
         return call(recipes, arena, constants, worker);
     }
     while worker.parts.next(1, recipes.len() * 64).is_some() {
         while let Some(&len) = recipes.first() {
-            let (level, scratch, parts) = (worker.level, worker.scratch.borrow(), &mut Alone::new(usize::MAX));
-            call(recipes.split_off(..len as usize)?, arena, constants, &mut Worker { level, scratch, parts })?;
+            let (level, scratch, parts) =
+                (worker.level, worker.scratch.borrow(), &mut Alone::new(usize::MAX));
+            call(
+                recipes.split_off(..len as usize)?,
+                arena,
+                constants,
+                &mut Worker { level, scratch, parts },
+            )?;
         }
     }
     Some(())
@@ -84,7 +95,9 @@ fn call(recipe: &[u32], arena: &Output<'_, u8>, constants: &[u8], worker: &mut W
         let operand = bytes(start, len)?;
         let operand = match space {
             // SAFETY: until this call returns, every thread writes only the result.
-            0 if operand.end <= result.start || result.end <= operand.start => unsafe { arena.unwritten(operand) },
+            0 if operand.end <= result.start || result.end <= operand.start => unsafe {
+                arena.unwritten(operand)
+            },
             1 => constants.get(operand),
             _ => None,
         };
@@ -118,7 +131,10 @@ fn convolve(
         Weights::Packed(filters)
     } else {
         let depth = convolution.window.results as usize;
-        Weights::Plain { filters: Strided { elements: Floats::F32(filters), matrix: 0, side: 1, depth }, bias: None }
+        Weights::Plain {
+            filters: Strided { elements: Floats::F32(filters), matrix: 0, side: 1, depth },
+            bias: None,
+        }
     };
     convolution.run(x, weights, stages, y, worker)
 }

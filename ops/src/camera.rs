@@ -3,12 +3,11 @@
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Encoder, Error, Kernel, Result, Tensor};
 
-use crate::kernels;
-use crate::launch::{extent, frees, groups, require, words};
+use crate::launch::{extent, frees, groups, package, require, words};
 use crate::long::{LongForm, load_long};
 
 /// The bytes that a workgroup of either kernel writes.
-const GROUP_BYTES: usize = 256;
+pub(crate) const GROUP_BYTES: usize = 256;
 
 /// How a frame's bytes are laid out. Rows have no padding: `Device::write_pitched` drops it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +46,7 @@ pub struct Grey {
 impl Grey {
     /// Loads it for frames of one layout.
     pub fn load(device: &Device<impl Backend>, pixels: Pixels) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::grey()?)?, pixels })
+        Ok(Self { kernel: device.load(&package!(grey))?, pixels })
     }
 
     /// `grey` is `[height, width]`, and `frame` has [`Pixels::frame_len`] bytes in any shape.
@@ -98,7 +97,7 @@ pub struct Resize {
 impl Resize {
     /// Loads it for one way of sampling.
     pub fn load(device: &Device<impl Backend>, sampling: Sampling) -> Result<Self> {
-        let kernel = device.load(&kernels::resize()?)?;
+        let kernel = device.load(&package!(resize))?;
         let long = match sampling {
             Sampling::Area => load_long!(device, resize_long, [kernel])?,
             Sampling::Bilinear => LongForm::default(),

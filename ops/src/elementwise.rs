@@ -3,8 +3,8 @@
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, MAX_RANK, Params, Result, Tensor};
 
-use crate::launch::{frees, groups, require, shape, words};
-use crate::{Real, kernels};
+use crate::Real;
+use crate::launch::{frees, groups, package, require, shape, words};
 
 /// A function of one number. All but `Relu` and `Identity` are flat or straight far from 0, and never give NaN there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,9 +31,12 @@ pub struct Activate {
 }
 
 impl Activate {
+    /// The elements that a workgroup makes.
+    pub(crate) const GROUP_LEN: usize = 1024;
+
     /// Loads it for one function.
     pub fn load(device: &Device<impl Backend>, activation: Activation) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::activate()?)?, activation })
+        Ok(Self { kernel: device.load(&package!(activate))?, activation })
     }
 
     /// `y` has the shape of `x`, and may be `x.in_place()`.
@@ -48,7 +51,7 @@ impl Activate {
             return Ok(());
         }
         let params = words([y.len(), self.activation as usize]);
-        encoder.run(self.kernel, (x, y, params), groups(y.len().div_ceil(1024)))
+        encoder.run(self.kernel, (x, y, params), groups(y.len().div_ceil(Self::GROUP_LEN)))
     }
 }
 
@@ -80,9 +83,12 @@ pub struct Arithmetic {
 }
 
 impl Arithmetic {
+    /// The elements that a workgroup makes.
+    pub(crate) const GROUP_LEN: usize = 512;
+
     /// Loads it for one operator.
     pub fn load(device: &Device<impl Backend>, operator: Operator) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::arithmetic()?)?, operator })
+        Ok(Self { kernel: device.load(&package!(arithmetic))?, operator })
     }
 
     /// `a` and `b` are broadcast to the shape of `y`, which may be either of them `in_place()`.
@@ -121,7 +127,7 @@ impl Arithmetic {
             return Ok(());
         }
         params[0] = [y.len() as u32, self.operator as u32, axes.saturating_sub(1) as u32, 0];
-        encoder.run(self.kernel, (a, b, y, Params(params)), groups(y.len().div_ceil(512)))
+        encoder.run(self.kernel, (a, b, y, Params(params)), groups(y.len().div_ceil(Self::GROUP_LEN)))
     }
 }
 
@@ -137,9 +143,12 @@ pub struct Cast {
 }
 
 impl Cast {
+    /// The bytes that a workgroup makes.
+    pub(crate) const GROUP_BYTES: usize = 512;
+
     /// Loads it.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::cast()?)? })
+        Ok(Self { kernel: device.load(&package!(cast))? })
     }
 
     /// `y` has the shape of `x`.
@@ -155,7 +164,7 @@ impl Cast {
             return Ok(());
         }
         let args = (x.cast::<u8>()?, y.cast::<u8>()?, words([y.len(), a, b, c, d, e, f, g, h]));
-        encoder.run(self.kernel, args, groups(args.1.len().div_ceil(512)))
+        encoder.run(self.kernel, args, groups(args.1.len().div_ceil(Self::GROUP_BYTES)))
     }
 }
 

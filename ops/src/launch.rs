@@ -54,6 +54,20 @@ pub(crate) fn require(holds: bool, rule: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::Operand(rule)) }
 }
 
+/// The package of the kernel with this name. On a host it has the body of that name too.
+macro_rules! package {
+    ($name:ident) => {{
+        let package = $crate::kernels::$name()?;
+        #[cfg(feature = "std")]
+        let package = {
+            use kernlet_soft::native::{Body, Native};
+            static BODY: Native = Native::new(&[Body::float($crate::bodies::$name)]);
+            package.with_native(&BODY)
+        };
+        package
+    }};
+}
+
 /// Gives an op its `free`, which frees these fields, and the long form after a `;`.
 macro_rules! frees {
     ($op:ty: $($field:ident),* $(; $long:ident)?) => {
@@ -69,4 +83,4 @@ macro_rules! frees {
     };
 }
 
-pub(crate) use frees;
+pub(crate) use {frees, package};

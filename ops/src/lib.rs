@@ -21,11 +21,12 @@
 #[cfg(feature = "std")]
 extern crate std;
 
+#[cfg(feature = "std")]
+mod bodies;
 mod camera;
 mod conv;
 mod elementwise;
 #[cfg(feature = "std")]
-#[allow(dead_code, reason = "its users follow")]
 mod host;
 pub mod int8;
 mod launch;

@@ -6,7 +6,7 @@ use kernlet_core::{Device, Error, Grid, Kernel, Package, Params, Result, Tensor,
 use crate::launch::{groups, words};
 
 /// Invocations in a workgroup.
-const WIDTH: usize = 128;
+pub(crate) const WIDTH: usize = 128;
 /// Workgroups that keep the largest GPUs busy.
 const BUSY: usize = 16 << 10;
 /// Words for the results of a first pass. One core gains nothing from cutting a line into parts.

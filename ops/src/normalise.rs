@@ -3,10 +3,10 @@
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Encoder, Grid, Kernel, Result, Tensor};
 
-use crate::launch::{extent, frees, groups, require, shape};
+use crate::Real;
+use crate::launch::{extent, frees, groups, package, require, shape};
 use crate::lines::Lines;
 use crate::long::{LongForm, load_long};
-use crate::{Real, kernels};
 
 /// Softmax along the last axis.
 #[derive(Debug)]
@@ -27,10 +27,10 @@ impl Softmax {
 
     fn load_usual(device: &Device<impl Backend>) -> Result<Kernel> {
         #[cfg(not(target_os = "none"))]
-        if let Some(kernel) = crate::launch::load_if_able(device, &kernels::softmax_subgroups()?)? {
+        if let Some(kernel) = crate::launch::load_if_able(device, &crate::kernels::softmax_subgroups()?)? {
             return Ok(kernel);
         }
-        device.load(&kernels::softmax()?)
+        device.load(&package!(softmax))
     }
 
     /// `y` has the shape of `x`, and may be `x.in_place()`.
@@ -64,7 +64,7 @@ impl LayerNorm {
     pub fn load(device: &Device<impl Backend>, epsilon: f32) -> Result<Self> {
         // By its bits, so that firmware links no float routine.
         require(epsilon.to_bits() < f32::INFINITY.to_bits(), "epsilon must be finite and not negative")?;
-        let kernel = device.load(&kernels::layer_norm()?)?;
+        let kernel = device.load(&package!(layer_norm))?;
         Ok(Self { kernel, long: load_long!(device, layer_norm_long, [kernel])?, epsilon })
     }
 

@@ -8,9 +8,9 @@ use core::marker::PhantomData;
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Result, Tensor};
 
-use crate::launch::{frees, require, shape};
+use crate::Real;
+use crate::launch::{frees, package, require, shape};
 use crate::lines::{Lines, load_passes};
-use crate::{Real, kernels};
 
 /// Elements for each lane before a line gets more lanes.
 const EACH: usize = 8;
@@ -39,7 +39,7 @@ pub struct Reduce {
 impl Reduce {
     /// Loads it for one reduction.
     pub fn load(device: &Device<impl Backend>, reduction: Reduction) -> Result<Self> {
-        let (kernel, partials) = load_passes(device, &kernels::reduce()?)?;
+        let (kernel, partials) = load_passes(device, &package!(reduce))?;
         Ok(Self { kernel, partials, reduction, one_thread: PhantomData })
     }
 
@@ -87,7 +87,7 @@ pub struct ArgMax {
 impl ArgMax {
     /// Loads it.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
-        let (kernel, partials) = load_passes(device, &kernels::argmax()?)?;
+        let (kernel, partials) = load_passes(device, &package!(argmax))?;
         Ok(Self { kernel, partials, one_thread: PhantomData })
     }
 
@@ -140,8 +140,8 @@ impl<T: Element> PrefixSum<T> {
     /// Loads it.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
         let package = match T::TYPE {
-            _ if Self::INTEGER => kernels::prefix_sum_u32()?,
-            ElementType::F32 | ElementType::Fixed(_) => kernels::prefix_sum()?,
+            _ if Self::INTEGER => package!(prefix_sum_u32),
+            ElementType::F32 | ElementType::Fixed(_) => package!(prefix_sum),
             _ => return Err(Error::Operand("a prefix sum takes f32, fixed point, u32 or i32")),
         };
         let (kernel, partials) = load_passes(device, &package)?;

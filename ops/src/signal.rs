@@ -3,12 +3,12 @@
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Encoder, Error, Kernel, Result, Tensor};
 
-use crate::launch::{frees, groups, require, shape, words};
+use crate::Real;
+use crate::launch::{frees, groups, package, require, shape, words};
 use crate::long::{LongForm, load_long};
-use crate::{Real, kernels};
 
 /// Invocations in a workgroup of either kernel, which make one number each.
-const WIDTH: usize = 128;
+pub(crate) const WIDTH: usize = 128;
 
 /// A causal FIR filter along the last axis: `y[i]` is the sum of `taps[k] × x[i - k]`.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct Fir {
 impl Fir {
     /// Loads it.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
-        let kernel = device.load(&kernels::fir()?)?;
+        let kernel = device.load(&package!(fir))?;
         Ok(Self { kernel, long: load_long!(device, fir_long, [kernel])? })
     }
 
@@ -76,7 +76,7 @@ pub struct Fft {
 impl Fft {
     /// Loads it for one direction.
     pub fn load(device: &Device<impl Backend>, direction: Direction) -> Result<Self> {
-        let kernel = device.load(&kernels::fft()?)?;
+        let kernel = device.load(&package!(fft))?;
         Ok(Self { kernel, long: load_long!(device, fft_long, [kernel])?, direction })
     }
 
@@ -104,9 +104,7 @@ impl Fft {
         let (mut to, mut other) = if radices(len).count() % 2 == 1 { (y, spare) } else { (spare, y) };
         let (mut from, mut done) = (x, 1);
         for radix in radices(len) {
-            let span = (done * radix) as u64;
-            let step = u64::MAX / span + u64::from(span.is_power_of_two());
-            let [high, low] = [step >> 32, step & 0xffff_ffff].map(|half| half as usize);
+            let [high, low] = step(done * radix);
             let params = words([numbers, len, done, radix, high, low, inverse.into()]);
             let (kernel, count) = match self.long.replacing(&[radix]) {
                 Some(long) => (long, numbers),
@@ -120,6 +118,13 @@ impl Fft {
 }
 
 frees!(Fft: kernel; long);
+
+/// The high and low words of `1 / span` of a turn, in 64 bits. `span` is at least 2.
+#[inline]
+pub(crate) fn step(span: usize) -> [usize; 2] {
+    let step = u64::MAX / span as u64 + u64::from(span.is_power_of_two());
+    [step >> 32, step & 0xffff_ffff].map(|half| half as usize)
+}
 
 /// The prime factors of `len`, with twos paired into fours.
 fn radices(mut len: usize) -> impl Iterator<Item = usize> {

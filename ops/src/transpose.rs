@@ -3,11 +3,10 @@
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Element, Encoder, Error, Kernel, Result, Tensor};
 
-use crate::kernels;
-use crate::launch::{extent, frees, groups, product, require, shape, words};
+use crate::launch::{extent, frees, groups, package, product, require, shape, words};
 
 /// The side of a workgroup's tile.
-const SIDE: usize = 32;
+pub(crate) const SIDE: usize = 32;
 
 /// Transposes a matrix of 32-bit elements, or each matrix of a batch. Every bit is kept.
 #[derive(Debug)]
@@ -18,7 +17,7 @@ pub struct Transpose {
 impl Transpose {
     /// Loads it.
     pub fn load(device: &Device<impl Backend>) -> Result<Self> {
-        Ok(Self { kernel: device.load(&kernels::transpose()?)? })
+        Ok(Self { kernel: device.load(&package!(transpose))? })
     }
 
     /// `x` is `[.., rows, columns]` and `y` is `[.., columns, rows]`.

@@ -83,8 +83,9 @@ unsafe impl Simd for Avx2 {
         load_f16(from: *const f16) -> __m256i = _mm256_castps_si256(_mm256_cvtph_ps(_mm_loadu_si128(from.cast())));
         store_i8(to: *mut i8, x: __m256i) = self.store_u8(to.cast(), x);
         store_u8(to: *mut u8, x: __m256i) = {
-            let halves = self.halves(self.and(x, self.splat(0xff)));
-            _mm_storeu_si64(to, _mm_packus_epi16(halves, halves));
+            let low_bytes = _mm256_shuffle_epi8(x, self.splat(0x0c08_0400));
+            let together = _mm256_permutevar8x32_epi32(low_bytes, _mm256_set1_epi64x(4 << 32));
+            _mm_storeu_si64(to, _mm256_castsi256_si128(together));
         };
         store_i16(to: *mut i16, x: __m256i) = _mm_storeu_si128(to.cast(), self.halves(x));
         store_f16(to: *mut f16, x: __m256i) = _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<0>(_mm256_castsi256_ps(x)));

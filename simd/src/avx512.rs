@@ -14,6 +14,7 @@ pub struct Avx512(pub(crate) ());
 
 impl Avx512 {
     /// The set of half as many lanes, which this one includes.
+    #[inline(always)]
     pub const fn narrower(self) -> crate::Avx2 {
         crate::Avx2(())
     }

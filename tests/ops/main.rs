@@ -7,6 +7,7 @@ mod axes;
 mod camera;
 mod elementwise;
 mod long;
+mod native;
 mod products;
 #[cfg(feature = "compiler")]
 mod programs;

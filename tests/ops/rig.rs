@@ -73,6 +73,10 @@ impl Rig {
         assert!(report.passed(), "{report}");
     }
 
+    pub(crate) fn over(device: Device) -> Self {
+        Self::on(Rc::new(Box::new(device)))
+    }
+
     fn on(device: Rc<dyn Deref<Target = Device>>) -> Self {
         Self { device, random: fastrand::Rng::with_seed(8).into() }
     }

@@ -44,19 +44,35 @@ pub(super) fn panels(level: Level, from: &Strided<'_>, [sides, terms]: [usize; 2
         // SAFETY: both arrays hold the size.
         unsafe {
             match from.elements {
-                Floats::F32(from) => dispatch!(level, simd => panels_with(simd, from.as_ptr(), step, size, to)),
-                Floats::F16(from) => dispatch!(level, simd => panels_with(simd, from.as_ptr(), step, size, to)),
+                Floats::F32(from) => {
+                    dispatch!(level, simd => panels_with(simd, from.as_ptr(), step, size, to))
+                }
+                Floats::F16(from) => {
+                    dispatch!(level, simd => panels_with(simd, from.as_ptr(), step, size, to))
+                }
             }
         }
     }
     for side in (whole..sides).step_by(PANEL) {
-        columns(level, &from.from(0, side, 0), [PANEL.min(sides - side), terms], &mut to[side * terms..], PANEL);
+        columns(
+            level,
+            &from.from(0, side, 0),
+            [PANEL.min(sides - side), terms],
+            &mut to[side * terms..],
+            PANEL,
+        );
     }
 }
 
 /// For whole panels of sides that lie together.
 #[inline(always)]
-unsafe fn panels_with<S: Simd, E: Element>(simd: S, from: *const E, step: usize, [sides, terms]: [usize; 2], to: *mut f32) {
+unsafe fn panels_with<S: Simd, E: Element>(
+    simd: S,
+    from: *const E,
+    step: usize,
+    [sides, terms]: [usize; 2],
+    to: *mut f32,
+) {
     for term in 0..terms {
         for side in (0..sides).step_by(PANEL) {
             // SAFETY: every index is within the size, which the caller has checked.

@@ -1,11 +1,11 @@
 //! Goes through a thread's parts of a depthwise convolution, which are pieces of its rows.
 #![allow(unsafe_code, reason = "hands checked rows to the tiles")]
 
+use super::Job;
 use super::epilogue::Sums;
 use super::layout::Shape;
 use super::operands::{Floats, Results, Weights};
 use super::sliding::{self, PIXELS, Row};
-use super::Job;
 use crate::Worker;
 
 /// The most pixels in a part, so that threads can share one long row.

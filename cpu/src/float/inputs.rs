@@ -55,7 +55,11 @@ impl Inputs {
                 let mut next = self.first.add(pixel * self.pitch);
                 for (row, start) in starts.iter_mut().enumerate() {
                     *start = opaque(next);
-                    next = start.wrapping_add(if last.is_none_or(|last| pixel + row < last) { self.pitch } else { 0 });
+                    next = start.wrapping_add(if last.is_none_or(|last| pixel + row < last) {
+                        self.pitch
+                    } else {
+                        0
+                    });
                 }
             } else {
                 for (row, start) in starts.iter_mut().enumerate() {
@@ -96,7 +100,8 @@ impl Inputs {
         let right = across.input.saturating_sub((across.taps - 1) * across.dilation);
         let inner = across.padding.div_ceil(across.stride)..(right + across.padding).div_ceil(across.stride);
         let (line, origin) = (across.input * channels, x.as_ptr().expose_provenance());
-        let (step, hop) = (down.dilation.wrapping_mul(line), across.stride.wrapping_mul(channels).wrapping_mul(4));
+        let (step, hop) =
+            (down.dilation.wrapping_mul(line), across.stride.wrapping_mul(channels).wrapping_mul(4));
         let (mut row, mut column) = (pixels.start / across.result, pixels.start % across.result);
         let mut picture = row / down.result;
         row %= down.result;
@@ -104,10 +109,12 @@ impl Inputs {
         while !left_over.is_empty() {
             let (top, left) = (down.position(row, terms.rows.start), across.position(column, 0));
             let is_inside = top < low && inner.contains(&column);
-            let count = if is_inside { left_over.len().min(inner.end.min(across.result) - column) } else { 1 };
+            let count =
+                if is_inside { left_over.len().min(inner.end.min(across.result) - column) } else { 1 };
             let cursors = left_over.split_off_mut(..count).unwrap_or_default();
             if is_inside {
-                let mut first = origin + 4 * ((picture * down.input + top) * line + left * channels + terms.run.start);
+                let mut first =
+                    origin + 4 * ((picture * down.input + top) * line + left * channels + terms.run.start);
                 for cursor in cursors {
                     (*cursor, first) = (Cursor { first, step }, first.wrapping_add(hop));
                 }
@@ -124,7 +131,8 @@ impl Inputs {
             }
             column += count;
             if column == across.result {
-                (picture, row, column) = if row + 1 == down.result { (picture + 1, 0, 0) } else { (picture, row + 1, 0) };
+                (picture, row, column) =
+                    if row + 1 == down.result { (picture + 1, 0, 0) } else { (picture, row + 1, 0) };
             }
         }
         Self { cursors: cursors.as_ptr(), first: ptr::null(), pitch: 0, runs: rows, run }

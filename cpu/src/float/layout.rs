@@ -94,7 +94,8 @@ impl Shape {
             ..8 if run >= 8 && terms >= 8 * results => Layout::Rows,
             _ => Layout::Panels,
         };
-        let (pixels, is_pointwise) = (down.result * across.result, down.is_pointwise() && across.is_pointwise());
+        let (pixels, is_pointwise) =
+            (down.result * across.result, down.is_pointwise() && across.is_pointwise());
         Some(Self { batch, down, across, groups, pixels, depth, results, run, terms, is_pointwise, layout })
     }
 

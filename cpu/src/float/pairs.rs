@@ -30,10 +30,15 @@ pub(super) unsafe fn run(simd: Avx512, column: &Column<'_>, results: usize) -> u
 }
 
 #[inline(always)]
-unsafe fn pair_tiles<const VECTORS: usize, const HALVES: usize>(simd: Avx512, column: &Column<'_>, pixels: usize) {
+unsafe fn pair_tiles<const VECTORS: usize, const HALVES: usize>(
+    simd: Avx512,
+    column: &Column<'_>,
+    pixels: usize,
+) {
     let Column { block, fused, channel, last, .. } = *column;
     let (inputs, zero) = (&block.inputs, F32::splat(simd, 0.0));
-    let zips = [simd.build(|n| (n / 2 + n % 2 * PANEL) as u32), simd.build(|n| (8 + n / 2 + n % 2 * PANEL) as u32)];
+    let zips =
+        [simd.build(|n| (n / 2 + n % 2 * PANEL) as u32), simd.build(|n| (8 + n / 2 + n % 2 * PANEL) as u32)];
     // SAFETY: the caller's promise, and `simd` proves the instruction set.
     unsafe {
         macro_rules! zip {
