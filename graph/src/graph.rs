@@ -68,8 +68,9 @@ pub struct Graph {
     pub(crate) nodes: Vec<Node>,
     pub(crate) inputs: Vec<(String, Value)>,
     pub(crate) outputs: Vec<(String, Value)>,
-    /// Each state that changes, and what it becomes when a run ends.
+    /// Each state that changes, and what it becomes when a run ends. They are in the order of the states.
     pub(crate) updates: Vec<(NodeId, NodeId)>,
+    pub(crate) reuses_inputs: bool,
     /// The operations that have gone into folding constants.
     pub(crate) folding_work: u64,
 }
@@ -92,6 +93,7 @@ impl Graph {
             inputs,
             outputs,
             updates,
+            reuses_inputs: false,
             folding_work,
         }
     }
@@ -101,7 +103,14 @@ impl Graph {
         self.label = label.into();
     }
 
-    /// Adds a tensor that is written before each run. It keeps its value through the run.
+    /// Lets a run use the inputs' bytes for other tensors once it has read them, which makes the arena smaller.
+    ///
+    /// Every input must then be written before every run, and writing one may spoil the outputs of the run before.
+    pub fn reuse_inputs(&mut self, on: bool) {
+        self.reuses_inputs = on;
+    }
+
+    /// Adds a tensor that is written before each run. It keeps its value, unless inputs are [reused](Self::reuse_inputs).
     pub fn input(&mut self, name: &str, element: Element, shape: &[usize]) -> Result<Value> {
         self.quantised_input(name, element, shape, Quantisation::NONE)
     }
@@ -216,8 +225,10 @@ impl Graph {
             let show = |value: Value| format!("{:?} {:?}", value.element(), value.shape());
             return Err(self.error(format!("a state of {} cannot become {}", show(state), show(next))));
         }
-        self.updates.retain(|&(other, _)| other != state.node);
-        self.updates.push((state.node, next.node));
+        match self.updates.binary_search_by_key(&state.node, |&(other, _)| other) {
+            Ok(n) => self.updates[n].1 = next.node,
+            Err(n) => self.updates.insert(n, (state.node, next.node)),
+        }
         Ok(())
     }
 

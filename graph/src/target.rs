@@ -35,6 +35,8 @@ pub struct Target {
     pub(crate) native_scratch: Option<usize>,
     /// Whether it is a board that runs Linux, whose processor gets a version of its own.
     has_host: bool,
+    /// The most that one binding may have. It is a multiple of the alignment.
+    pub(crate) binding_bytes: usize,
 }
 
 impl Target {
@@ -51,6 +53,7 @@ impl Target {
             alignment: alignment(limits),
             native_scratch: Some(limits.scratch as usize).filter(|&bytes| native && bytes >= LEAST_NATIVE_SCRATCH),
             has_host: false,
+            binding_bytes: binding_bytes(limits),
         }
     }
 
@@ -66,6 +69,7 @@ impl Target {
             alignment: alignment(&board.limits),
             native_scratch: None,
             has_host: board.limits.scratch == Limits::PORTABLE.scratch,
+            binding_bytes: binding_bytes(&board.limits),
         }
     }
 
@@ -105,9 +109,15 @@ impl Target {
             form: Some(FormKind::Bytecode),
             fraction_bits: None,
             alignment: self.alignment,
+            binding_bytes: self.binding_bytes,
             native_scratch: Some(USUAL_SCRATCH),
             has_host: false,
         })
+    }
+
+    /// Whether a map may write over an operand that it reads at the same place. A native step may not.
+    pub(crate) fn overwrites_operands(&self) -> bool {
+        self.native_scratch.is_none()
     }
 
     /// Prints a map's kernel, and says what its fixed-point form is made from.
@@ -168,4 +178,8 @@ pub(crate) enum FixedForm {
 /// An `I64` must start at a multiple of its size.
 fn alignment(limits: &Limits) -> usize {
     (limits.storage_alignment as usize).max(size_of::<i64>())
+}
+
+fn binding_bytes(limits: &Limits) -> usize {
+    limits.storage_range as usize / alignment(limits) * alignment(limits)
 }

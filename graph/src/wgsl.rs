@@ -2,9 +2,11 @@
 //!
 //! A kernel binds the whole arena and the whole block of constants, so it has two bindings whatever it reads, and a
 //! tensor may start at any word. Offsets are parameters, so maps that differ only in those share a kernel.
+//! Only a block that is too large for one binding is bound in parts.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::ops::Range;
 
 use kernlet_ops::int8::parts::ROUNDING_WGSL;
 
@@ -26,6 +28,15 @@ pub(crate) enum Place {
     Constants(usize),
 }
 
+/// The bindings through which a kernel reads one constant.
+#[derive(Clone, Debug)]
+pub(crate) struct Reach {
+    /// Their numbers among the kernel's bindings of constants. They follow each other in the block.
+    pub bindings: Range<usize>,
+    /// The bytes of the block that the first one has. All but the last are as long.
+    pub first: Range<usize>,
+}
+
 pub(crate) struct Printed {
     pub wgsl: String,
     pub params: Vec<u32>,
@@ -40,6 +51,17 @@ pub(crate) fn print(
     result: usize,
     place: &dyn Fn(NodeId) -> Place,
 ) -> Printed {
+    print_in_parts(formula, element, result, place, &|_| Reach { bindings: 0..1, first: 0..usize::MAX })
+}
+
+/// The same, where `reach` says how each constant is bound.
+pub(crate) fn print_in_parts(
+    formula: &Formula,
+    element: Element,
+    result: usize,
+    place: &dyn Fn(NodeId) -> Place,
+    reach: &dyn Fn(NodeId) -> Reach,
+) -> Printed {
     let loops = Loops::of(formula);
     let mut is_value = vec![false; formula.ops.len()];
     let users = formula.ops.iter().filter(|op| !matches!(op, Op::Load(..)));
@@ -49,18 +71,19 @@ pub(crate) fn print(
         formula,
         loops: &loops,
         place,
+        reach,
         params: vec![(result / 4) as u32],
         functions: BTreeSet::new(),
         hoisted: vec![Vec::new(); formula.ops.len()],
-        reads_constants: false,
+        constant_bindings: 0,
     };
     let body = printer.body(INDEX, 1);
     let root = printer.value(formula.root);
-    let Printer { params, functions, reads_constants, .. } = printer;
+    let Printer { params, functions, constant_bindings, .. } = printer;
 
     let mut wgsl = String::from("@group(0) @binding(0) var<storage, read_write> arena: array<u32>;\n");
-    if reads_constants {
-        wgsl += "@group(0) @binding(1) var<storage> constants: array<u32>;\n";
+    for n in 0..constant_bindings {
+        let _ = writeln!(wgsl, "@group(0) @binding({}) var<storage> {}: array<u32>;", n + 1, constants(n));
     }
     let offsets: String = (1..params.len()).map(|n| format!(", offset{n}: i32")).collect();
     let (len, ty) = (loops.trips[INDEX] as usize, element.ty());
@@ -90,7 +113,12 @@ fn main(
     );
     let count = invocations.div_ceil(WORKGROUP);
     let rows = count.div_ceil(AXIS);
-    Printed { wgsl, params, groups: [count.div_ceil(rows) as u32, rows as u32, 1], reads_constants }
+    Printed {
+        wgsl,
+        params,
+        groups: [count.div_ceil(rows) as u32, rows as u32, 1],
+        reads_constants: constant_bindings > 0,
+    }
 }
 
 /// An invocation stores whole words, so it computes all the elements that share one.
@@ -120,10 +148,30 @@ fn store(element: Element, len: usize) -> String {
     )
 }
 
-/// The function that reads an element of `buffer`, and its name.
-fn loader(buffer: &str, element: Element) -> (String, String) {
-    let byte = format!("({buffer}[index >> 2u] << (24u - (index & 3u) * 8u))");
-    let half = format!("({buffer}[index >> 1u] << (16u - (index & 1u) * 16u))");
+/// The name of a binding of constants.
+fn constants(n: usize) -> String {
+    if n == 0 { "constants".into() } else { format!("constants{n}") }
+}
+
+/// The function that reads a word of a constant that runs through several bindings, and its name.
+fn joiner(Reach { bindings, first }: &Reach) -> (String, String) {
+    let (name, words) = (format!("{}_on", constants(bindings.start)), first.len() / 4);
+    let mut function = format!("\nfn {name}(index: u32) -> u32 {{\n");
+    for (binding, n) in bindings.clone().enumerate().skip(1).rev().map(|(n, binding)| (constants(binding), n))
+    {
+        let start = n * words;
+        let _ = writeln!(
+            function,
+            "    if index >= {start}u {{\n        return {binding}[index - {start}u];\n    }}"
+        );
+    }
+    (format!("{function}    return {}[index];\n}}\n", constants(bindings.start)), name)
+}
+
+/// The function that reads an element of `buffer`, and its name. `word` prints a read of one of its words.
+fn loader(buffer: &str, element: Element, word: impl Fn(&str) -> String) -> (String, String) {
+    let byte = format!("({} << (24u - (index & 3u) * 8u))", word("index >> 2u"));
+    let half = format!("({} << (16u - (index & 1u) * 16u))", word("index >> 1u"));
     let value = match element {
         Element::Bool => format!("({byte} >> 24u) != 0u"),
         Element::I8 => format!("i32{byte} >> 24u"),
@@ -131,11 +179,10 @@ fn loader(buffer: &str, element: Element) -> (String, String) {
         Element::I16 => format!("i32{half} >> 16u"),
         Element::F16 => format!("unpack2x16float{half}.y"),
         Element::I64 => {
-            let (low, high) =
-                (format!("i32({buffer}[index * 2u])"), format!("i32({buffer}[index * 2u + 1u])"));
+            let [low, high] = ["index * 2u", "index * 2u + 1u"].map(|index| format!("i32({})", word(index)));
             format!("select(({high} >> 31u) ^ 0x7fffffff, {low}, {high} == ({low} >> 31u))")
         }
-        _ => format!("bitcast<{}>({buffer}[index])", element.ty()),
+        _ => format!("bitcast<{}>({})", element.ty(), word("index")),
     };
     let name = format!("{buffer}_{element:?}").to_lowercase();
     (format!("\nfn {name}(index: u32) -> {} {{\n    return {value};\n}}\n", element.ty()), name)
@@ -145,13 +192,14 @@ struct Printer<'a> {
     formula: &'a Formula,
     loops: &'a Loops,
     place: &'a dyn Fn(NodeId) -> Place,
+    reach: &'a dyn Fn(NodeId) -> Reach,
     params: Vec<u32>,
     functions: BTreeSet<String>,
     /// For each loop, the parts of inner loops' sums that are the same all through it.
     hoisted: Vec<Vec<String>>,
     /// Whether each operation is more than the index of loads, which write their own sums.
     is_value: Vec<bool>,
-    reads_constants: bool,
+    constant_bindings: usize,
 }
 
 impl Printer<'_> {
@@ -201,12 +249,30 @@ impl Printer<'_> {
         })
     }
 
-    fn load(&mut self, id: Id, node: NodeId, element: Element, index: Id) -> String {
-        let (buffer, start) = match (self.place)(node) {
-            Place::Arena(start) => ("arena", start),
-            Place::Constants(start) => ("constants", start),
+    /// The name of the function that reads a tensor, and the byte at which the tensor starts for it.
+    fn loader(&mut self, node: NodeId, element: Element) -> (String, usize) {
+        let whole = |buffer: &str| loader(buffer, element, |index| format!("{buffer}[{index}]"));
+        let ((function, name), start) = match (self.place)(node) {
+            Place::Arena(start) => (whole("arena"), start),
+            Place::Constants(start) => {
+                let reach = (self.reach)(node);
+                self.constant_bindings = self.constant_bindings.max(reach.bindings.end);
+                let loader = if reach.bindings.len() == 1 {
+                    whole(&constants(reach.bindings.start))
+                } else {
+                    let (function, name) = joiner(&reach);
+                    self.functions.insert(function);
+                    loader(&name, element, |index| format!("{name}({index})"))
+                };
+                (loader, start - reach.first.start)
+            }
         };
-        self.reads_constants |= buffer == "constants";
+        self.functions.insert(function);
+        (name, start)
+    }
+
+    fn load(&mut self, id: Id, node: NodeId, element: Element, index: Id) -> String {
+        let (name, start) = self.loader(node, element);
         let (constant, terms) = match self.formula.ops[index] {
             Op::Literal(_, bits) => (bits, Vec::new()),
             Op::Sum(constant, ref terms) => (constant as u32, terms.clone()),
@@ -219,8 +285,6 @@ impl Printer<'_> {
         } else {
             self.literal(Type::I32, offset)
         };
-        let (function, name) = loader(buffer, element);
-        self.functions.insert(function);
         format!("{name}(u32({}))", self.sum(id, Some(offset), &terms))
     }
 

@@ -14,6 +14,7 @@ const ELEMENTS: [Element; 10] = {
 /// A graph, and the bytes of its inputs in each of a few runs.
 pub fn generate(seed: u64) -> (Graph, Vec<Vec<Vec<u8>>>) {
     let mut generator = Generator { rng: Rng::with_seed(seed), graph: Graph::new(), values: Vec::new() };
+    generator.graph.reuse_inputs(seed % 3 == 1);
     let mut states = Vec::new();
     for _ in 0..2 {
         let (element, shape) = (generator.pick(&ELEMENTS), generator.shape());
@@ -46,6 +47,18 @@ pub fn generate(seed: u64) -> (Graph, Vec<Vec<Vec<u8>>>) {
         (0..3).map(|_| inputs.iter().map(|input| generator.bytes(input.element(), input.len())).collect());
     let runs = runs.collect();
     (generator.graph, runs)
+}
+
+/// The element at `at` of tensors that are joined along an axis.
+pub fn concatenation(parts: &[Value], axis: usize, at: &[Expr]) -> Expr {
+    let mut start = 0;
+    parts.iter().fold(parts[0].at(at), |before, part| {
+        let mut own = at.to_vec();
+        own[axis] = &at[axis] - start;
+        let element = at[axis].lt(start).select(before, part.at(&own));
+        start += part.shape()[axis];
+        element
+    })
 }
 
 fn integer(x: &Expr) -> Expr {
@@ -105,7 +118,7 @@ impl Generator {
         let (mut shape, axis) = (x.shape().to_vec(), self.rng.usize(..x.shape().len()));
         let with = |at: &[Expr], coordinate: Expr| [&at[..axis], &[coordinate], &at[axis + 1..]].concat();
         let (choice, few) = (self.rng.u8(..5), self.rng.usize(1..=3));
-        let made = match self.rng.u8(..9) {
+        let made = match self.rng.u8(..12) {
             0 => {
                 let first =
                     (1..=x.len()).filter(|extent| x.len().is_multiple_of(*extent)).nth(few).unwrap_or(1);
@@ -146,6 +159,30 @@ impl Generator {
                 })
             }
             6 if x.len() < 500 => return self.convolution(x),
+            7 | 8 if x.len() < 200 => {
+                let axis = if choice > 0 { 0 } else { axis };
+                let mut parts = vec![x];
+                for _ in 0..few {
+                    shape[axis] = self.pick(&[1, 2, 4]);
+                    let from = self.operand();
+                    let part = |at: &[Expr]| convert(&(integer(&from.at_index(&at[axis])) + 1), x.element());
+                    parts.insert(
+                        self.rng.usize(..=parts.len()),
+                        self.graph.map(x.element(), &shape, part).unwrap(),
+                    );
+                }
+                self.values.push(parts[0]);
+                shape[axis] = parts.iter().map(|part| part.shape()[axis]).sum();
+                self.graph.map(x.element(), &shape, |at| concatenation(&parts, axis, at))
+            }
+            9 => {
+                // Two readers keep `x` stored, and the second may overwrite it.
+                let least =
+                    |_: &[Expr]| Expr::reduce(Reduction::Min, &[x.len()], |k| integer(&x.at_index(&k[0])));
+                let least = self.graph.map(Element::I32, &[], least).unwrap();
+                self.graph
+                    .map(x.element(), &shape, |at| convert(&(integer(&x.at(at)) - least.at(at)), x.element()))
+            }
             _ => self.graph.map(element, &shape, |at| {
                 let (a, b) = (integer(&x.at(at)), integer(&other.at_index(&at[axis] + few)));
                 let result = match choice {

@@ -42,6 +42,7 @@ impl Options {
     }
 
     /// Lets the activations of an int8 [`Model`](kernlet_ops::int8::Model) overwrite its inputs, which takes the least memory.
+    /// A graph gets [`reuse_inputs`](kernlet_graph::Graph::reuse_inputs).
     ///
     /// The model then runs only through [`feed_and_run`](kernlet_ops::int8::Network::feed_and_run).
     pub fn reuse_input(mut self, on: bool) -> Self {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use kernlet_cpu::recipe::{self, Operand};
 use kernlet_ops::program::writer::{self, Buffer, Parts, PortParts, StepParts};
 
+use super::constants;
 use super::schedule::Dispatch;
 use crate::error::Result;
 use crate::graph::{Kind, NodeId};
@@ -21,6 +22,8 @@ pub(super) struct Assembler<'a> {
     pub graph: &'a Graph,
     pub target: &'a Target,
     pub places: HashMap<NodeId, Place>,
+    /// The tensors that were written in place of each concatenation.
+    pub pieces: HashMap<NodeId, Vec<NodeId>>,
     /// The number of each kernel that has been compiled, by its sources. That of native steps has none.
     pub known: HashMap<(String, FixedForm), usize>,
     pub parts: Parts,
@@ -54,14 +57,17 @@ impl Assembler<'_> {
             (Kind::Native(step), _) => self.native(step, result),
             (_, Some(step)) => self.native(step, result),
             (Kind::Map(formula), _) => {
+                let bytes = |id: NodeId| self.offset(id)..self.offset(id) + nodes[id].value.byte_len();
+                let read = formula.loads().filter(|(_, id)| matches!(self.places[id], Place::Constants(_)));
+                let (len, most) = (self.parts.constants.len(), self.target.binding_bytes);
+                let bound = constants::bindings(read.map(|(_, id)| bytes(id)).collect(), len, most);
+                let (place, reach) = (|id| self.places[&id], |id| constants::reach(&bound, &bytes(id)));
                 let print = |formula: &_| {
-                    wgsl::print(formula, node.value.element(), self.offset(result), &|id| self.places[&id])
+                    wgsl::print_in_parts(formula, node.value.element(), self.offset(result), &place, &reach)
                 };
                 let (printed, fixed) = self.target.print(formula, print).map_err(|why| node.error(why))?;
                 let mut buffers = vec![Buffer::Arena(0..self.parts.arena_bytes)];
-                buffers.extend(
-                    printed.reads_constants.then_some(Buffer::Constants(0..self.parts.constants.len())),
-                );
+                buffers.extend(bound.into_iter().map(Buffer::Constants));
                 (self.kernel(printed.wgsl, fixed), printed.groups, buffers, printed.params)
             }
             (Kind::Call(call), _) => {
@@ -79,7 +85,7 @@ impl Assembler<'_> {
         let (name, shape, kernel) =
             (node.label.to_string(), node.value.shape().into(), kernel.map_err(|why| node.error(why))?);
         let results = if let Kind::Call(call) = &node.kind { call.results.clone() } else { vec![result] };
-        let [reads, writes] = [node.operands().into_iter().collect(), results].map(|ids| {
+        let [reads, writes] = [self.written_parts(node.operands()), results].map(|ids| {
             let in_arena = ids.into_iter().filter(|id| matches!(self.places[id], Place::Arena(_)));
             in_arena.map(|id| self.offset(id)).collect()
         });
@@ -116,6 +122,19 @@ impl Assembler<'_> {
             Place::Arena(_) => Buffer::Arena(self.bytes(id)),
             Place::Constants(_) => Buffer::Constants(self.bytes(id)),
         }
+    }
+
+    /// The same tensors, with each concatenation as the pieces that steps wrote.
+    fn written_parts(&self, mut tensors: Vec<NodeId>) -> Vec<NodeId> {
+        let mut written = Vec::new();
+        while let Some(id) = tensors.pop() {
+            match self.pieces.get(&id) {
+                Some(pieces) => tensors.extend(pieces),
+                None => written.push(id),
+            }
+        }
+        written.reverse();
+        written
     }
 
     /// The number of a kernel, which is compiled unless an earlier step has the same.

@@ -2,9 +2,14 @@
 //! its kernel.
 #![allow(unsafe_code, reason = "vouches for the programs that it makes from WGSL")]
 
+mod arena;
 mod assemble;
+mod concatenation;
+mod constants;
 mod plan;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -13,6 +18,7 @@ use kernlet_ops::program::Program;
 use kernlet_ops::program::writer::{self, Parts};
 
 use self::assemble::Assembler;
+use self::plan::Plan;
 use crate::error::{Error, Result};
 use crate::{Graph, Target, host, passes};
 
@@ -69,25 +75,28 @@ impl Graph {
             Some(scratch_bytes) => host::lower(&mut graph, scratch_bytes)?,
             None => passes::lower(&mut graph)?,
         }
-        let (resets, steps) = graph.dispatches()?;
-        let mut parts = Parts {
-            inputs: Vec::new(),
-            outputs: Vec::new(),
-            kernels: Vec::new(),
-            scratch_bytes: 0,
-            constants: Vec::new(),
-            arena_bytes: 0,
-            alignment: target.alignment,
-            resets: Vec::new(),
-            steps: Vec::new(),
-        };
-        let places = graph.place(&resets, &steps, &mut parts)?;
-        let mut assembler = Assembler { graph: &graph, target, places, known: HashMap::new(), parts };
+        let mut parts = empty_parts(target);
+        let Plan { resets, steps, places, pieces } = graph.plan(target, &mut parts)?;
+        let mut assembler = Assembler { graph: &graph, target, places, pieces, known: HashMap::new(), parts };
         assembler.parts.resets =
             resets.into_iter().map(|step| assembler.step(step)).collect::<Result<_>>()?;
         assembler.parts.steps = steps.into_iter().map(|step| assembler.step(step)).collect::<Result<_>>()?;
         assembler.parts.inputs = graph.inputs.iter().map(|port| assembler.port(port)).collect();
         assembler.parts.outputs = graph.outputs.iter().map(|port| assembler.port(port)).collect();
         Compiled::checked(writer::write(&assembler.parts))
+    }
+}
+
+fn empty_parts(target: &Target) -> Parts {
+    Parts {
+        inputs: Vec::new(),
+        outputs: Vec::new(),
+        kernels: Vec::new(),
+        scratch_bytes: 0,
+        constants: Vec::new(),
+        arena_bytes: 0,
+        alignment: target.alignment,
+        resets: Vec::new(),
+        steps: Vec::new(),
     }
 }

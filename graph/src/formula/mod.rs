@@ -94,6 +94,11 @@ impl Formula {
         extent
     }
 
+    /// Whether an index is that of the element that is being computed.
+    pub(crate) fn is_own_index(&self, index: Id) -> bool {
+        index == INDEX || self.extent(INDEX) == 1 && self.ops[index] == Op::Literal(Type::I32, 0)
+    }
+
     pub(crate) fn has_loop(&self) -> bool {
         self.ops.iter().any(|op| matches!(op, Op::Reduce(..)))
     }

@@ -5,7 +5,7 @@ mod fuse;
 mod pads;
 mod split;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub(crate) use fold::{add_folded, fold};
 pub(crate) use fuse::{fuse, fuse_into_readers, inherit};

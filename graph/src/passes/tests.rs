@@ -2,14 +2,14 @@
 #![allow(unreachable_pub, reason = "the generator is also a module of the backends' tests")]
 
 #[path = "../../../tests/graph/generator.rs"]
-mod generator;
+pub(crate) mod generator;
 
 use super::{expand_products, fuse, split};
 use crate::formula::{INDEX, Loops, Op};
 use crate::graph::Kind;
 use crate::{Convolution, Element, Expr, Graph, Reduction, Value};
 
-fn outputs(graph: &Graph, runs: &[Vec<Vec<u8>>]) -> Vec<Vec<Vec<u8>>> {
+pub(crate) fn outputs(graph: &Graph, runs: &[Vec<Vec<u8>>]) -> Vec<Vec<Vec<u8>>> {
     let mut evaluator = graph.evaluator();
     runs.iter()
         .map(|inputs| evaluator.run(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>()).unwrap())

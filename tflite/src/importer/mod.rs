@@ -114,6 +114,7 @@ pub(crate) fn import(bytes: &[u8], options: &Options) -> crate::error::Result<Im
         return Err(Error::Unsupported(importer.lacks.into_iter().collect()));
     }
     importer.graph.set_label("");
+    importer.graph.reuse_inputs(options.reuse_input);
     let [inputs, outputs] = metadata::read(&file, signature.subgraph, [inputs.len(), outputs.len()])?;
     Ok(Imported { graph: importer.graph, signatures: signature.all, inputs, outputs })
 }
