@@ -102,6 +102,13 @@ impl Options {
         self.forms(&[form]).board(target)
     }
 
+    /// For a target with no operating system, as a build script's [`Kernels`](crate::build::Kernels) finds out.
+    #[doc(hidden)]
+    pub fn without_gpu(mut self, on: bool) -> Self {
+        self.without_gpu = on;
+        self
+    }
+
     /// Puts source lines and names in the package, for the checker and the debugger. The default is off.
     pub fn debug(mut self, on: bool) -> Self {
         self.debug = on;

@@ -7,11 +7,22 @@ use std::fmt;
 pub struct Error {
     node: String,
     cause: String,
+    rule: Option<kernlet_core::Error>,
 }
 
 impl Error {
     pub(crate) fn new(node: &str, cause: impl ToString) -> Self {
-        Self { node: node.into(), cause: cause.to_string() }
+        Self { node: node.into(), cause: cause.to_string(), rule: None }
+    }
+
+    pub(crate) fn broken(node: &str, rule: kernlet_core::Error) -> Self {
+        Self { rule: Some(rule), ..Self::new(node, rule) }
+    }
+
+    /// The limit of a model that the node passes, if that is the cause.
+    #[doc(hidden)]
+    pub const fn rule(&self) -> Option<kernlet_core::Error> {
+        self.rule
     }
 
     /// The node's [label](crate::Graph::set_label). It is empty if no one node is to blame.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::error::{Error, Result};
+use crate::firmware::Offer;
 use crate::formula::{Builder, Formula, INDEX, Loops, Op};
 use crate::host::NativeStep;
 use crate::kernel::Call;
@@ -38,6 +39,8 @@ pub(crate) struct Node {
     pub label: Arc<str>,
     /// How many products it sums.
     pub macs: u64,
+    /// A prebuilt layer that gives the same bytes.
+    pub offer: Option<Arc<Offer>>,
 }
 
 impl Node {
@@ -267,9 +270,14 @@ impl Graph {
 
     /// The nodes that the outputs and the states need, each after its operands.
     pub(crate) fn order(&self) -> Vec<NodeId> {
+        self.order_from(self.roots())
+    }
+
+    /// These nodes in turn, each after all that it needs.
+    pub(crate) fn order_from(&self, roots: impl DoubleEndedIterator<Item = NodeId>) -> Vec<NodeId> {
         let (mut order, mut is_seen) = (Vec::new(), vec![false; self.nodes.len()]);
         // Each node is on the stack first to be opened, and then to be put in the order.
-        let mut stack: Vec<(NodeId, bool)> = self.roots().rev().map(|node| (node, false)).collect();
+        let mut stack: Vec<(NodeId, bool)> = roots.rev().map(|node| (node, false)).collect();
         while let Some((node, is_open)) = stack.pop() {
             if is_open {
                 order.push(node);
@@ -293,7 +301,7 @@ impl Graph {
 
     pub(crate) fn push(&mut self, mut value: Value, kind: Kind, macs: u64) -> Value {
         value.node = self.nodes.len();
-        self.nodes.push(Node { kind, value: value.raw(), label: self.next_label(), macs });
+        self.nodes.push(Node { kind, value: value.raw(), label: self.next_label(), macs, offer: None });
         value
     }
 

@@ -1,10 +1,10 @@
 //! A damaged model is refused, or gives the same bytes in native code as in the interpreter.
 
 use fastrand::Rng;
-use kernlet::ops::int8::{Layer, Model, Network, Port};
+use kernlet::ops::int8::{Layer, Model, Network};
 use kernlet::soft::{Float, Software};
-use kernlet::tflite::{Error, Options, import, import_graph};
-use kernlet::{DeviceError, ElementType, Tensor};
+use kernlet::tflite::{Options, import, import_graph};
+use kernlet::{DeviceError, Tensor};
 use kernlet_core::{Config, Device};
 
 use crate::cases::{FAMILIES, draft};
@@ -31,7 +31,7 @@ fn a_damaged_model_is_refused_or_runs() {
             import(&bytes[..len], &options)
         } else {
             (0..changes).for_each(|_| _ = mutate(rng, &mut writer));
-            import_mended(&mut writer, &options)
+            import(&writer.bytes(), &options)
         };
         let Ok(model) = imported.inspect_err(|error| assert_inert(&error.to_string())) else { return false };
         let seed = rng.u64(..);
@@ -90,20 +90,6 @@ fn mutate(rng: &mut Rng, writer: &mut Writer) -> Option<()> {
     Some(())
 }
 
-/// Declares each result with the shape that the importer says it has, so that odd sizes reach the kernels.
-fn import_mended(writer: &mut Writer, options: &Options) -> Result<Model, Error> {
-    let mut imported = import(&writer.bytes(), options);
-    for _ in 0..writer.operators.len() {
-        let Err(Error::Damaged(text)) = &imported else { break };
-        let Some((place, rest)) = text.split_once(" makes the shape ") else { break };
-        let operator: usize = place.split(' ').nth(1).unwrap().parse().unwrap();
-        let shape = serde_json::from_str(rest.split_once(", but").unwrap().0).unwrap();
-        writer.tensors[writer.operators[operator].outputs[0] as usize].shape = shape;
-        imported = import(&writer.bytes(), options);
-    }
-    imported
-}
-
 /// The bytes of the outputs for random inputs, unless the model is too large to run.
 fn infer(model: &Model, interpret: bool, seed: u64) -> Option<Vec<Vec<u8>>> {
     let (mut options, mut tables) = (kernlet::soft::Options::new(), small_tables());
@@ -119,18 +105,17 @@ fn infer(model: &Model, interpret: bool, seed: u64) -> Option<Vec<Vec<u8>>> {
     if model.layers().iter().any(|layer| layer.macs() > MAX_MACS || pools_much(layer)) {
         return None;
     }
-    macro_rules! edges {
-        ($edge:ident, $ports:expr) => {
-            $ports.iter().enumerate().map(|(n, port): (_, &Port)| match port.element() {
-                ElementType::I8 => network.$edge::<i8>(n).unwrap().cast().unwrap(),
-                ElementType::U8 => network.$edge::<u8>(n).unwrap(),
-                _ => network.$edge::<f32>(n).unwrap().cast().unwrap(),
-            })
-        };
-    }
     let mut rng = Rng::with_seed(seed);
-    let feed =
+    let mut feed =
         |input: Tensor<u8>| device.write(input, &(0..input.len()).map(|_| rng.u8(..)).collect::<Vec<_>>());
-    network.feed_and_run(&device.encoder(), || edges!(input, model.inputs()).try_for_each(feed)).unwrap();
-    Some(edges!(output, model.outputs()).map(|output| device.to_vec(output).unwrap()).collect())
+    network
+        .feed_and_run(&device.encoder(), || {
+            (0..model.inputs().len()).try_for_each(|n| feed(network.input_bytes(n)?))
+        })
+        .unwrap();
+    Some(
+        (0..model.outputs().len())
+            .map(|n| device.to_vec(network.output_bytes(n).unwrap()).unwrap())
+            .collect(),
+    )
 }

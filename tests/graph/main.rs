@@ -8,6 +8,7 @@ mod fixed_point;
 mod generator;
 mod memory;
 mod native;
+mod models;
 mod programs;
 
 use kernlet::graph::{Convolution, Element, Expr, Graph, Reduction, Value};

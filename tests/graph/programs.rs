@@ -12,7 +12,7 @@ on_targets!(float_functions_are_close_to_the_hosts: vulkan, gles, soft, fixed);
 on_targets!(long_reductions_are_whole: vulkan, gles, soft, fixed);
 on_targets!(a_users_kernel_runs_between_maps: vulkan, gles, soft, fixed);
 
-type Bytes = Vec<Vec<u8>>;
+pub type Bytes = Vec<Vec<u8>>;
 
 /// The outputs of each run. The session is then reset, and must give them again.
 pub fn run(device: &Device, graph: &Graph, target: &Target, runs: &[Bytes]) -> Vec<Bytes> {
@@ -97,7 +97,7 @@ fn long_reductions_are_whole(target: &common::Target) {
     assert_eq!(run(&device, &graph, &Target::device(&device), &runs), [[[100, 101, 102, 255]]]);
 }
 
-const RUNNING_SUM: &str = "
+pub const RUNNING_SUM: &str = "
     @group(0) @binding(0) var<storage> x: array<i32>;
     @group(0) @binding(1) var<storage> weights: array<i32>;
     @group(0) @binding(2) var<storage, read_write> sums: array<i32>;
@@ -108,7 +108,7 @@ const RUNNING_SUM: &str = "
         for (var n = 0u; n < arrayLength(&x); n++) { total += x[n] * weights[n]; sums[n] = total; }
     }";
 
-fn with_kernel(kernel: &UserKernel) -> Graph {
+pub fn with_kernel(kernel: &UserKernel) -> Graph {
     let mut graph = Graph::new();
     let x = graph.input("x", Element::I8, &[3]).unwrap();
     let doubled = graph.map(Element::I32, &[3], |at| x.at(at) * 2).unwrap();

@@ -1,6 +1,6 @@
 //! What the importer takes beyond plain files, and how it refuses the rest.
 
-use kernlet::ops::int8::Network;
+use kernlet::ops::int8::{Layer, Network};
 use kernlet::tflite::{Error, Options, import, read};
 
 use crate::common::Target;
@@ -36,20 +36,16 @@ fn one_error_lists_all_that_is_lacking() {
     let mut x = writer.input(bytes(&[1, 2, 2, 1]));
     let weights = writer.tensor(Tensor { zero_point: 3, ..Tensor::weights(&[1, 1, 1, 1], &[1.0], &[1]) });
     x = writer.operator(CONV, &[x, weights], &[1, 1, 1, 4], bytes(&[1, 2, 2, 1]));
-    for code in [14, 18, 14, 9999] {
+    for code in [14, 30, 30, 9999] {
         x = writer.operator((code, 0), &[x], &[], bytes(&[1, 2, 2, 1]));
     }
     x = writer.operator(QUANTISE, &[x], &[], bytes(&[4]).of(INT16));
     writer.operator(ADD, &[x, x], &[0], Tensor::floats(&[4]));
     let Err(Error::Unsupported(lacks)) = import(&writer.bytes(), &Options::new()) else { panic!() };
     let expected = [
-        "ADD on FLOAT32",
-        "ADD on INT16",
+        "ADD from INT16 to FLOAT32",
         "CONV_2D with the activation TANH",
-        "CONV_2D with weights whose zero point is not 0",
-        "QUANTIZE on INT16",
-        "the operator LOGISTIC",
-        "the operator MUL",
+        "the operator SKIP_GRAM",
         "the operator number 9999",
     ];
     assert_eq!(lacks, expected);
@@ -58,16 +54,18 @@ fn one_error_lists_all_that_is_lacking() {
 #[test]
 fn a_file_that_contradicts_itself_says_where() {
     type Edit = fn(&mut Writer);
-    let edits: [(Edit, &str); 10] = [
-        (|w| w.tensors[2].shape[1] = 3, "(CONV_2D) makes the shape [1, 2, 2, 1], but declares [1, 3, 2, 1]"),
+    let edits: [(Edit, &str); 9] = [
+        (|w| w.tensors[1].data.truncate(3), "cannot import operator 0 (CONV_2D), where tensor 1 has 3 bytes"),
+        (|w| w.tensors[0].scales[0] = f32::NAN, "cannot import input 0, where tensor 0 has the scale NaN"),
         (
-            |w| w.tensors[1].data.truncate(3),
-            "operator 0 (CONV_2D): the number of weights is 3, but must be 4",
+            |w| w.tensors[2].zero_point = 1 << 40,
+            "cannot import operator 0 (CONV_2D), where tensor 2 of INT8 has the zero",
         ),
-        (|w| w.tensors[0].scales[0] = f32::NAN, "input 0: a scale must be positive"),
-        (|w| w.tensors[2].zero_point = 1 << 40, "a zero point must fit"),
-        (|w| w.tensors[2].scales[0] = 1e-12, "scales must differ by less than 2^30"),
-        (|w| w.tensors[0].shape = vec![1, 1 << 20, 1 << 20, 1], "from 1 byte to 1 GiB"),
+        (
+            |w| w.tensors[2].scales[0] = 1e-12,
+            "cannot import operator 0 (CONV_2D) with scales that differ by 2^30",
+        ),
+        (|w| w.tensors[0].shape = vec![1, 1 << 20, 1 << 20, 1], "but must take 1 to 1073741824"),
         (|w| w.operators[0].options[1] = 0, "stride"),
         (|w| w.operators[0].inputs[1] = 7, "name tensor 7, but it has 3"),
         (|w| w.operators[0].inputs[0] = 2, "tensor 2 is read before it is written"),
@@ -77,10 +75,48 @@ fn a_file_that_contradicts_itself_says_where() {
     for (edit, expected) in edits {
         let mut writer = sums();
         edit(&mut writer);
-        assert!(refusal(&writer).contains(expected), "{}", refusal(&writer));
+        let error = import(&writer.bytes(), &Options::new()).unwrap_err();
+        assert!(
+            matches!(error, Error::Refused { .. } | Error::Damaged(_))
+                && error.to_string().contains(expected),
+            "{error}"
+        );
     }
     assert!(matches!(import(b"\x93NUMPY\x01\x00", &Options::new()), Err(Error::NotAModel)));
     assert!(read("missing.tflite", &Options::new()).unwrap_err().to_string().contains("read missing.tflite"));
+}
+
+#[test]
+fn a_declared_shape_is_kept_unless_it_is_stale() {
+    for (declared, shape) in [(&[2, 2][..], &[2, 2][..]), (&[1, 3, 2, 1], &[1, 2, 2, 1])] {
+        let mut writer = sums();
+        writer.tensors[2].shape = declared.into();
+        assert_eq!(import(&writer.bytes(), &Options::new()).unwrap().outputs()[0].shape(), shape);
+    }
+    let model = import(&sums().bytes(), &Options::new().input_shape(0, &[1, 5, 4, 1])).unwrap();
+    assert_eq!((model.layers()[0].name(), model.outputs()[0].shape()), ("conv", &[1, 4, 3, 1][..]));
+}
+
+#[test]
+fn layers_are_prebuilt_and_in_the_files_order() {
+    let model = import(&recorded("network")[0].0.model, &Options::new()).unwrap();
+    let names: Vec<_> = model.layers().iter().map(Layer::name).collect();
+    let expected =
+        "quantise, pad, conv, depthwise conv, add, max pool, mean, fully connected, softmax, dequantise";
+    assert_eq!((&*names.join(", "), model.kernel_count(), model.command_slots()), (expected, 9, 11));
+}
+
+#[test]
+fn what_no_prebuilt_layer_takes_is_generated_beside_those_that_are() {
+    const SUBTRACT: Code = (schema::BuiltinOperator::SUB, 0);
+    let mut writer = sums();
+    let zero = writer.tensor(Tensor::weights(&[1], &[1.0], &[0]));
+    let y = writer.operator(SUBTRACT, &[zero, 2], &[], bytes(&[1, 2, 2, 1]));
+    // The prebuilt sum has no room for so fine a scale.
+    writer.operator(ADD, &[y, 2], &[0], Tensor::int8(&[1, 2, 2, 1], 1e-6, 5));
+    let model = import(&writer.bytes(), &Options::new()).unwrap();
+    assert_eq!(model.layers().iter().map(Layer::name).collect::<Vec<_>>(), ["conv", "map"]);
+    assert_eq!(run(&writer.bytes(), &[1, 2, 3, 4, 5, 6, 7, 8, 9]), [5; 4]);
 }
 
 #[test]
@@ -123,7 +159,8 @@ fn an_extent_of_minus_one_follows_from_the_input() {
         assert_eq!(import(&writer.bytes(), &Options::new()).unwrap().outputs()[0].shape(), shape);
         assert_eq!(run(&writer.bytes(), &[1, 2, 3, 4, 5, 6, 7, 8, 9]), [24, 32, 48, 56]);
     }
-    for (declared, why) in [([UNKNOWN, 3], "after a reshape"), ([UNKNOWN, UNKNOWN], "only one extent as -1")]
+    for (declared, why) in
+        [([UNKNOWN, 3], "cannot become [-1, 3]"), ([UNKNOWN, UNKNOWN], "more than one extent as -1")]
     {
         let mut writer = sums();
         writer.operator(RESHAPE, &[2], &[], bytes(&declared));

@@ -2,7 +2,7 @@
 
 use kernlet::ops::int8::{Network, Port};
 use kernlet::soft::{Float, Software};
-use kernlet::{Board, Device, ElementType, Options, Tensor};
+use kernlet::{Board, Device, Options};
 
 use crate::common::Target;
 
@@ -34,21 +34,6 @@ pub(crate) fn open(target: &Target) -> Device {
     target.open_with(|options| options.board = (target.name == "vulkan_1_0").then_some(Board::PORTABLE))
 }
 
-/// The bytes of an input or an output.
-macro_rules! bytes_of {
-    ($network:ident.$edge:ident($n:expr), $port:expr) => {
-        match $port.element() {
-            ElementType::I8 => flat($network.$edge::<i8>($n).unwrap()),
-            ElementType::U8 => flat($network.$edge::<u8>($n).unwrap()),
-            _ => flat($network.$edge::<f32>($n).unwrap()),
-        }
-    };
-}
-
-fn flat<T: kernlet::Element>(tensor: Tensor<T>) -> Tensor<u8> {
-    tensor.cast().unwrap()
-}
-
 pub(crate) fn byte_len(port: &Port) -> usize {
     port.elements() * port.element().size()
 }
@@ -57,11 +42,11 @@ pub(crate) fn byte_len(port: &Port) -> usize {
 pub(crate) fn infer(device: &Device, network: &Network, mut bytes: &[u8]) -> Vec<u8> {
     let feed = || {
         network.model().inputs().iter().enumerate().try_for_each(|(n, port)| {
-            device.write(bytes_of!(network.input(n), port), bytes.split_off(..byte_len(port)).unwrap())
+            device.write(network.input_bytes(n)?, bytes.split_off(..byte_len(port)).unwrap())
         })
     };
     network.feed_and_run(&device.encoder(), feed).unwrap();
     assert!(bytes.is_empty());
-    let outputs = network.model().outputs().iter().enumerate();
-    outputs.flat_map(|(n, port)| device.to_vec(bytes_of!(network.output(n), port)).unwrap()).collect()
+    let outputs = 0..network.model().outputs().len();
+    outputs.flat_map(|n| device.to_vec(network.output_bytes(n).unwrap()).unwrap()).collect()
 }

@@ -5,23 +5,19 @@ use kernlet_core::Error as Rule;
 use crate::Error;
 
 pub(crate) enum Fault {
-    /// The operator breaks a rule of the int8 builder.
-    Rule(Rule),
     /// The graph, or a user's operator, refused it for this cause.
     Refused(String),
     /// No runtime would take it.
     Malformed(String),
+    /// Nor would any take this: its tensors are not written once each, before they are read.
+    Miswired(String),
     /// Kernlet lacks it. The words follow the operator's name.
     Unsupported(String),
+    /// The same, where it is a size or a scale that passes a limit.
+    OverLimit(&'static str),
     /// It needs the result of an operator that Kernlet lacks, so nothing can be said of it.
     Blocked,
     Placed(Error),
-}
-
-impl From<Rule> for Fault {
-    fn from(rule: Rule) -> Self {
-        Self::Rule(rule)
-    }
 }
 
 impl From<kernlet_graph::Error> for Fault {
@@ -39,12 +35,26 @@ impl From<Error> for Fault {
 impl Fault {
     pub(crate) fn at(self, place: String) -> Error {
         match self {
-            Self::Rule(cause) => Error::Refused { place, cause },
             Self::Refused(cause) => Error::Graph { place, cause },
-            Self::Malformed(cause) => Error::Damaged(format!("{place}: {cause}")),
+            Self::Malformed(cause) | Self::Miswired(cause) => Error::Damaged(format!("{place}: {cause}")),
             Self::Unsupported(what) => Error::Unsupported(vec![format!("{place} {what}")]),
+            Self::OverLimit(what) => Self::Unsupported(what.into()).at(place),
             Self::Blocked => Error::Unsupported(vec![place]),
             Self::Placed(error) => error,
+        }
+    }
+
+    /// As [`at`](Self::at), but a prebuilt layer whose numbers are wrong is [`Error::Refused`], which callers match on.
+    pub(crate) fn in_prebuilt_layer(self, place: String) -> Error {
+        match self {
+            Self::Refused(detail) | Self::Malformed(detail) => Error::Refused {
+                place: format!("{place}, where {detail}"),
+                cause: Rule::Operand("shapes, scales and options must fit together"),
+            },
+            Self::OverLimit(what) => {
+                Error::Refused { place: format!("{place} {what}"), cause: Rule::Operand("it passes a limit") }
+            }
+            other => other.at(place),
         }
     }
 }
@@ -72,11 +82,3 @@ macro_rules! ensure {
 }
 
 pub(crate) use ensure;
-
-pub(crate) fn count(value: i64) -> Result<usize> {
-    Ok(usize::try_from(value).map_err(|_| Rule::Operand("a size, a stride or an axis is negative"))?)
-}
-
-pub(crate) fn require(holds: bool, rule: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Rule::Operand(rule).into()) }
-}

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::error::{Error, Result};
 use crate::schema::{self, BuiltinOperator, BuiltinOptions, Model, TensorMap};
 use crate::table::{List, Record, Table, Tables, root};
-use crate::tensor::{Data, Tensor};
+use crate::tensor::Tensor;
 
 /// Far above the layers that a model may have, and low enough that a file of shared tables is read at once.
 pub(crate) const MAX_OPERATORS: usize = 16_384;
@@ -125,7 +125,7 @@ impl<'a> Subgraph<'a> {
             // This many axes are refused later, so the rest need not be read.
             shape: table.shape.iter().take(kernlet_core::MAX_RANK).collect(),
             shape_signature: table.shape_signature,
-            data: Data::Stored(self.file.buffer(table.buffer as usize)?),
+            data: self.file.buffer(table.buffer as usize)?,
             scales: quantisation.scale,
             zero_points: quantisation.zero_point,
             axis: quantisation.quantized_dimension,

@@ -2,7 +2,7 @@
 //!
 //! [`import_graph`] makes a [`Graph`](kernlet_graph::Graph) of a model, which compiles to a program for a device or a board.
 //!
-//! A model of plain int8 layers can also be a [`Model`], which has tuned kernels and needs no compiler.
+//! That graph can also become a [`Model`], which suits every device, and whose int8 layers have prebuilt kernels.
 //! A host calls [`read`] or [`import`], and loads the [`Model`] as a [`Network`](kernlet_ops::int8::Network).
 //! Firmware does it while it builds, and names the model in [`include_model!`](kernlet_ops::include_model):
 //!
@@ -21,8 +21,8 @@ mod fault;
 mod file;
 mod flexbuffer;
 mod importer;
-mod int8;
 mod metadata;
+mod network;
 mod operators;
 mod options;
 mod schema;
@@ -44,9 +44,15 @@ pub fn import_graph(bytes: &[u8], options: &Options) -> Result<Imported, Error> 
     importer::import(bytes, options)
 }
 
-/// Imports the bytes of a `.tflite` file of int8 layers. They may lie at any address.
+/// Imports the bytes of a `.tflite` file as a model. They may lie at any address.
 pub fn import(bytes: &[u8], options: &Options) -> Result<Model, Error> {
-    int8::import(bytes, options)
+    network::import(bytes, options)
+}
+
+/// The same, if all its layers are prebuilt. Any other model costs little time.
+#[doc(hidden)]
+pub fn import_prebuilt(bytes: &[u8], options: &Options) -> Option<Model> {
+    network::prebuilt(bytes, options).ok()
 }
 
 /// Imports a `.tflite` file.

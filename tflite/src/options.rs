@@ -15,6 +15,7 @@ type Build = dyn Fn(&mut Graph, &CustomOperator<'_>) -> Outcome + Send + Sync + 
 #[must_use]
 pub struct Options {
     pub(crate) reuse_input: bool,
+    pub(crate) fraction_bits: Option<u8>,
     pub(crate) signature: Option<String>,
     pub(crate) input_shapes: BTreeMap<usize, Vec<usize>>,
     pub(crate) custom: BTreeMap<Vec<u8>, Supplied>,
@@ -41,12 +42,19 @@ impl Options {
         Self::default()
     }
 
-    /// Lets the activations of an int8 [`Model`](kernlet_ops::int8::Model) overwrite its inputs, which takes the least memory.
+    /// Lets the activations of a [`Model`](kernlet_ops::int8::Model) overwrite its inputs, which takes the least memory.
     /// A graph gets [`reuse_inputs`](kernlet_graph::Graph::reuse_inputs).
     ///
     /// The model then runs only through [`feed_and_run`](kernlet_ops::int8::Network::feed_and_run).
     pub fn reuse_input(mut self, on: bool) -> Self {
         self.reuse_input = on;
+        self
+    }
+
+    /// Makes a [`Model`](kernlet_ops::int8::Model) compute its floats on a fixed-point device with this many fraction
+    /// bits, from 8 to 24. Its tensors stay `f32`.
+    pub fn fixed_point(mut self, fraction_bits: u8) -> Self {
+        self.fraction_bits = Some(fraction_bits);
         self
     }
 
@@ -56,13 +64,13 @@ impl Options {
         self
     }
 
-    /// Gives an input of a graph this shape, in place of the file's. The shapes of all other tensors follow.
+    /// Gives an input this shape, in place of the file's. The shapes of all other tensors follow.
     pub fn input_shape(mut self, index: usize, shape: &[usize]) -> Self {
         self.input_shapes.insert(index, shape.into());
         self
     }
 
-    /// Supplies a graph's custom operator of this name, in place of any that Kernlet has.
+    /// Supplies a custom operator of this name, in place of any that Kernlet has.
     ///
     /// At each use, `build` adds nodes to the graph and gives a value for each output, of the type that the file declares.
     pub fn custom(

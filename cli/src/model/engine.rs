@@ -2,7 +2,7 @@
 
 use kernlet::ops::int8::{self, Network};
 use kernlet::ops::program::{self, Program, Session};
-use kernlet::{Device, DeviceError, ElementType, Encoder, Tensor};
+use kernlet::{Device, DeviceError, Encoder, Tensor};
 
 use super::outline::{Outline, Port, Step};
 use crate::output::inert;
@@ -63,22 +63,14 @@ impl Loaded {
 
     pub(crate) fn input(&self, n: usize) -> Result<Tensor<u8>> {
         match self {
-            Self::Network(network) => match network.model().inputs()[n].element() {
-                ElementType::I8 => network.input::<i8>(n)?.cast(),
-                ElementType::F32 => network.input::<f32>(n)?.cast(),
-                _ => network.input(n),
-            },
+            Self::Network(network) => network.input_bytes(n),
             Self::Session(session) => session.input_bytes(n),
         }
     }
 
     pub(crate) fn output(&self, n: usize) -> Result<Tensor<u8>> {
         match self {
-            Self::Network(network) => match network.model().outputs()[n].element() {
-                ElementType::I8 => network.output::<i8>(n)?.cast(),
-                ElementType::F32 => network.output::<f32>(n)?.cast(),
-                _ => network.output(n),
-            },
+            Self::Network(network) => network.output_bytes(n),
             Self::Session(session) => session.output_bytes(n),
         }
     }

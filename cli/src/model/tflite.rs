@@ -1,4 +1,4 @@
-//! The flags that say what to take from a `.tflite` file, and the calls of its two importers.
+//! The flags that say what to take from a `.tflite` file, and its import.
 
 use anyhow::{Result, ensure};
 use kernlet::graph::Graph;
@@ -26,16 +26,16 @@ impl ImportArgs {
     pub(super) fn describe(&self, bytes: &[u8]) -> Description {
         tflite::describe(bytes, &self.options()).unwrap_or_else(|error| {
             // Any other model fails when it is imported, with this error or an earlier one.
-            if tflite::import(bytes, &self.options()).is_ok() {
+            if tflite::import_prebuilt(bytes, &self.options()).is_some() {
                 crate::warn(format_args!("the model's metadata is not used: {error}"));
             }
             Description::default()
         })
     }
 
-    /// The model as an int8 network, if it is one and keeps the file's shapes. Activations overwrite its input.
+    /// The model as a network, if all its layers are prebuilt and it keeps the file's shapes. Activations overwrite its input.
     pub(super) fn int8(&self, bytes: &[u8]) -> Option<int8::Model> {
-        tflite::import(bytes, &self.options().reuse_input(true)).ok().filter(|_| self.shapes.is_empty())
+        tflite::import_prebuilt(bytes, &self.options().reuse_input(true)).filter(|_| self.shapes.is_empty())
     }
 
     pub(super) fn graph(&self, bytes: &[u8], declared: &Description, arrays: &[&[u64]]) -> Result<Graph> {

@@ -7,12 +7,15 @@ use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Error, Result};
 
 use super::Port;
+use super::commands::{Commands, Generated};
 use super::parts::{Dispatch, NOTHING, Op, PLANS, Slot, WEIGHTS};
 
 /// Items that are in the program's image, or that were made at run time.
 #[derive(Clone)]
-pub(super) enum List<T: 'static> {
+pub enum List<T: 'static> {
+    /// In the image.
     Static(&'static [T]),
+    /// On the heap.
     #[cfg(feature = "std")]
     Shared(std::sync::Arc<[T]>),
 }
@@ -29,7 +32,21 @@ impl<T> Deref for List<T> {
     }
 }
 
-/// One dispatch of a model. A reshape moves nothing, and has none.
+#[cfg(feature = "std")]
+impl<T> From<std::vec::Vec<T>> for List<T> {
+    fn from(items: std::vec::Vec<T>) -> Self {
+        Self::Shared(items.into())
+    }
+}
+
+/// As the constant expression that `Model::save` writes.
+impl<T: fmt::Debug> fmt::Debug for List<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "List::Static(const {{ &{:?} }})", &**self)
+    }
+}
+
+/// One dispatch or copy of a model. A reshape moves nothing, and has none.
 #[derive(Clone, Copy, Debug)]
 pub struct Layer {
     pub(super) name: &'static str,
@@ -75,6 +92,11 @@ pub struct Model {
     pub(super) arena: [u32; PLANS],
     pub(super) scratch: u32,
     pub(super) reuses_input: bool,
+    pub(super) command_slots: u8,
+    pub(super) kernel_count: u16,
+    /// For each plan, unless all layers are prebuilt and there is no state. Firmware has only the first.
+    pub(super) commands: List<Commands>,
+    pub(super) generated: Generated,
 }
 
 impl Model {
@@ -110,6 +132,17 @@ impl Model {
         self.scratch as usize
     }
 
+    /// How many of a software device's `objects` it takes, and the length of the table for
+    /// [`Network::load_in`](super::Network::load_in). It also takes two `tensors`.
+    pub const fn kernel_count(&self) -> usize {
+        self.kernel_count as usize
+    }
+
+    /// The fewest `commands` with which a device can run it: those of its largest layer.
+    pub const fn command_slots(&self) -> usize {
+        self.command_slots as usize
+    }
+
     /// The bytes of its weights, biases, multipliers and tables.
     pub fn weight_bytes(&self) -> usize {
         self.weights.len()
@@ -129,7 +162,8 @@ impl Model {
             }
         };
         let block = |bytes: usize| (bytes + (alignment - 1)) & !(alignment - 1);
-        Ok(block(self.plan_for(device)?.1) + block(weights))
+        let (plan, arena) = self.plan_for(device)?;
+        Ok(block(arena) + block(weights) + self.code_bytes(device, plan, block)?)
     }
 
     /// The same model with its weights kept until the program ends, so that software reads them outside its pool.
@@ -140,6 +174,28 @@ impl Model {
         let words = std::vec![0u32; bytes.len() / 4].leak();
         bytemuck::cast_slice_mut(words).copy_from_slice(bytes);
         Self { weights: List::Static(bytemuck::cast_slice(words)), ..self }
+    }
+
+    /// What the device keeps in its pool of the kernels that are compiled at run time.
+    #[cfg_attr(not(feature = "std"), allow(unused_variables, reason = "static kernels stay where they are"))]
+    fn code_bytes(
+        &self,
+        device: &Device<impl Backend>,
+        plan: usize,
+        block: impl Fn(usize) -> usize,
+    ) -> Result<usize> {
+        #[cfg(feature = "std")]
+        if let (Generated::Sources(_), Some(commands)) = (&self.generated, self.commands.get(plan)) {
+            let mut bytes = 0;
+            for kernel in commands.kernels().collect::<std::collections::BTreeSet<_>>() {
+                self.generated.with_package(device, kernel, &mut |package| {
+                    bytes += block(device.backend().kernel_home(package));
+                    Ok(())
+                })?;
+            }
+            return Ok(bytes);
+        }
+        Ok(0)
     }
 
     /// The number of the plan that suits the device, and the size of its arena.

@@ -5,25 +5,33 @@ use kernlet_core::{
     Arg, AsArg, Device, Element, Encoder, Error, Kernel, Package, Result, Tensor, TensorOptions,
 };
 
+use super::commands::{Command, Commands, DAMAGED};
 use super::model::List;
-use super::parts::{NOTHING, OP_NAMES, WEIGHTS};
+use super::parts::{COMMAND, NOTHING, OP_NAMES, WEIGHTS};
 use super::{Layer, Model, Port};
-use crate::launch::{groups, require};
-
-const DAMAGED: Error = Error::Operand("the model's parts do not belong together");
+use crate::launch::{extent, groups, require};
 
 /// A kernel for each op, and on a host its long form after all of those.
 const KERNELS: usize = OP_NAMES.len() * if cfg!(target_os = "none") { 1 } else { 2 };
 
-/// A [`Model`] that is loaded: one tensor of activations, one of weights, and a kernel for each kind of op.
+/// Where [`Network::load`] keeps the handles of generated kernels. Without a heap it has no room for them.
+#[cfg(feature = "std")]
+type Handles = std::vec::Vec<Option<Kernel>>;
+#[cfg(not(feature = "std"))]
+type Handles = [Option<Kernel>; 0];
+
+/// A [`Model`] that is loaded: one tensor of activations and state, one of weights, and its kernels.
+///
+/// `K` is the table that [`load_in`](Self::load_in) was given.
 #[derive(Debug)]
-pub struct Network {
+pub struct Network<K = Handles> {
     model: Model,
     plan: usize,
     arena: Tensor<u8>,
     /// The arena again, if the model has no weights.
     weights: Tensor<u8>,
     kernels: [Option<Kernel>; KERNELS],
+    generated: K,
 }
 
 /// The kernel that runs a layer on a device.
@@ -36,8 +44,34 @@ struct Form {
 
 impl Network {
     /// Takes [`Model::pool_bytes`] of the device's pool. If it fails, it has taken nothing.
-    #[inline(never)]
+    ///
+    /// Without `std`, a model that has generated kernels or state needs [`load_in`](Self::load_in).
+    #[inline]
     pub fn load(device: &Device<impl Backend>, model: &Model) -> Result<Self> {
+        #[cfg(feature = "std")]
+        let kernels = std::vec![None; if model.commands.is_empty() { 0 } else { model.kernel_count() }];
+        #[cfg(not(feature = "std"))]
+        let kernels = [];
+        Self::load_in(device, model, kernels)
+    }
+}
+
+impl<K: AsRef<[Option<Kernel>]> + AsMut<[Option<Kernel>]>> Network<K> {
+    /// A network with no table links none of the code for commands.
+    const HAS_TABLE: bool = size_of::<K>() > 0;
+
+    /// Loads any model with no heap. `kernels` is a table for its handles: `[None; MODEL.kernel_count()]`.
+    #[inline(never)]
+    pub fn load_in(device: &Device<impl Backend>, model: &Model, mut kernels: K) -> Result<Self> {
+        if !model.commands.is_empty() {
+            require(Self::HAS_TABLE, "the model needs `load_in`")?;
+            extent(
+                "the length of the table of kernels",
+                kernels.as_ref().len().min(model.kernel_count()),
+                model.kernel_count(),
+            )?;
+        }
+        kernels.as_mut().fill(None);
         let (plan, bytes) = model.plan_for(device)?;
         let (asked, stats) = (model.pool_bytes(device)?, device.pool_stats());
         let free = stats.size - stats.used;
@@ -52,7 +86,8 @@ impl Network {
             List::Shared(bytes) => device.tensor_from(bytes),
         };
         let weights = weights.inspect_err(|_| _ = device.free(arena))?;
-        let mut network = Self { model: model.clone(), plan, arena, weights, kernels: [None; _] };
+        let mut network =
+            Self { model: model.clone(), plan, arena, weights, kernels: [None; _], generated: kernels };
         for layer in model.layers() {
             let Form { number, package, .. } = network.form(device, layer);
             if let Some(kernel @ None) = network.kernels.get_mut(number) {
@@ -65,7 +100,28 @@ impl Network {
                 }
             }
         }
+        if Self::HAS_TABLE
+            && let Err(error) = network.load_commands(device)
+        {
+            _ = network.free(device);
+            return Err(error);
+        }
         Ok(network)
+    }
+
+    fn load_commands(&mut self, device: &Device<impl Backend>) -> Result<()> {
+        if self.model.commands.is_empty() {
+            return Ok(());
+        }
+        let commands = self.model.commands.get(self.plan).ok_or(Error::BadAlignment(4 << self.plan))?;
+        for kernel in commands.kernels() {
+            if let handle @ None = self.generated.as_mut().get_mut(kernel).ok_or(DAMAGED)? {
+                let mut load =
+                    |package: &Package<'_>| device.load(package).map(|loaded| *handle = Some(loaded));
+                self.model.generated.with_package(device, kernel, &mut load)?;
+            }
+        }
+        self.initialise_state(&device.encoder())
     }
 
     /// What it was loaded from.
@@ -82,6 +138,16 @@ impl Network {
     /// [reuses its input](Model::reuses_input), until that is written.
     pub fn output<T: Element>(&self, index: usize) -> Result<Tensor<T>> {
         self.edge(self.model.outputs(), index)
+    }
+
+    /// An input as a row of bytes, whatever its elements are.
+    pub fn input_bytes(&self, index: usize) -> Result<Tensor<u8>> {
+        self.bytes(item(self.model.inputs(), index)?.slot)
+    }
+
+    /// An output as a row of bytes, whatever its elements are.
+    pub fn output_bytes(&self, index: usize) -> Result<Tensor<u8>> {
+        self.bytes(item(self.model.outputs(), index)?.slot)
     }
 
     /// Adds one inference, which leaves the inputs as they are. A model that would not is refused.
@@ -107,6 +173,10 @@ impl Network {
     #[inline(never)]
     pub fn run_layer(&self, encoder: &Encoder<'_, impl Backend>, index: usize) -> Result<()> {
         let layer @ Layer { result, dispatch, .. } = item(self.model.layers(), index)?;
+        if Self::HAS_TABLE && core::ptr::eq(layer.op, &COMMAND) {
+            let command = self.commands().and_then(|commands| commands.layers.get(dispatch.groups as usize));
+            return self.add(encoder, command.ok_or(DAMAGED)?);
+        }
         let form = self.form(encoder.device(), layer);
         let kernel = self.kernels.get(form.number).copied().flatten().ok_or(DAMAGED)?;
         let [start, end] = dispatch.params.map(|word| word as usize);
@@ -119,9 +189,12 @@ impl Network {
         encoder.run(kernel, args, groups(form.groups))
     }
 
-    /// Zeroes its inputs and activations. After failed or cancelled work, it is of no use until this is done.
+    /// Zeroes its inputs and activations, and gives its state its first values.
+    ///
+    /// After failed or cancelled work, it is of no use until this is done.
     pub fn reset(&self, encoder: &Encoder<'_, impl Backend>) -> Result<()> {
-        encoder.fill(self.arena, 0)
+        encoder.fill(self.arena, 0)?;
+        if Self::HAS_TABLE { self.initialise_state(encoder) } else { Ok(()) }
     }
 
     /// Unloads it, once the work that uses it has finished.
@@ -130,7 +203,22 @@ impl Network {
         if !self.model.weights.is_empty() {
             result = result.and(device.free(self.weights));
         }
-        self.kernels.into_iter().flatten().fold(result, |result, kernel| result.and(device.free(kernel)))
+        let free = |result: Result<()>, &kernel: &Kernel| result.and(device.free(kernel));
+        let result = self.kernels.iter().flatten().fold(result, free);
+        if Self::HAS_TABLE { self.generated.as_ref().iter().flatten().fold(result, free) } else { result }
+    }
+
+    fn commands(&self) -> Option<&Commands> {
+        self.model.commands.get(self.plan)
+    }
+
+    fn initialise_state(&self, encoder: &Encoder<'_, impl Backend>) -> Result<()> {
+        let resets = self.commands().map_or(&[][..], |commands| &commands.resets);
+        resets.iter().try_for_each(|command| self.add(encoder, command))
+    }
+
+    fn add(&self, encoder: &Encoder<'_, impl Backend>, command: &Command) -> Result<()> {
+        command.add_to(encoder, [&self.arena, &self.weights], self.generated.as_ref())
     }
 
     #[cfg_attr(target_os = "none", allow(unused_variables, reason = "firmware has one form of each op"))]

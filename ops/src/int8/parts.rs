@@ -1,11 +1,21 @@
 //! What a model is made of. It is public only for the code that `Model::save` writes, and may change.
 
-pub use kernlet_core::ElementType;
+pub use kernlet_core::__compiled_from_wgsl;
+pub use kernlet_core::ElementType::{self, *};
 use kernlet_core::{Package, Result};
+pub use kernlet_soft;
 
-use super::model::List;
+#[cfg(feature = "std")]
+pub use super::builder::{Description, Multiplier, exponentials};
+pub use super::commands::Command::{self, *};
+#[cfg(feature = "std")]
+pub use super::commands::Sources;
+pub use super::commands::{Buffer, Commands};
+use super::commands::{DAMAGED, Generated};
+pub use super::model::List;
 use super::port::MAX_RANK;
 use super::{Layer, Model, Port, Quantisation, native};
+pub use crate::__generated_kernel as generated_kernel;
 use crate::kernels;
 
 /// There is a plan for each alignment from 4 bytes to 256, the most that Vulkan or GLES may ask.
@@ -58,6 +68,14 @@ ops! {
     10 SOFTMAX = kernels::int8_softmax()?, SOFTMAX;
 }
 
+/// Stands in for the op of a layer that is one of the model's [`Commands`].
+pub static COMMAND: Op = Op {
+    number: u8::MAX,
+    package: || Err(DAMAGED),
+    #[cfg(not(target_os = "none"))]
+    long: None,
+};
+
 /// Bytes of the arena that hold one activation, with their offset in each plan.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
@@ -72,7 +90,7 @@ pub struct Slot {
 pub struct Dispatch {
     /// The slots that come before its result among the bindings.
     pub reads: [u16; 2],
-    /// How many workgroups it has.
+    /// How many workgroups it has. For a [`COMMAND`], which one it is.
     pub groups: u32,
     /// The start and end of its parameters, among the model's.
     pub params: [u32; 2],
@@ -111,7 +129,8 @@ pub const fn model(
     params: &'static [u32],
     (slots, arena, scratch): (&'static [Slot], [u32; PLANS], u32),
     weights: &'static Aligned<[u8]>,
-    reuses_input: bool,
+    (reuses_input, command_slots, kernel_count): (bool, u8, u16),
+    (commands, generated): (&'static [Commands], &'static [fn() -> Result<Package<'static>>]),
 ) -> Model {
     Model {
         inputs: List::Static(inputs),
@@ -123,5 +142,9 @@ pub const fn model(
         arena,
         scratch,
         reuses_input,
+        command_slots,
+        kernel_count,
+        commands: List::Static(commands),
+        generated: Generated::Static(generated),
     }
 }

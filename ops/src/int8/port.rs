@@ -37,7 +37,7 @@ pub struct Port {
 }
 
 impl Port {
-    /// `I8`, or at a model's edges `U8` or `F32`.
+    /// The type of its elements. A boolean is a `U8`.
     pub const fn element(&self) -> ElementType {
         self.element
     }

@@ -1,7 +1,8 @@
 //! Runs cases, and compares their outputs with the records.
 
 use kernlet::Device;
-use kernlet::graph::{Element, Graph, Target};
+use kernlet::graph::{Element, Graph, ModelOptions, Target};
+use kernlet::ops::int8::Network;
 use kernlet::ops::program::Session;
 use kernlet::tflite::{Options, import_graph};
 
@@ -31,6 +32,23 @@ pub(crate) fn check_compiled(cases: &Cases, backend: &'static str) {
         check(cases, device.fraction_bits().is_some(), |graph, inputs| run_compiled(&device, graph, inputs));
         assert_eq!(kernlet::vulkan::validation_messages(), 0, "the validation layer objected");
     }
+}
+
+/// Runs them as firmware would: prebuilt layers where there are any, and generated kernels for the rest.
+pub(crate) fn check_as_models(cases: &Cases, _name: &str) {
+    let device = common::Target::named("soft").open();
+    check(cases, |graph, inputs| {
+        let network = Network::load(&device, &graph.model(&ModelOptions::new().reuse_input(true))?)?;
+        let run = |inputs: &Vec<Vec<u8>>| {
+            let feed =
+                || (0..inputs.len()).try_for_each(|n| device.write(network.input_bytes(n)?, &inputs[n]));
+            network.feed_and_run(&device.encoder(), feed)?;
+            (0..graph.outputs().len()).map(|index| Ok(device.to_vec(network.output_bytes(index)?)?)).collect()
+        };
+        let outputs = inputs.iter().map(run).collect();
+        network.free(&device)?;
+        outputs
+    });
 }
 
 pub(crate) fn evaluate(graph: &Graph, inputs: &Runs) -> Outcome<Runs> {

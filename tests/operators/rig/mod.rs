@@ -6,7 +6,7 @@ mod flexbuffer;
 mod maker;
 mod record;
 
-pub(crate) use check::{check_compiled, check_evaluated, evaluate, numbers, run_compiled};
+pub(crate) use check::{check_as_models, check_compiled, check_evaluated, evaluate, numbers, run_compiled};
 pub(crate) use flexbuffer::{Flex, flexbuffer};
 pub(crate) use maker::{Maker, NO_OPTIONS, Reference, name, result, tensor};
 pub(crate) use record::write_cases;
@@ -24,7 +24,7 @@ pub(crate) const ABSENT: i32 = -1;
 /// Makes a family's tests from the function that adds its cases.
 macro_rules! family {
     ($cases:ident) => {
-        family!(@ evaluator = check_evaluated, soft = check_compiled, fixed = check_compiled, vulkan = check_compiled, gles = check_compiled);
+        family!(@ evaluator = check_evaluated, model = check_as_models, soft = check_compiled, fixed = check_compiled, vulkan = check_compiled, gles = check_compiled);
 
         pub(crate) fn all_cases() -> Cases {
             Cases::of(module_path!(), $cases)

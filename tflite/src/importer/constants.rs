@@ -48,7 +48,7 @@ impl Constants {
             );
         }
         self.reserve(needed)?;
-        let mut bytes = Cow::from(&*tensor.data);
+        let mut bytes = Cow::from(tensor.data);
         if is_packed {
             // The low half of a byte comes first.
             let halves = |&byte: &u8| [(byte << 4) as i8 >> 4, byte as i8 >> 4].map(i8::cast_unsigned);

@@ -5,6 +5,7 @@
 mod constants;
 mod inputs;
 mod op;
+mod prebuilt;
 mod sparse;
 mod state;
 mod types;
@@ -14,9 +15,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use kernlet_graph::{Graph, Value};
 
 pub(crate) use self::op::Op;
+use self::prebuilt::is_reshape;
+pub(crate) use self::prebuilt::{Reading, not_prebuilt};
 use self::state::{Key, States};
-use crate::fault::{Fault, Result, ensure, malformed, unsupported};
-use crate::file::{File, MAX_OPERATORS, Operator, Subgraph};
+use crate::fault::{Fault, Result, ensure, unsupported};
+use crate::file::{File, MAX_OPERATORS, Operator, Signature, Subgraph};
 use crate::metadata::{self, Metadata};
 use crate::schema::BuiltinOperator;
 use crate::{Error, Options, operators};
@@ -53,6 +56,7 @@ pub(crate) enum Slot<'a> {
 struct Importer<'a> {
     file: File<'a>,
     options: &'a Options,
+    reading: Reading,
     graph: Graph,
     lacks: BTreeSet<String>,
     constants: constants::Constants,
@@ -75,11 +79,25 @@ struct Scope<'a> {
 
 pub(crate) fn import(bytes: &[u8], options: &Options) -> crate::error::Result<Imported> {
     let file = File::read(bytes)?;
-    let signature = file.signature(options.signature.as_deref())?;
+    let (graph, signature) =
+        (graph(file, options, Reading::Any)?, file.signature(options.signature.as_deref())?);
+    let counts = [graph.inputs().len(), graph.outputs().len()];
+    let [inputs, outputs] = metadata::read(&file, signature.subgraph, counts)?;
+    Ok(Imported { graph, signatures: signature.all, inputs, outputs })
+}
+
+pub(crate) fn graph(file: File<'_>, options: &Options, reading: Reading) -> crate::error::Result<Graph> {
+    let signature = match (reading, options.signature.as_deref()) {
+        (Reading::Prebuilt, _) if !options.input_shapes.is_empty() => return Err(not_prebuilt()),
+        // A network's ports have no names.
+        (Reading::Prebuilt, None) => Signature::default(),
+        (_, name) => file.signature(name)?,
+    };
     let mut scope = Scope::new(&file, signature.subgraph)?;
     let (graph, lacks, states) = Default::default();
-    let constants = constants::Constants::new(bytes.len());
-    let mut importer = Importer { file, options, graph, lacks, constants, states, depth: 0, operators: 0 };
+    let constants = constants::Constants::new(file.bytes.len());
+    let mut importer =
+        Importer { file, options, reading, graph, lacks, constants, states, depth: 0, operators: 0 };
     let (inputs, outputs) = (scope.subgraph.inputs.clone(), scope.subgraph.outputs.clone());
     if let Some(index) = options.input_shapes.keys().find(|&&index| index >= inputs.len()) {
         return Err(Fault::Refused(format!("the model has {}", inputs.len())).at(format!("input {index}")));
@@ -115,8 +133,7 @@ pub(crate) fn import(bytes: &[u8], options: &Options) -> crate::error::Result<Im
     }
     importer.graph.set_label("");
     importer.graph.reuse_inputs(options.reuse_input);
-    let [inputs, outputs] = metadata::read(&file, signature.subgraph, [inputs.len(), outputs.len()])?;
-    Ok(Imported { graph: importer.graph, signatures: signature.all, inputs, outputs })
+    Ok(importer.graph)
 }
 
 impl<'a> Scope<'a> {
@@ -125,8 +142,10 @@ impl<'a> Scope<'a> {
     }
 
     fn define(&mut self, number: usize, slot: Slot<'a>) -> Result<()> {
-        ensure!(self.slots.insert(number, slot).is_none(), "tensor {number} is written twice");
-        Ok(())
+        match self.slots.insert(number, slot) {
+            Some(_) => Err(Fault::Miswired(format!("tensor {number} is written twice"))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -173,7 +192,7 @@ impl<'a> Importer<'a> {
         let slot = if tensor.shape.contains(&0) && tensor.data.is_empty() {
             Slot::Empty(types::shape(&tensor)?)
         } else if tensor.data.is_empty() && tensor.sparsity.is_none() {
-            return malformed(format!("tensor {number} is read before it is written"));
+            return Err(Fault::Miswired(format!("tensor {number} is read before it is written")));
         } else {
             Slot::Value(self.constants.load(&mut self.graph, &tensor)?)
         };
@@ -197,7 +216,17 @@ impl<'a> Importer<'a> {
             operator.outputs.is_empty()
                 || matches!(operator.code, BuiltinOperator::IF | BuiltinOperator::WHILE)
         };
-        for operator in scope.subgraph.live_operators(|_| {}, has_effect)? {
+        let is_prebuilt = self.reading == Reading::Prebuilt;
+        let drop_shape = |operator: &mut Operator<'_>| {
+            if is_prebuilt && is_reshape(operator) {
+                operator.inputs.truncate(1);
+            }
+        };
+        let live = scope.subgraph.live_operators(drop_shape, has_effect)?;
+        if is_prebuilt && !live.iter().all(|each| is_reshape(each) || operators::may_be_prebuilt(each.code)) {
+            return Err(not_prebuilt());
+        }
+        for operator in live {
             let place = match scope.number {
                 0 => operator.place(),
                 number => format!("{} of subgraph {number}", operator.place()),
@@ -225,14 +254,20 @@ impl<'a> Importer<'a> {
             .custom
             .get(operator.custom.bytes)
             .filter(|_| operator.code == BuiltinOperator::CUSTOM);
+        let is_prebuilt = self.reading == Reading::Prebuilt;
         let mut op = Op::new(self, scope, operator, place);
         match (supplied, operators::find(operator)) {
+            _ if is_prebuilt && is_reshape(operator) => op.stored_input(0).and_then(|x| op.give(x))?,
             (Some(supplied), _) => operators::supplied(&mut op, supplied)?,
             (None, Some(convert)) if operators::moves(operator) => op.move_with(convert)?,
             (None, Some(convert)) => convert(&mut op)?,
             (None, None) => {
                 return Err(Error::Unsupported(vec![format!("the operator {}", operator.name())]).into());
             }
+        }
+        op.offer()?;
+        if is_prebuilt {
+            op.take_as_declared()?;
         }
         op.finish()
     }
@@ -267,7 +302,9 @@ impl<'a> Importer<'a> {
     /// Notes what is lacking. Any other fault ends the import, unless a stand-in may be to blame for it.
     fn settle(&mut self, outcome: Result<()>, name: &str, place: String) -> crate::error::Result<()> {
         match outcome {
+            Err(fault) if self.reading == Reading::Prebuilt => return Err(fault.in_prebuilt_layer(place)),
             Err(Fault::Unsupported(what)) => _ = self.lacks.insert(format!("{name} {what}")),
+            Err(Fault::OverLimit(what)) => _ = self.lacks.insert(format!("{name} {what}")),
             Err(Fault::Placed(Error::Unsupported(all))) => self.lacks.extend(all),
             Err(fault) if self.lacks.is_empty() => return Err(fault.at(place)),
             _ => {}

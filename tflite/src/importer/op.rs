@@ -3,7 +3,7 @@
 use kernlet_graph::{Element, Expr, Graph, Quantisation, Value};
 
 use super::{Importer, Scope, Slot, types};
-use crate::fault::{Result, ensure, malformed, unsupported};
+use crate::fault::{Fault, Result, malformed, unsupported};
 use crate::file::Operator;
 use crate::schema::TensorType;
 use crate::table::Record;
@@ -175,12 +175,11 @@ impl<'i, 'a> Op<'i, 'a> {
     }
 
     pub(super) fn finish(self) -> Result<()> {
-        ensure!(
-            self.given == self.output_count(),
-            "it has {} outputs, but makes {}",
-            self.output_count(),
-            self.given
-        );
-        Ok(())
+        let (listed, given) = (self.output_count(), self.given);
+        if listed == given {
+            Ok(())
+        } else {
+            Err(Fault::Miswired(format!("it has {listed} outputs, but makes {given}")))
+        }
     }
 }

@@ -88,7 +88,9 @@ pub(crate) struct Channels {
 pub(super) fn channels(tensor: &Tensor<'_>, shape: &[usize]) -> Result<Channels> {
     let (whole, count, number) = (quantisation(tensor)?, tensor.scales.len(), tensor.number);
     if count <= 1 {
-        return Ok(Channels { each: vec![whole], axis: 0 });
+        // Weights that are all zeros may have the scale 0.
+        let scale = tensor.scales.get(0).filter(|&scale| scale == 0.0).unwrap_or(whole.scale);
+        return Ok(Channels { each: vec![Quantisation::new(scale, whole.zero_point)], axis: 0 });
     }
     // Old files give a bias the axis of its weights.
     let axis = if shape.len() == 1 { 0 } else { tensor.axis as usize };

@@ -118,7 +118,7 @@ fn sigmoid_of_int8(op: &mut Op<'_, '_>, function: fn(Expr) -> Expr) -> Result<()
     let Quantisation { scale, zero_point, .. } = x.quantisation();
     // From a scale of 8 up, the reach is 0.
     let mut multiplier = Multiplier::new(f64::from(scale.min(8.0)))?;
-    multiplier.shift += 27;
+    multiplier.0.shift += 27;
     let reach = ((15i64 << 27) >> multiplier.shift.max(0)) as i32;
     give_each(op, x, |level| {
         let steps = level - zero_point;

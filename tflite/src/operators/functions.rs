@@ -71,7 +71,7 @@ fn inverse_root(op: &mut Op<'_, '_>) -> Result<()> {
     }
     let scale =
         1.0 / (f64::from(x.quantisation().scale).sqrt() * f64::from(op.output_quantisation(0)?.scale));
-    let Multiplier { mantissa, shift } = Multiplier::new(scale)?;
+    let kernlet_ops::int8::parts::Multiplier { mantissa, shift } = *Multiplier::new(scale)?;
     give_steps(op, x, |steps| {
         let (inverse, exponent) = fixed::inverse_root(steps.clone());
         let root = rescale(1.into(), inverse, exponent + BITS);

@@ -20,6 +20,7 @@ mod functions;
 mod logic;
 mod movement;
 mod normalisations;
+mod prebuilt;
 mod products;
 mod quantised;
 mod recurrent;
@@ -29,6 +30,7 @@ mod windows;
 
 use kernlet_graph::{Element, Expr, Quantisation, Value};
 
+pub(crate) use self::prebuilt::{may_be_prebuilt, offer};
 use crate::fault::{Fault, Result, ensure, malformed, unsupported};
 use crate::file::Operator;
 use crate::importer::Op;

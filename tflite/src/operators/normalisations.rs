@@ -58,18 +58,11 @@ struct Exponentials {
 impl Exponentials {
     /// `step` is the exponent of one level.
     fn new(op: &mut Op<'_, '_>, step: f64) -> Result<Self> {
-        if step.is_nan() || step <= 0.5f64.powi(26) {
-            return unsupported("with a scale times beta of 2^-26 or less");
-        }
-        // At this bound, only a distance of 0 is within reach.
-        let mut multiplier = Multiplier::new(step.min(31.0))?;
-        multiplier.shift += 26;
-        let (reach, graph) = (((31i64 << 26) >> multiplier.shift) as i32, op.graph());
-        let exponents = graph
-            .map(Element::I32, &[256], |at| at[0].le(reach).select(multiplier.apply(-&at[0]), -31 << 26))?;
-        let powers = graph
-            .map(Element::I32, &[256], |at| at[0].le(reach).select(fixed::exp(exponents.at(at), 5), 0))?;
-        Ok(Self { exponents, powers })
+        let Ok([exponents, powers]) = kernlet_ops::int8::parts::exponentials(step) else {
+            return Err(Fault::OverLimit("with a scale times beta of 2^-26 or less"));
+        };
+        let mut table = |entries: [i32; 256]| op.graph().constant_from(&[256], &entries);
+        Ok(Self { exponents: table(exponents)?, powers: table(powers)? })
     }
 
     /// A power in Q12, as it is summed.

@@ -4,38 +4,36 @@ pub(super) mod fixed;
 pub(super) mod tables;
 mod wide;
 
-use std::ops::RangeInclusive;
+use std::ops::{Deref, RangeInclusive};
 
+use kernlet_ops::int8::{Fused, parts};
 pub(super) use wide::Wide;
 
 use super::*;
 use crate::schema::ActivationFunctionType as Activation;
 
-/// A real factor as `mantissa × 2^(shift − 31)`.
+/// A real factor, which the prebuilt layers round in the same way.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Multiplier {
-    pub(super) mantissa: i32,
-    pub(super) shift: i32,
-}
+pub(super) struct Multiplier(pub(super) parts::Multiplier);
 
 impl Multiplier {
     pub(super) fn new(factor: f64) -> Result<Self> {
         ensure!(factor.is_finite(), "its scales give the factor {factor}");
-        // Too small a factor shifts every bit out.
-        if factor.abs() < 0.5f64.powi(40) {
-            return Ok(Self { mantissa: 0, shift: 0 });
-        }
-        let exponent = (factor.abs().to_bits() >> 52) as i32 - 1022;
-        let mantissa = (factor * 2f64.powi(31 - exponent)).round() as i64;
-        Ok(match if mantissa == 1 << 31 { (1 << 30, exponent + 1) } else { (mantissa as i32, exponent) } {
-            (_, ..-31) => Self { mantissa: 0, shift: 0 },
-            (_, 31..) => return unsupported("with scales that differ by 2^30 or more"),
-            (mantissa, shift) => Self { mantissa, shift },
-        })
+        parts::Multiplier::new(factor)
+            .map(Self)
+            .ok_or(Fault::OverLimit("with scales that differ by 2^30 or more"))
     }
 
     pub(super) fn apply(self, x: Expr) -> Expr {
         rescale(x, self.mantissa.into(), self.shift.into())
+    }
+}
+
+impl Deref for Multiplier {
+    type Target = parts::Multiplier;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }
 
@@ -54,27 +52,25 @@ pub(super) fn levels(element: Element) -> RangeInclusive<i32> {
     }
 }
 
-/// What a fused activation does to output 0. For integers it also saturates, and takes them with the zero point added.
-pub(super) fn fused(op: &Op<'_, '_>, activation: Activation) -> Result<impl Fn(Expr) -> Expr + use<>> {
-    let (low, high) = match activation {
-        Activation::NONE => (None, None),
-        Activation::RELU => (Some(0.0), None),
-        Activation::RELU_N1_TO_1 => (Some(-1.0), Some(1.0)),
-        Activation::RELU6 => (Some(0.0), Some(6.0)),
+pub(super) fn activation(named: Activation) -> Result<Fused> {
+    Ok(match named {
+        Activation::NONE => Fused::None,
+        Activation::RELU => Fused::Relu,
+        Activation::RELU_N1_TO_1 => Fused::Unit,
+        Activation::RELU6 => Fused::Relu6,
         other => return unsupported(format!("with the activation {other}")),
+    })
+}
+
+/// What a fused activation does to output 0. For integers it also saturates, and takes them with the zero point added.
+pub(super) fn fused(op: &Op<'_, '_>, named: Activation) -> Result<impl Fn(Expr) -> Expr + use<>> {
+    let (fused, element, to) = (activation(named)?, op.output_element(0)?, op.output_quantisation(0)?);
+    let limits = fused.limits().map(|real| real.is_finite().then_some(real));
+    let [low, high] = match element {
+        _ if element.is_float() => limits.map(|real| real.map(Expr::from)),
+        _ if element.size() < 4 => fused.levels(to, levels(element)).map(|level| Some(level.into())),
+        _ => limits.map(|real| real.map(|real| (real as i32).into())),
     };
-    let (element, to) = (op.output_element(0)?, op.output_quantisation(0)?);
-    let (least, most) = levels(element).into_inner();
-    let is_narrow = element.size() < 4;
-    let bound = |real: Option<f32>, end: i32| match real {
-        Some(real) if element.is_float() => Some(Expr::from(real)),
-        Some(real) if is_narrow => {
-            Some(to.zero_point.saturating_add((real / to.scale).round() as i32).clamp(least, most).into())
-        }
-        Some(real) => Some((real as i32).into()),
-        None => (is_narrow && !element.is_float()).then(|| end.into()),
-    };
-    let (low, high) = (bound(low, least), bound(high, most));
     Ok(move |x: Expr| high.iter().fold(low.iter().fold(x, |x, low| x.max(low)), |x, high| x.min(high)))
 }
 

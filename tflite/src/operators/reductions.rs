@@ -87,11 +87,7 @@ fn sum(op: &mut Op<'_, '_>, is_mean: bool) -> Result<()> {
             sum => sum,
         });
     }
-    // The division goes into the multiplier, which is cut short and not rounded.
-    let Multiplier { mantissa, shift } = to_output_scale(op, x)?;
-    let bits = (divisor.ilog2() as i32).min(31 + shift);
-    let multiplier =
-        Multiplier { mantissa: ((i64::from(mantissa) << bits) / divisor as i64) as i32, shift: shift - bits };
+    let multiplier = Multiplier(to_output_scale(op, x)?.over(divisor));
     let (level, zeros) = (output_level(op)?, x.quantisation().zero_point.wrapping_mul(count as i32));
     op.give_map(&reduced.shape(), |at| level(multiplier.apply(reduced.reduce(Reduction::Sum, at) - zeros)))
 }

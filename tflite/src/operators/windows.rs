@@ -47,7 +47,7 @@ impl Span {
         let count = match padding {
             Padding::SAME => len.div_ceil(stride),
             Padding::VALID if reach > len => {
-                return unsupported("with a window that is larger than its input");
+                return Err(Fault::OverLimit("with a window that is larger than its input"));
             }
             Padding::VALID => (len - reach) / stride + 1,
             other => return malformed(format!("its padding is {other}")),

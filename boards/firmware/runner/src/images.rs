@@ -117,6 +117,11 @@ const OWN_MODELS: Image = Image {
     ..model("own-models", ALL_OPS, "every int8 op on a Cortex-M4, against TFLite Micro and the WGSL")
 };
 
+const GRAPHS: Image = Image {
+    folder: "graphs",
+    ..model("graphs", &["conv", "depthwise"], "a streaming wake word, and a float model in fixed point")
+};
+
 pub(crate) const IMAGES: &[Image] = &[
     board("microbit", M0, "the self-test on a Cortex-M0, in fixed point"),
     MPS2,
@@ -153,6 +158,15 @@ pub(crate) const IMAGES: &[Image] = &[
         features: "",
         expect: &[],
         ..OWN_MODELS
+    },
+    GRAPHS,
+    Image {
+        name: "graphs-float",
+        about: "that float model in f32, linked so that a panic cannot be",
+        features: "float",
+        floats: true,
+        ops: &[],
+        ..GRAPHS
     },
     Image {
         public: true,

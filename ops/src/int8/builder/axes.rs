@@ -4,7 +4,7 @@ use std::vec::Vec;
 
 use kernlet_core::{ElementType, Error, Result};
 
-use super::arithmetic::exponentials;
+use super::arithmetic::{Multiplier, exponentials, multiplier};
 use super::{Builder, Fused, Step, Value, describe, signed};
 use crate::int8::params::{AddParams, Scaling};
 use crate::int8::parts::{ADD, MEAN, NOTHING, PAD, SOFTMAX, WEIGHTS};
@@ -101,12 +101,9 @@ impl Builder {
         let (kept, summed) = (walk(false)?, walk(true)?);
         let count = x.elements() / result.elements();
         let factor = f64::from(x.quantisation.scale) / f64::from(quantisation.scale);
-        let Scaling { multiplier, shift, .. } = Scaling::new(factor, 0)?;
-        // The division joins the multiplier, which keeps as many bits as the shift has room for.
-        let gained = (count.ilog2() as i32).min(31 + shift);
-        let multiplier = ((i64::from(multiplier) << gained) / count as i64) as i32;
+        let Multiplier { mantissa, shift } = multiplier(factor)?.over(count);
         let bias = x.quantisation.zero_point.wrapping_mul(-(count as i32));
-        let scalars = [result.elements() as i32, bias, multiplier, shift - gained].map(|value| value as u32);
+        let scalars = [result.elements() as i32, bias, mantissa, shift].map(|value| value as u32);
         let zero = [quantisation.zero_point as u32, 0, 0, 0];
         let params = [kept.extents, kept.strides[0], summed.extents, summed.strides[0], scalars, zero];
         self.push(Step::new("mean", &MEAN, [x.slot, NOTHING], &params), result)
@@ -142,7 +139,8 @@ impl Builder {
     pub fn softmax(&mut self, x: Value, beta: f32) -> Result<Value> {
         let x = self.operand(&x)?;
         let result = describe(ElementType::I8, x.shape(), Quantisation::new(1.0 / 256.0, -128))?;
-        let table_at = self.store(256, exponentials(f64::from(beta) * f64::from(x.quantisation.scale))?)?;
+        let [_, powers] = exponentials(f64::from(beta) * f64::from(x.quantisation.scale))?;
+        let table_at = self.store(256, powers)?;
         let row = x.shape().last().copied().unwrap_or(1);
         let params = [x.elements() as u32, row as u32, table_at];
         let group_bytes = row.next_multiple_of(4).saturating_mul(64);

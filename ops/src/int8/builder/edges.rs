@@ -1,7 +1,5 @@
 //! The conversions at a model's edges. Each is a table, so that no device has to compute in floats.
 
-use std::vec::Vec;
-
 use kernlet_core::{ElementType, Result};
 
 use super::arithmetic::nearest;
@@ -9,7 +7,7 @@ use super::{Builder, Step, Value, describe, levels, word};
 use crate::int8::params::Scaling;
 use crate::int8::parts::{DEQUANTISE, QUANTISE, REQUANTISE, WEIGHTS};
 use crate::int8::{Port, Quantisation};
-use crate::launch::{extent, require};
+use crate::launch::require;
 
 impl Builder {
     /// Converts floats, or bytes of any quantisation, to `I8` or `U8`. It saturates, and takes NaN as 0.
@@ -38,29 +36,6 @@ impl Builder {
         let convert = |steps: i32| (x.quantisation.scale * steps as f32).to_bits() as i32;
         let params = [x.elements() as u32, self.store(256, steps(&x).map(convert))?];
         self.push(Step::new("dequantise", &DEQUANTISE, [x.slot, WEIGHTS], &params), result)
-    }
-
-    /// Appends to `out` what those two ops make of one element. It serves the importer, which converts constants.
-    #[doc(hidden)]
-    pub fn convert_element(
-        bytes: &[u8],
-        (from, old): (ElementType, Quantisation),
-        (to, new): (ElementType, Quantisation),
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
-        describe(from, &[], old).and(describe(to, &[], new))?;
-        let level = match (from, bytes) {
-            (ElementType::F32, &[a, b, c, d]) => nearest(f32::from_le_bytes([a, b, c, d]), new),
-            (_, &[byte]) if to == ElementType::F32 => {
-                out.extend((old.scale * (level_of(from, byte) - old.zero_point) as f32).to_le_bytes());
-                return Ok(());
-            }
-            (_, &[byte]) => requantiser(old, new)?(level_of(from, byte) - old.zero_point),
-            _ => return extent("an element's size", bytes.len(), from.size()),
-        };
-        let (low, high) = levels(to)?.into_inner();
-        out.push(level.clamp(low, high) as u8);
-        Ok(())
     }
 }
 

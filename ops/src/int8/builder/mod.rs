@@ -4,20 +4,24 @@ mod arithmetic;
 mod axes;
 mod edges;
 mod filters;
+mod graph;
 mod window;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::vec::Vec;
 
 use bytemuck::Pod;
 use kernlet_core::{ElementType, Error, Planned, Result, plan};
 
-pub use self::arithmetic::Fused;
+pub use self::arithmetic::{Fused, Multiplier, exponentials};
 pub use self::filters::Filters;
+pub use self::graph::Description;
 pub use self::window::Window;
+use super::commands::Generated;
 use super::model::List;
 use super::params::GROUP_BYTES;
-use super::parts::{Dispatch, NOTHING, Op, PAD, PLANS, Slot, WEIGHTS};
+use super::parts::{COMMAND, Dispatch, NOTHING, Op, PAD, PLANS, Slot, WEIGHTS};
 use super::port::MAX_RANK;
 use super::{Layer, Model, Port, Quantisation};
 use crate::launch::{extent, product, require};
@@ -70,6 +74,9 @@ pub struct Builder {
     params: Vec<u32>,
     weights: Vec<i32>,
     scratch_words: usize,
+    command_slots: u8,
+    /// In bytes. A tensor starts at a multiple of its element's size.
+    widest_element: usize,
     /// Each slot's bytes, and the first and last layer at which it is alive.
     slots: Vec<(usize, u32, u32)>,
 }
@@ -110,6 +117,8 @@ impl Builder {
             params: Vec::new(),
             weights: Vec::new(),
             scratch_words: 0,
+            command_slots: command_slots(1, 0),
+            widest_element: 0,
             slots: Vec::new(),
         }
     }
@@ -126,29 +135,17 @@ impl Builder {
         shape: &[usize],
         quantisation: Quantisation,
     ) -> Result<Value> {
-        let value = self.place(describe(element, shape, quantisation)?, 0)?;
-        self.inputs.push(value.port);
-        Ok(value)
+        self.any_input((element, shape, describe(element, shape, quantisation)?.quantisation))
     }
 
     /// Adds a constant. [`add`](Self::add) reads it in place, and any other use costs a layer that copies it.
     pub fn constant(&mut self, shape: &[usize], bytes: &[i8], quantisation: Quantisation) -> Result<Value> {
-        self.typed_constant(ElementType::I8, shape, bytemuck::cast_slice(bytes), quantisation)
-    }
-
-    /// The same for any of a model's types. It serves the importer.
-    #[doc(hidden)]
-    pub fn typed_constant(
-        &mut self,
-        element: ElementType,
-        shape: &[usize],
-        bytes: &[u8],
-        quantisation: Quantisation,
-    ) -> Result<Value> {
-        let port = describe(element, shape, quantisation)?;
-        extent("a constant's length", bytes.len(), port.elements() * element.size())?;
-        let at = self.store(bytes.len().div_ceil(4), bytemuck::cast_slice(bytes).chunks(4).map(word))?;
-        Ok(Value { builder: self.number, port, at: at * 4 })
+        extent(
+            "a constant's length",
+            bytes.len(),
+            describe(ElementType::I8, shape, quantisation)?.elements(),
+        )?;
+        self.any_constant((ElementType::I8, shape, quantisation), bytemuck::cast_slice(bytes), 4)
     }
 
     /// The same bytes in another shape, or standing for other numbers. It takes no memory and no time.
@@ -165,22 +162,28 @@ impl Builder {
         let outputs: Vec<Port> = outputs.iter().map(|value| self.computed(value)).collect::<Result<_>>()?;
         let kept = if self.reuses_input { &[][..] } else { &self.inputs };
         for port in outputs.iter().chain(kept) {
-            self.slots[usize::from(port.slot)].2 = self.layers.len() as u32;
+            self.slots[port.slot()].2 = u32::MAX;
         }
+        let end = self.layers.len() as u32;
         let mut lives: Vec<_> =
-            self.slots.iter().map(|&(len, first, last)| Planned::new(len, first..=last)).collect();
+            self.slots.iter().map(|&(len, first, last)| Planned::new(len, first..=last.min(end))).collect();
         let mut slots: Vec<_> =
             self.slots.iter().map(|slot| Slot { bytes: slot.0 as u32, offsets: [0; _] }).collect();
         let mut arena = [0; PLANS];
         for (n, size) in arena.iter_mut().enumerate() {
-            let bytes = plan(&mut lives, 4 << n)?;
+            let bytes = plan(&mut lives, self.widest_element.max(4 << n))?;
             require(bytes <= i32::MAX as usize, "a model's activations must take under 2 GiB")?;
             *size = bytes as u32;
             slots.iter_mut().zip(&lives).for_each(|(slot, life)| slot.offsets[n] = life.offset() as u32);
         }
         // Whole cache lines, so that the pool which holds exactly the weights and the arena aligns as the arena does.
         self.weights.resize(self.weights.len().next_multiple_of(16), 0);
+        let ops = self.layers.iter().map(|layer| layer.op.number).filter(|&number| number != COMMAND.number);
         Ok(Model {
+            kernel_count: ops.collect::<BTreeSet<_>>().len() as u16,
+            command_slots: self.command_slots,
+            commands: List::Static(&[]),
+            generated: Generated::Static(&[]),
             inputs: List::Shared(self.inputs.into()),
             outputs: List::Shared(outputs.into()),
             layers: List::Shared(self.layers.into()),
@@ -218,8 +221,17 @@ impl Builder {
     fn place(&mut self, port: Port, layer: u32) -> Result<Value> {
         require(self.slots.len() < MAX_SLOTS, "a model has at most 2,048 inputs and layers")?;
         let port = Port { slot: self.slots.len() as u16, ..port };
+        self.widest_element = self.widest_element.max(port.element.size());
         self.slots.push((port.elements() * port.element.size(), layer, layer));
         Ok(Value { builder: self.number, port, at: 0 })
+    }
+
+    /// Makes a slot last up to this layer at least.
+    fn keep(&mut self, slot: u16, layer: u32) {
+        // The weights are no slot.
+        if let Some((.., last)) = self.slots.get_mut(usize::from(slot)) {
+            *last = layer.max(*last);
+        }
     }
 
     /// Adds `len` words to the weights, and gives the position of the first, which a `vec4` may start at.
@@ -235,9 +247,9 @@ impl Builder {
         let Step { name, op, reads, params, macs, group_bytes } = step;
         let now = self.layers.len() as u32;
         let value = self.place(result, now)?;
-        for slot in reads.into_iter().filter(|slot| ![WEIGHTS, NOTHING].contains(slot)) {
-            self.slots[usize::from(slot)].2 = now;
-        }
+        reads.into_iter().for_each(|slot| self.keep(slot, now));
+        let tensors = if reads[1] == NOTHING { 2 } else { 3 };
+        self.command_slots = self.command_slots.max(command_slots(tensors, params.len()));
         let start = self.params.len() as u32;
         self.params.extend(params);
         // WGSL rounds up a struct that holds vectors.
@@ -249,17 +261,28 @@ impl Builder {
     }
 }
 
-/// Checks the description of a tensor that has no slot yet.
+/// A command takes one of a device's slots, and one more for each tensor and for each 16 bytes of parameters.
+fn command_slots(tensors: usize, param_words: usize) -> u8 {
+    (1 + tensors + param_words.div_ceil(4)).try_into().unwrap_or(u8::MAX)
+}
+
+/// Checks the description of a tensor that has no slot yet, for a prebuilt op.
 fn describe(element: ElementType, shape: &[usize], quantisation: Quantisation) -> Result<Port> {
-    require(shape.len() <= MAX_RANK, "a model's tensor has at most 6 axes")?;
-    let bytes = product(shape).saturating_mul(element.size());
-    require((1..=MAX_TENSOR_BYTES).contains(&bytes), "a model's tensor takes from 1 byte to 1 GiB")?;
     let quantisation = if element == ElementType::F32 { Quantisation::NONE } else { quantisation };
+    let port = outline((element, shape, quantisation))?;
     require(
         quantisation.scale.is_normal() && quantisation.scale > 0.0,
         "a scale must be positive and finite",
     )?;
     require(levels(element)?.contains(&quantisation.zero_point), "a zero point must fit its tensor's type")?;
+    Ok(port)
+}
+
+/// The same for any tensor, of which only the size matters.
+fn outline((element, shape, quantisation): Description<'_>) -> Result<Port> {
+    require(shape.len() <= MAX_RANK, "a model's tensor has at most 6 axes")?;
+    let bytes = product(shape).saturating_mul(element.size());
+    require((1..=MAX_TENSOR_BYTES).contains(&bytes), "a model's tensor takes from 1 byte to 1 GiB")?;
     let extents = core::array::from_fn(|axis| shape.get(axis).copied().unwrap_or(1));
     Ok(Port { element, rank: shape.len() as u8, extents, quantisation, slot: WEIGHTS })
 }
