@@ -10,6 +10,9 @@ mod compile;
 pub mod debug;
 mod device;
 mod error;
+#[cfg(feature = "ops")]
+#[doc(hidden)]
+pub mod fastest;
 mod open;
 mod options;
 pub mod testing;
@@ -19,6 +22,12 @@ mod watched;
 pub use any::AnyBackend;
 pub use device::Device;
 pub use error::{Error, Result};
+#[cfg(feature = "graph")]
+#[doc(inline)]
+pub use fastest::compile_for_fastest;
+#[cfg(feature = "ops")]
+#[doc(inline)]
+pub use fastest::open_fastest;
 #[cfg(feature = "compiler")]
 pub use kernlet_compiler as compiler;
 pub use kernlet_core::backend::{AdapterInfo, AdapterKind};
@@ -88,6 +97,7 @@ macro_rules! include_kernels {
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/graph.md"))]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/program-format.md"))]
+#[cfg_attr(feature = "graph", doc = include_str!("../docs/cpu.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/int8-networks.md"))]
 struct Manual;

@@ -81,7 +81,7 @@ pub struct Options {
     pub capacities: Capacities,
     /// A profile whose limits, features and memory are enforced on top of the device's own.
     pub board: Option<Board>,
-    /// A folder in which a GPU keeps its compiled kernels. There is none by default.
+    /// A folder that keeps a GPU's compiled kernels, and which device was the fastest. There is none by default.
     pub cache: Option<PathBuf>,
     /// How long a wait for a GPU polls before it sleeps. By default the backend chooses.
     pub spin: Option<Duration>,

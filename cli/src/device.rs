@@ -13,7 +13,7 @@ use crate::timeout::Timeout;
 /// No device aligns its tensors to more bytes.
 pub(crate) const MAX_ALIGNMENT: usize = 256;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Device")]
 pub(crate) struct DeviceArgs {
     /// `auto` takes a GPU, or else `soft` [default: $KERNLET_BACKEND, or auto]
@@ -25,7 +25,7 @@ pub(crate) struct DeviceArgs {
     /// The size of the pool, as in 65536 or 64K [default: what the data needs]
     #[arg(long, value_name = "BYTES", value_parser = parse::bytes)]
     pub pool: Option<usize>,
-    /// Keep a GPU's compiled kernels in this folder
+    /// Keep a GPU's compiled kernels in this folder, and the choice of `infer --fastest`
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
     /// In software, stop a kernel when an invocation has run this many instructions [default: 2^30]
@@ -58,6 +58,16 @@ impl DeviceArgs {
             options.timeout = self.timeout().0;
         }
         Ok(options)
+    }
+
+    /// The same flags, for the device that `options` name.
+    pub(crate) fn on(&self, options: &Options) -> Self {
+        Self { backend: options.backend, adapter: options.adapter.clone(), ..self.clone() }
+    }
+
+    /// The same flags, with another `--timeout`.
+    pub(crate) fn within(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.as_secs().try_into().ok(), ..self }
     }
 
     pub(crate) fn timeout(&self) -> Timeout {

@@ -80,6 +80,11 @@ impl<'a> ModelFile<'a> {
             .with_context(|| cannot_use(self.path))
     }
 
+    /// All that decides what is imported from it.
+    pub(crate) fn identity(&self) -> impl std::hash::Hash {
+        (self.bytes, self.import)
+    }
+
     /// Prepares it for the device that `options` choose. Open extents of its inputs follow the shapes of `arrays`.
     pub(crate) fn prepare(&self, mut options: Options, arrays: &[&[u64]]) -> Result<Model> {
         // The pool is sized from the program, so this device serves only to say what to compile for.

@@ -7,7 +7,7 @@ use kernlet::tflite::{self, Declared, Description, Options};
 
 use crate::parse;
 
-#[derive(clap::Args)]
+#[derive(Hash, clap::Args)]
 pub(crate) struct ImportArgs {
     /// The model's signature to take [default: its main subgraph]
     #[arg(long, value_name = "NAME")]

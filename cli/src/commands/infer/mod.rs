@@ -1,6 +1,7 @@
 //! `kernlet infer`: runs a model on arrays or on a picture.
 
 mod decode;
+mod fastest;
 pub(super) mod inputs;
 mod labels;
 mod noise;
@@ -37,6 +38,9 @@ pub(crate) struct Args {
     /// Print the time that each layer takes
     #[arg(long)]
     layers: bool,
+    /// Take whichever device runs the model fastest, by a short trial that `--cache` remembers
+    #[arg(long)]
+    fastest: bool,
     /// Hold the device to a board's limits and memory
     #[arg(long, value_name = "NAME", value_parser = parse::board(), hide_possible_values = true)]
     board: Option<Board>,
@@ -56,7 +60,11 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     let shapes: Vec<_> = given.iter().flatten().map(Given::shape).collect();
     let mut options = args.device.options(0)?;
     (options.board, options.fraction_bits) = (args.board, args.fraction_bits);
-    let model = file.prepare(options, &shapes)?;
+    let (model, flags) = if args.fastest {
+        fastest::prepare(&file, &shapes, &args.device, &options)?
+    } else {
+        (file.prepare(options, &shapes)?, args.device.clone())
+    };
     let (named, wanted) = (args.outputs.len(), model.outline.outputs.len());
     ensure!(
         named == 0 || named == wanted,
@@ -72,10 +80,10 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         &inputs.collect::<Vec<_>>(),
     )?;
 
-    let mut options = Runner::options(&model, &args.device, args.board)?;
+    let mut options = Runner::options(&model, &flags, args.board)?;
     options.fraction_bits = args.fraction_bits;
     let device = kernlet::open_with(&options)?;
-    let runner = Runner::load(&model, &device, &options, &args.device)?;
+    let runner = Runner::load(&model, &device, &options, &flags)?;
     let results = runner.run(&batch)?;
     let mut text = report::outputs(&model.outline.outputs, &results, &labels, args.top);
     if args.layers {

@@ -90,6 +90,13 @@ impl<'a> Runner<'a> {
         Ok(results)
     }
 
+    /// How long one inference takes, with its transfers.
+    pub(super) fn time(&self) -> Result<Duration> {
+        let inputs = (0..self.outline.inputs.len()).map(|n| self.loaded.input(n));
+        let outputs = (0..self.outline.outputs.len()).map(|n| self.loaded.output(n));
+        Ok(kernlet::fastest::time_runs(self.device, inputs, |encoder| self.loaded.run(encoder), outputs)?)
+    }
+
     /// How long each step takes on the batch's first row.
     pub(super) fn time_steps(&self, batch: &Batch) -> Result<Vec<Duration>> {
         let mut least = vec![Duration::MAX; self.outline.steps.len()];

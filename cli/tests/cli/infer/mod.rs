@@ -2,6 +2,7 @@
 
 mod arrays;
 mod checking;
+mod fastest;
 mod graphs;
 mod inspect;
 mod memory;
