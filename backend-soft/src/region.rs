@@ -1,7 +1,7 @@
 //! Words of memory that other threads may be writing at the same time.
 //!
 //! A kernel with a race must give unspecified values and nothing worse. So memory that threads share is
-//! reached only by relaxed atomic accesses to whole words, or by the assembly moves of `interpreter::isa`.
+//! reached only by relaxed atomic accesses to whole words, or by the moves that `kernlet-simd` has for it.
 #![allow(unsafe_code, reason = "reads and writes tensors through raw pointers")]
 
 use core::ptr;

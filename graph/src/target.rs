@@ -51,7 +51,8 @@ impl Target {
             fraction_bits: device.fraction_bits(),
             needs_fixed_point: false,
             alignment: alignment(limits),
-            native_scratch: Some(limits.scratch as usize).filter(|&bytes| native && bytes >= LEAST_NATIVE_SCRATCH),
+            native_scratch: Some(limits.scratch as usize)
+                .filter(|&bytes| native && bytes >= LEAST_NATIVE_SCRATCH),
             has_host: false,
             binding_bytes: binding_bytes(limits),
         }
@@ -108,6 +109,7 @@ impl Target {
             options: self.options.clone().forms(&[FormKind::Bytecode]),
             form: Some(FormKind::Bytecode),
             fraction_bits: None,
+            needs_fixed_point: false,
             alignment: self.alignment,
             binding_bytes: self.binding_bytes,
             native_scratch: Some(USUAL_SCRATCH),

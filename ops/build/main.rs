@@ -22,11 +22,6 @@ fn main() -> Result<()> {
     if std::env::var("TARGET")?.starts_with("thumbv7em") {
         println!("cargo::rustc-cfg=arm_dsp");
     }
-    // Only `std` can ask such a CPU which vector units it has.
-    println!("cargo::rustc-check-cfg=cfg(vectors)");
-    if cfg!(feature = "std") && matches!(&*std::env::var("CARGO_CFG_TARGET_ARCH")?, "x86_64" | "aarch64") {
-        println!("cargo::rustc-cfg=vectors");
-    }
     let mut kernels = int8::add(tensors::add(Kernels::new())?)?;
     if std::env::var("CARGO_CFG_TARGET_OS")? != "none" {
         kernels = long::add(tensors::add_for_gpus(kernels)?)?;

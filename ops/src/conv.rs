@@ -3,9 +3,9 @@
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Encoder, Kernel, Result, Tensor};
 
-use crate::launch::{axes, extent, frees, groups, require, words};
+use crate::launch::{axes, extent, frees, groups, package, require, words};
 use crate::long::{LongForm, load_long};
-use crate::{Activation, Real, kernels};
+use crate::{Activation, Real};
 
 /// How a [`Conv2d`] moves its window. Each pair is along the height, then along the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +56,7 @@ impl Conv2d {
     pub fn load_with(device: &Device<impl Backend>, options: &Conv2dOptions) -> Result<Self> {
         let moves = !options.stride.contains(&0) && !options.dilation.contains(&0);
         require(moves, "strides and dilations must be at least 1")?;
-        let kernel = device.load(&kernels::conv2d()?)?;
+        let kernel = device.load(&package!(conv2d))?;
         Ok(Self { kernel, long: load_long!(device, conv2d_long, [kernel])?, options: *options })
     }
 
@@ -92,15 +92,20 @@ impl Conv2d {
             pixels, channels, count, activation as usize, bias.is_some().into(), 0,
         ]);
         let args = (x, filters, bias.unwrap_or(filters), y, params);
-        let (kernel, workgroups) = match self.long.replacing(&[rows, columns, channels]) {
+        let (kernel, count) = match self.long.replacing(&[rows, columns, channels]) {
             Some(long) => (long, y.len()),
-            None => (self.kernel, (pixels * count.div_ceil(4)).div_ceil(64)),
+            None => (self.kernel, workgroups(pixels, count)),
         };
-        encoder.run(kernel, args, groups(workgroups))
+        encoder.run(kernel, args, groups(count))
     }
 }
 
 frees!(Conv2d: kernel; long);
+
+/// An invocation makes four of a pixel's `results`.
+pub(crate) fn workgroups(pixels: usize, results: usize) -> usize {
+    (pixels * results.div_ceil(4)).div_ceil(64)
+}
 
 fn four<T: Real>(tensor: &Tensor<T>) -> Result<[usize; 4]> {
     axes("the number of axes of a convolution's tensor", tensor.shape())

@@ -33,10 +33,6 @@ mod launch;
 mod lines;
 mod long;
 mod matmul;
-#[cfg(all(test, vectors))]
-#[allow(unreachable_pub, reason = "it is public in the facade")]
-#[path = "../../src/testing/missing.rs"]
-mod missing;
 mod normalise;
 pub mod program;
 mod reduce;

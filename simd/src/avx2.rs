@@ -6,7 +6,7 @@ use core::arch::x86_64::*;
 use half::f16;
 
 use crate::Simd;
-use crate::operations::{accesses, intrinsics};
+use crate::operations::{accesses, intrinsics, shared_moves};
 
 /// Eight lanes, in 16 registers.
 #[derive(Clone, Copy, Debug)]
@@ -51,10 +51,12 @@ unsafe impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn any(self, mask: Self::Register) -> bool {
+    fn bits(self, mask: Self::Register) -> u32 {
         // SAFETY: `self` proves the instruction set.
-        unsafe { _mm256_movemask_ps(_mm256_castsi256_ps(mask)) != 0 }
+        unsafe { _mm256_movemask_ps(_mm256_castsi256_ps(mask)) as u32 }
     }
+
+    shared_moves!("avx", __m256i, ymm_reg, "vmovdqu {x}, [{at}]", "vmovdqu [{at}], {x}");
 
     accesses! { self:
         load_first(from: *const u32, count: usize) -> __m256i = _mm256_maskload_epi32(from.cast(), self.first(count));

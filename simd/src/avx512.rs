@@ -6,7 +6,7 @@ use core::arch::x86_64::*;
 use half::f16;
 
 use crate::Simd;
-use crate::operations::{accesses, intrinsics};
+use crate::operations::{accesses, intrinsics, shared_moves};
 
 /// Sixteen lanes, in 32 registers.
 #[derive(Clone, Copy, Debug)]
@@ -49,10 +49,12 @@ unsafe impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn any(self, mask: Self::Register) -> bool {
+    fn bits(self, mask: Self::Register) -> u32 {
         // SAFETY: `self` proves the instruction set.
-        unsafe { _mm512_movepi32_mask(mask) != 0 }
+        unsafe { _mm512_movepi32_mask(mask).into() }
     }
+
+    shared_moves!("avx512f", __m512i, zmm_reg, "vmovdqu32 {x}, [{at}]", "vmovdqu32 [{at}], {x}");
 
     accesses! { self:
         load_first(from: *const u32, count: usize) -> __m512i = _mm512_maskz_loadu_epi32(first(count), from.cast());

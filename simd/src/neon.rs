@@ -7,7 +7,7 @@ use core::arch::asm;
 use half::f16;
 
 use crate::Simd;
-use crate::operations::{accesses, intrinsics};
+use crate::operations::{accesses, intrinsics, shared_moves};
 
 /// Four lanes, in 32 registers.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +42,14 @@ unsafe impl Simd for Neon {
         // SAFETY: `self` proves the instruction set.
         unsafe { vminvq_s32(mask) != 0 }
     }
+
+    #[inline(always)]
+    fn bits(self, mask: Self::Register) -> u32 {
+        // SAFETY: `self` proves the instruction set.
+        unsafe { vaddvq_s32(self.and(mask, self.build(|lane| 1 << lane))) as u32 }
+    }
+
+    shared_moves!("neon", int32x4_t, vreg, "ld1 {{{x:v}.4s}}, [{at}]", "st1 {{{x:v}.4s}}, [{at}]");
 
     accesses! { self:
         load_blocks(from: *const u8, offsets: *const u32) -> int32x4_t =

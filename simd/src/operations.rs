@@ -4,6 +4,8 @@
 
 use core::fmt::Debug;
 use core::mem::transmute_copy;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
 
 use half::f16;
 
@@ -51,7 +53,7 @@ macro_rules! narrow_elements {
 ///
 /// # Safety
 ///
-/// `Register` and `Lanes` have one size, and any bits are a value of either.
+/// The type has no size. `Register` and `Lanes` have one size, and any bits are a value of either.
 pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
     /// Lanes of 32 bits.
     type Register: Copy + Debug;
@@ -67,6 +69,17 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
 
     /// Runs `code` in a function that may use these instructions. See [`enabled!`](crate::enabled).
     fn enabled<R>(self, code: impl FnOnce() -> R) -> R;
+
+    /// The proof, for code that cannot carry one.
+    ///
+    /// # Safety
+    ///
+    /// The processor has the instruction set.
+    #[inline(always)]
+    unsafe fn assumed() -> Self {
+        // SAFETY: the trait's contract.
+        unsafe { core::mem::zeroed() }
+    }
 
     /// The bits of each lane.
     #[inline(always)]
@@ -169,10 +182,40 @@ pub unsafe trait Simd: Copy + Debug + Send + Sync + 'static {
         }
     }
 
+    /// Reads memory that other threads may be writing, as a relaxed atomic load of each word would.
+    ///
+    /// # Safety
+    ///
+    /// `from` has an aligned word for each lane.
+    #[inline(always)]
+    unsafe fn load_shared(self, from: *const u32) -> Self::Register {
+        // SAFETY: the caller's promise.
+        self.build(|n| unsafe { AtomicU32::from_ptr(from.add(n).cast_mut()) }.load(Relaxed))
+    }
+
+    /// Writes as a relaxed atomic store of each word would.
+    ///
+    /// # Safety
+    ///
+    /// `to` has room for an aligned word for each lane.
+    #[inline(always)]
+    unsafe fn store_shared(self, to: *mut u32, x: Self::Register) {
+        for (n, &lane) in Self::lanes(x).as_ref().iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { AtomicU32::from_ptr(to.add(n)) }.store(lane, Relaxed);
+        }
+    }
+
+    /// A bit for each lane in which a comparison held.
+    #[inline(always)]
+    fn bits(self, mask: Self::Register) -> u32 {
+        Self::lanes(mask).as_ref().iter().rev().fold(0, |bits, lane| bits << 1 | lane >> 31)
+    }
+
     /// Whether a comparison held in any lane.
     #[inline(always)]
     fn any(self, mask: Self::Register) -> bool {
-        Self::lanes(mask).as_ref().iter().fold(0, |any, lane| any | lane) != 0
+        self.bits(mask) != 0
     }
 
     /// `a × 2^power`, for `|a|` from 0.5 to 2 and an integral float from -200 to 200. A NaN in `a` stays.
@@ -364,5 +407,37 @@ macro_rules! accesses {
     )*};
 }
 
+/// Gives the moves of shared memory in assembly, whose meaning is the processor's: it never tears an aligned word.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-pub(crate) use {accesses, intrinsics};
+macro_rules! shared_moves {
+    ($feature:literal, $register:ty, $class:ident, $load:literal, $store:literal) => {
+        #[inline(always)]
+        unsafe fn load_shared(self, from: *const u32) -> $register {
+            #[inline]
+            #[target_feature(enable = $feature)]
+            unsafe fn load(from: *const u32) -> $register {
+                let x;
+                // SAFETY: the caller promises the memory.
+                unsafe { core::arch::asm!($load, x = out($class) x, at = in(reg) from, options(readonly, nostack, preserves_flags)) };
+                x
+            }
+            // SAFETY: `self` proves the instruction set, and the caller promises the memory.
+            unsafe { load(from) }
+        }
+
+        #[inline(always)]
+        unsafe fn store_shared(self, to: *mut u32, x: $register) {
+            #[inline]
+            #[target_feature(enable = $feature)]
+            unsafe fn store(to: *mut u32, x: $register) {
+                // SAFETY: the caller promises the memory.
+                unsafe { core::arch::asm!($store, x = in($class) x, at = in(reg) to, options(nostack, preserves_flags)) }
+            }
+            // SAFETY: `self` proves the instruction set, and the caller promises the memory.
+            unsafe { store(to, x) }
+        }
+    };
+}
+
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(crate) use {accesses, intrinsics, shared_moves};

@@ -148,3 +148,25 @@ fn lanes_are_moved_to_where_they_are_named() {
     }
     Level::all().into_iter().for_each(|level| dispatch!(level, simd => check(simd)));
 }
+
+#[test]
+fn shared_words_move_whole_and_masks_become_bits() {
+    fn apply<S: Simd>(simd: S, words: &Words) -> (Words, u32) {
+        let (mut copy, mut bits) = (Words::default(), 0);
+        for first in (0..MAX_LANES).step_by(S::LANES) {
+            // SAFETY: both arrays have a register from there on.
+            let mask = unsafe {
+                let mask = simd.load_shared(words[first..].as_ptr());
+                simd.store_shared(copy[first..].as_mut_ptr(), mask);
+                mask
+            };
+            bits |= simd.bits(mask) << first;
+        }
+        (copy, bits)
+    }
+    for level in Level::all().repeat(20) {
+        let words = masks();
+        let bits = (0..MAX_LANES).map(|lane| words[lane] & 1 << lane).sum();
+        assert_eq!(dispatch!(level, simd => apply(simd, &words)), (words, bits), "{}", level.name());
+    }
+}

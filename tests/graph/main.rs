@@ -7,8 +7,8 @@ mod expressions;
 mod fixed_point;
 mod generator;
 mod memory;
-mod native;
 mod models;
+mod native;
 mod programs;
 
 use kernlet::graph::{Convolution, Element, Expr, Graph, Reduction, Value};

@@ -31,11 +31,13 @@ impl Layers {
     }
 
     fn padded(&mut self, x: Value, sides: [[usize; 2]; 4], border: i32) -> Value {
-        let shape: Vec<_> = x.shape().iter().zip(sides).map(|(extent, side)| extent + side[0] + side[1]).collect();
+        let shape: Vec<_> =
+            x.shape().iter().zip(sides).map(|(extent, side)| extent + side[0] + side[1]).collect();
         let y = self.graph.map(x.element(), &shape, |at| {
             let inner: Vec<_> = at.iter().zip(sides).map(|(at, side)| at - side[0]).collect();
             let axes = inner.iter().zip(x.shape());
-            axes.fold(Expr::from(true), |all, (at, &extent)| all & at.ge(0) & at.lt(extent)).select(x.at(&inner), border)
+            axes.fold(Expr::from(true), |all, (at, &extent)| all & at.ge(0) & at.lt(extent))
+                .select(x.at(&inner), border)
         });
         y.unwrap()
     }
@@ -51,7 +53,8 @@ impl Layers {
         let border = how.input_zero + i32::from(self.rng.u8(..4) == 0);
         let x = self.padded(x, [[0, 0], down, across, [0, 0]], border);
         let [rows, columns] = [1, 2].map(|axis| self.rng.usize(1..=x.shape()[axis].min(3)));
-        let shape = if self.rng.bool() { [rows, columns, channels, count] } else { [rows, columns, 1, channels] };
+        let shape =
+            if self.rng.bool() { [rows, columns, channels, count] } else { [rows, columns, 1, channels] };
         let is_input = self.rng.u8(..5) == 0;
         let filters = self.tensor(element, &shape, is_input);
         self.graph.convolve(x, filters, &how).unwrap()
@@ -92,8 +95,10 @@ impl Layers {
         let count = if self.rng.bool() { sums.shape()[3] } else { 1 };
         let multipliers: Vec<i32> = (0..count).map(|_| self.rng.i32(1 << 30..)).collect();
         let shifts: Vec<i32> = (0..count).map(|_| self.rng.i32(-12..2)).collect();
-        let [multipliers, shifts] = [multipliers, shifts].map(|each| self.graph.constant_from(&[count], &each).unwrap());
-        let (bias, zero, is_halved) = (self.tensor(Element::I32, &[count], false), self.rng.i32(..2) & 63, self.rng.bool());
+        let [multipliers, shifts] =
+            [multipliers, shifts].map(|each| self.graph.constant_from(&[count], &each).unwrap());
+        let (bias, zero, is_halved) =
+            (self.tensor(Element::I32, &[count], false), self.rng.i32(..2) & 63, self.rng.bool());
         let y = self.graph.map(element, sums.shape(), |at| {
             let (x, shift) = (sums.at(at) + bias.at(at), shifts.at(at));
             let scaled = (x << shift.max(0)).high_product(multipliers.at(at)).rounding_shift((-shift).max(0));
@@ -121,8 +126,14 @@ fn layer(seed: u64) -> (Graph, Vec<Vec<u8>>) {
 
 /// The outputs, with the sign taken off each zero of floats.
 fn unsigned(graph: &Graph, mut runs: Vec<Vec<Vec<u8>>>) -> Vec<Vec<u8>> {
-    for (bytes, _) in runs[0].iter_mut().zip(graph.outputs()).filter(|(_, (_, value))| value.element().is_float()) {
-        bytes.as_chunks_mut().0.iter_mut().for_each(|word| *word = (f32::from_le_bytes(*word) + 0.0).to_le_bytes());
+    for (bytes, _) in
+        runs[0].iter_mut().zip(graph.outputs()).filter(|(_, (_, value))| value.element().is_float())
+    {
+        bytes
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .for_each(|word| *word = (f32::from_le_bytes(*word) + 0.0).to_le_bytes());
     }
     runs.remove(0)
 }

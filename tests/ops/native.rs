@@ -10,7 +10,7 @@ type Outcome = Result<(), DeviceError>;
 /// Each result's case, its elements, and the error that it may have.
 type Results = Vec<(String, Vec<f64>, f64)>;
 
-fn open(engine: impl Engine + Send + 'static, change: impl FnOnce(&mut soft::Options)) -> Rig {
+fn open(engine: impl Engine + 'static, change: impl FnOnce(&mut soft::Options)) -> Rig {
     let mut options = soft::Options::new();
     options.threads = 1;
     change(&mut options);

@@ -155,10 +155,15 @@ impl Elements {
                 return true;
             }
             let Some(at) = self.consecutive::<I, N>(indices) else { return false };
-            if self.stride == 4 {
-                for n in (0..N).step_by(8) {
-                    I::transfer(self.region.base.add(at + n * 4).cast(), target.add(n));
-                }
+            // The components of a vector are picked from whole elements.
+            let skipped = self.offset & self.stride.wrapping_sub(1);
+            if matches!(self.stride, 4 | 8 | 16) && at - skipped + N * self.stride <= self.region.len as usize
+            {
+                I::load::<N>(
+                    self.region.base.add(at - skipped).cast(),
+                    [skipped / 4, self.stride / 4],
+                    target,
+                );
             } else {
                 (0..N)
                     .for_each(|n| *target.add(n) = self.region.load_aligned::<SHARED>(at + n * self.stride));
@@ -248,9 +253,7 @@ impl Elements {
             let Some(at) = first else { return false };
             let words = value.at.add(if value.step == 0 { 0 } else { start });
             if step == 4 {
-                for n in (0..N).step_by(8) {
-                    I::transfer(words.add(n), self.region.base.add(at + n * 4).cast());
-                }
+                I::store::<N>(words, self.region.base.add(at).cast());
             } else {
                 (0..N).for_each(|n| self.region.store(at + n * step, *words.add(n)));
             }

@@ -15,6 +15,8 @@ mod layout;
 mod mask;
 mod memory;
 mod observer;
+#[cfg(all(feature = "std", any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
+mod vector;
 
 use kernlet_core::backend::{LoadedKernel, Step};
 use kernlet_core::bytecode::{Grouping, Program};
@@ -23,7 +25,7 @@ use kernlet_core::{Error, Limit, Result};
 
 pub use self::batch::Batch;
 use self::batch::Stop;
-use self::isa::{Chunk, Isa, Scalar, Vector};
+use self::isa::{Chunk, Isa, with_isa};
 use self::lanes::Frame;
 use self::layout::Layout;
 use self::mask::Mask;
@@ -44,7 +46,11 @@ pub trait Arithmetic: Copy {
 
 /// The name of the instruction set that lane loops use on this processor.
 pub fn vector_unit() -> &'static str {
-    if Vector::is_present() { Vector::NAME } else { "scalar" }
+    #[cfg(feature = "std")]
+    if with_isa!(true, I => I::WIDTH > 1) {
+        return kernlet_simd::Level::detect().name();
+    }
+    "scalar"
 }
 
 /// How far a seat has come with its workgroups: all that the interpreter keeps outside scratch memory.
@@ -99,16 +105,9 @@ pub unsafe fn run<A: Arithmetic, O: Observer>(
 ) -> Result<Step> {
     let mut prepared = prepare(arithmetic, job, seat);
     let batch = prepared.as_mut().map_err(|error| *error)?;
-    let wide = Vector::WIDTH > 1 && batch.layout.width > 1;
     let label = || job.kernel.interface().label();
     // SAFETY: the layout is wide only if the processor has the vector unit.
-    let stop = unsafe {
-        if wide {
-            batch.drive::<Vector, O>(observer, claim, fuel)
-        } else {
-            batch.drive::<Scalar, O>(observer, claim, fuel)
-        }
-    };
+    let stop = with_isa!(batch.layout.width > 1, I => unsafe { batch.drive::<I, O>(observer, claim, fuel) });
     let place = |at: u32| (label(), job.kernel.lines().line(at as usize));
     match stop {
         Stop::End => Ok(Step::Done),
@@ -135,17 +134,17 @@ fn prepare<'a, A: Arithmetic>(arithmetic: A, job: &'a Job<'a>, seat: &'a mut Sea
         return Err(PackageError::BadForm { form: FormKind::Bytecode, offset: 0 }.into());
     };
     let layout = |width: usize| Layout::new(&program.header, invocations, width as u32, words);
-    let Some(layout) = Vector::is_present().then(|| layout(Vector::WIDTH)).flatten().or_else(|| layout(1))
+    let Some(layout) =
+        with_isa!(true, I => (I::WIDTH > 1).then(|| layout(I::WIDTH))).flatten().or_else(|| layout(1))
     else {
         let value = program.header.scratch(invocations);
         return Err(Error::KernelOverLimit { kernel: label(), limit: Limit::Scratch, value, max: words * 4 });
     };
-    let wide = Vector::WIDTH > 1 && layout.width > 1;
     let scratch = seat.scratch.cast().as_ptr();
     Ok(Batch {
         job,
         program,
-        table: if wide { A::table::<Vector>() } else { A::table::<Scalar>() },
+        table: with_isa!(layout.width > 1, I => A::table::<I>()),
         frame: Frame {
             scalars: scratch,
             vectors: scratch,

@@ -11,7 +11,7 @@ type Result<T> = std::result::Result<T, DeviceError>;
 
 /// What a device loads. Its weights are static, so that software reads them outside its pool.
 pub(crate) enum Code {
-    Network(int8::Model),
+    Network(Box<int8::Model>),
     Program(Box<Program<'static>>),
 }
 

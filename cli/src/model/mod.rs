@@ -124,7 +124,7 @@ impl<'a> ModelFile<'a> {
             }
         }
         let (code, backend) = match self.import.int8(self.bytes) {
-            Some(model) => (Code::Network(model.leak()), None),
+            Some(model) => (Code::Network(model.leak().into()), None),
             None => {
                 let graph = self.import.graph(self.bytes, &self.declared, arrays)?;
                 let (target, backend) = target()?;
@@ -162,10 +162,12 @@ fn cannot_use(path: &Path) -> String {
     format!("cannot use {}", path.display())
 }
 
-/// A copy that starts on a word and lasts until the command ends, so that software can use it in place.
+/// A copy that starts on a cache line and lasts until the command ends, so that software can use it in place.
 fn leak(bytes: &[u8]) -> &'static [u8] {
-    let words = vec![0u32; bytes.len().div_ceil(4)].leak();
-    let copy = &mut bytemuck::cast_slice_mut(words)[..bytes.len()];
+    const LINE: usize = 64;
+    let room = vec![0; bytes.len() + LINE].leak();
+    let start = room.as_ptr().align_offset(LINE);
+    let copy = &mut room[start..][..bytes.len()];
     copy.copy_from_slice(bytes);
     copy
 }

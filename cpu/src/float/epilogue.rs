@@ -296,8 +296,8 @@ impl Fused {
             } else {
                 unroll!(r in ROWS => if r < rows {
                     let to = to.next(r).cast_mut();
-                    for v in 0..VECTORS - 1 {
-                        tile[r][v].write(to.add(v * S::LANES));
+                    for (v, x) in tile[r][..VECTORS - 1].iter().enumerate() {
+                        x.write(to.add(v * S::LANES));
                     }
                     let end = to.add((VECTORS - 1) * S::LANES);
                     simd.store_first(end.cast(), last % S::LANES, tile[r][VECTORS - 1].0);

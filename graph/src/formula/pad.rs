@@ -18,7 +18,8 @@ pub(crate) struct Pad {
 impl Formula {
     /// What it pads, when it is seen in this shape. `len` gives the number of elements in a node.
     pub(crate) fn as_pad(&self, shape: &[usize], len: impl Fn(NodeId) -> usize) -> Option<Pad> {
-        let (Op::Select(..), &[(_, source)]) = (&self.ops[self.root], &self.loads().collect::<Vec<_>>()[..]) else {
+        let (Op::Select(..), &[(_, source)]) = (&self.ops[self.root], &self.loads().collect::<Vec<_>>()[..])
+        else {
             return None;
         };
         let (mut inside, mut border) = (shape.iter().map(|&extent| 0..extent).collect::<Vec<_>>(), None);
@@ -35,14 +36,18 @@ impl Formula {
         }
         let (builder, root, index) = self.over(shape, &inside);
         let is_copy = matches!(builder.ops[root], Op::Load(_, _, at) if at == index);
-        (is_copy && inside.iter().map(Range::len).product::<usize>() == len(source))
-            .then_some(Pad { source, inside, border: border? })
+        (is_copy && inside.iter().map(Range::len).product::<usize>() == len(source)).then_some(Pad {
+            source,
+            inside,
+            border: border?,
+        })
     }
 
     /// Its value within a box, simplified, and the row-major index of the box's own elements.
     fn over(&self, shape: &[usize], part: &[Range<usize>]) -> (Builder, Id, Id) {
         let mut builder = Builder::new(1);
-        let counters: Vec<Id> = part.iter().map(|range| builder.add(Op::Counter(range.len() as i32))).collect();
+        let counters: Vec<Id> =
+            part.iter().map(|range| builder.add(Op::Counter(range.len() as i32))).collect();
         let (mut start, mut outer, mut inner, mut strides) = (0, Vec::new(), Vec::new(), [1, 1]);
         for axis in (0..shape.len()).rev() {
             start += (part[axis].start * strides[0]) as i32;

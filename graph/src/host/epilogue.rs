@@ -34,7 +34,11 @@ pub(super) struct Link {
 impl Chains {
     pub(super) fn of(graph: &Graph) -> Self {
         let len = graph.nodes.len();
-        let mut chains = Self { readers: vec![BTreeSet::new(); len], is_root: vec![false; len], is_taken: vec![false; len] };
+        let mut chains = Self {
+            readers: vec![BTreeSet::new(); len],
+            is_root: vec![false; len],
+            is_taken: vec![false; len],
+        };
         graph.roots().for_each(|root| chains.is_root[root] = true);
         for id in graph.order() {
             graph.nodes[id].operands().into_iter().for_each(|operand| _ = chains.readers[operand].insert(id));
@@ -54,8 +58,8 @@ impl Chains {
         let &[(load, _)] = &formula.loads().filter(|&(_, from)| from == last).collect::<Vec<_>>()[..] else {
             return None;
         };
-        let is_elementwise =
-            node.value.len() == graph.nodes[last].value.len() && (formula.ops[load].operands() == [INDEX] || node.value.len() == 1);
+        let is_elementwise = node.value.len() == graph.nodes[last].value.len()
+            && (formula.ops[load].operands() == [INDEX] || node.value.len() == 1);
         if self.is_taken[reader] || !is_elementwise || formula.has_loop() {
             return None;
         }
@@ -63,15 +67,25 @@ impl Chains {
         for (id, op) in formula.ops.iter().enumerate() {
             follows.push(id == load || op.operands().into_iter().any(|operand| follows[operand]));
         }
-        Some(Link { reader, element: node.value.element(), formula: formula.clone(), load, follows, channels })
+        Some(Link {
+            reader,
+            element: node.value.element(),
+            formula: formula.clone(),
+            load,
+            follows,
+            channels,
+        })
     }
 
     /// Makes one map of two readers, where the second alone reads the first, as in `x × sigmoid(x)`.
     fn close_diamond(&mut self, graph: &mut Graph, last: NodeId) {
-        let [first, second] = self.readers[last].iter().copied().take(3).collect::<Vec<_>>()[..] else { return };
+        let [first, second] = self.readers[last].iter().copied().take(3).collect::<Vec<_>>()[..] else {
+            return;
+        };
         let is_diamond = self.readers[first] == [second].into() && graph.nodes[first].operands() == [last];
         let is_free = !(self.is_root[first] || self.is_taken[first] || self.is_taken[second]);
-        if is_diamond && is_free && passes::fuse_into_readers(graph, first, &self.readers[first]) == [second] {
+        if is_diamond && is_free && passes::fuse_into_readers(graph, first, &self.readers[first]) == [second]
+        {
             self.readers[last].remove(&first);
         }
     }
@@ -89,7 +103,9 @@ impl Link {
     pub(super) fn is_cut(&self, cut: Id) -> bool {
         let mut needs = Vec::new();
         for (id, op) in self.formula.ops.iter().enumerate() {
-            needs.push(id != cut && (id == self.load || op.operands().into_iter().any(|operand| needs[operand])));
+            needs.push(
+                id != cut && (id == self.load || op.operands().into_iter().any(|operand| needs[operand])),
+            );
         }
         !needs[self.formula.root]
     }
@@ -114,7 +130,11 @@ impl Link {
         for op in &self.formula.ops[..=id] {
             varies.push(match *op {
                 Op::Counter(_) => !is_one_pixel,
-                Op::Digit { x: INDEX, unit, base } if self.channels.is_multiple_of(unit as usize * base as usize) => false,
+                Op::Digit { x: INDEX, unit, base }
+                    if self.channels.is_multiple_of(unit as usize * base as usize) =>
+                {
+                    false
+                }
                 _ => op.operands().into_iter().any(|operand| varies[operand]),
             });
         }
@@ -130,7 +150,11 @@ impl Link {
         });
         let formula = builder.finish(root);
         Ok(match formula.ops[formula.root] {
-            Op::Load(node, element, INDEX) if element == value.element() && graph.nodes[node].value.len() == self.channels => node,
+            Op::Load(node, element, INDEX)
+                if element == value.element() && graph.nodes[node].value.len() == self.channels =>
+            {
+                node
+            }
             _ => {
                 let folded = passes::fold(graph, &value, &formula, &Loops::of(&formula));
                 graph.push(value, folded.map_or(Kind::Map(formula), Kind::Constant), 0).node

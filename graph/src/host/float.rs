@@ -49,8 +49,10 @@ pub(super) fn lower(
 ) -> Result<()> {
     let (input, filters) = (single(graph, product.input)?, single(graph, product.filters)?);
     let is_constant = graph.constant_bytes(filters).is_some();
-    let mut layer = Layer { convolution: Convolution::new(window), has_stages: false, bias: None, operands: Vec::new() };
-    let scratch_bytes = if is_constant { Convolution::scratch_bytes } else { Convolution::plain_scratch_bytes };
+    let mut layer =
+        Layer { convolution: Convolution::new(window), has_stages: false, bias: None, operands: Vec::new() };
+    let scratch_bytes =
+        if is_constant { Convolution::scratch_bytes } else { Convolution::plain_scratch_bytes };
     if scratch_bytes(&layer.convolution) > most_scratch {
         return Ok(());
     }
@@ -69,7 +71,10 @@ pub(super) fn lower(
     let (call, weights) = match floats(filters) {
         Some(filters) => {
             let weights = convolution.pack(&filters, bias.and_then(floats).as_deref());
-            (Loop::Float, packed(graph, &weights.ok_or_else(|| graph.error("its weights cannot be packed"))?)?)
+            (
+                Loop::Float,
+                packed(graph, &weights.ok_or_else(|| graph.error("its weights cannot be packed"))?)?,
+            )
         }
         None => (Loop::FloatUnpacked, filters),
     };
@@ -119,7 +124,8 @@ impl Layer {
             Found::With(stage, source) => stage(self.operand(graph, link, source)?),
             Found::Add(source) => {
                 if takes_bias && !self.has_stages && self.bias.is_none() {
-                    self.bias = constant_channels(graph, self.convolution.window.results as usize, link, source)?;
+                    self.bias =
+                        constant_channels(graph, self.convolution.window.results as usize, link, source)?;
                     if self.bias.is_some() {
                         return Ok(true);
                     }
@@ -156,7 +162,9 @@ fn constant_channels(graph: &mut Graph, len: usize, link: &Link, source: Source)
 /// The stage that makes the operation `id` of the operation `x`, if one does.
 fn stage(graph: &Graph, link: &Link, x: Id, id: Id) -> Option<Found> {
     let ops = &link.formula.ops;
-    if let Some((stage, _)) = FUNCTIONS.iter().find(|(_, function)| is_call(&link.formula, id, (function, function.root), x)) {
+    if let Some((stage, _)) =
+        FUNCTIONS.iter().find(|(_, function)| is_call(&link.formula, id, (function, function.root), x))
+    {
         return Some(Found::Whole(*stage));
     }
     let other = |a: Id, b: Id| source(graph, link, if a == x { b } else { Some(a).filter(|_| b == x)? });
@@ -171,11 +179,10 @@ fn stage(graph: &Graph, link: &Link, x: Id, id: Id) -> Option<Found> {
             _ => return None,
         },
         Op::Select(condition, above, below) => match (&ops[condition], &ops[below]) {
-            (&Op::Binary(Binary::Less | Binary::LessOrEqual, zero, tested), &Op::Binary(Binary::Multiply, a, b))
-                if is_zero(zero) && tested == x && above == x =>
-            {
-                Found::With(Stage::prelu, other(a, b)?)
-            }
+            (
+                &Op::Binary(Binary::Less | Binary::LessOrEqual, zero, tested),
+                &Op::Binary(Binary::Multiply, a, b),
+            ) if is_zero(zero) && tested == x && above == x => Found::With(Stage::prelu, other(a, b)?),
             _ => return None,
         },
         _ => return None,
@@ -190,7 +197,9 @@ fn source(graph: &Graph, link: &Link, id: Id) -> Option<Source> {
         _ if link.is_per_channel(id) => Some(Source::Channels(id)),
         Op::Load(node, Element::F32, INDEX) if !link.follows[id] && graph.nodes[node].value.len() == len => {
             let pad = match &graph.nodes[node].kind {
-                Kind::Map(formula) => formula.as_pad(&[len / channels, channels], |node| graph.nodes[node].value.len()),
+                Kind::Map(formula) => {
+                    formula.as_pad(&[len / channels, channels], |node| graph.nodes[node].value.len())
+                }
                 _ => None,
             };
             let adds_zero_channels = |pad: &crate::formula::Pad| {
@@ -208,7 +217,8 @@ fn source(graph: &Graph, link: &Link, id: Id) -> Option<Source> {
 
 /// The stages that are functions of one float, each with its formula of one load.
 static FUNCTIONS: LazyLock<Vec<(Stage, Formula)>> = LazyLock::new(|| {
-    let functions: [(Stage, fn(&Expr) -> Expr); 5] = [
+    type Function = fn(&Expr) -> Expr;
+    let functions: [(Stage, Function); 5] = [
         (Stage::HARD_SWISH, Expr::hard_swish),
         (Stage::SILU, |x| x * x.sigmoid()),
         (Stage::SILU, |x| x.sigmoid() * x),
@@ -217,7 +227,8 @@ static FUNCTIONS: LazyLock<Vec<(Stage, Formula)>> = LazyLock::new(|| {
     ];
     let mut graph = Graph::new();
     let x = graph.input("x", Element::F32, &[1]).expect("the shape is valid");
-    let formula = |function: fn(&Expr) -> Expr| graph.formula(&x, |at| function(&x.at(at))).expect("it takes a float");
+    let formula =
+        |function: Function| graph.formula(&x, |at| function(&x.at(at))).expect("it takes a float");
     functions.map(|(stage, function)| (stage, formula(function))).into()
 });
 
@@ -228,5 +239,9 @@ fn is_call(formula: &Formula, id: Id, (function, at): (&Formula, Id), x: Id) -> 
         return id == x;
     }
     op.map(|_| ()) == wanted.map(|_| ())
-        && op.operands().into_iter().zip(wanted.operands()).all(|(id, at)| is_call(formula, id, (function, at), x))
+        && op
+            .operands()
+            .into_iter()
+            .zip(wanted.operands())
+            .all(|(id, at)| is_call(formula, id, (function, at), x))
 }

@@ -87,7 +87,8 @@ pub(super) fn lower(
 
 /// The step for a map that is TFLite's sum of two quantised tensors of one shape.
 pub(super) fn add(formula: &Formula, element: Element) -> Option<NativeStep> {
-    let Requantisation { rescaling: total, zero, range: [low, high] } = requantisation(formula, formula.root)?;
+    let Requantisation { rescaling: total, zero, range: [low, high] } =
+        requantisation(formula, formula.root)?;
     let Op::Sum(0, ref terms) = formula.ops[total.x] else { return None };
     let &[(a, 1), (b, 1)] = &terms[..] else { return None };
     let factor = |by: &Rescaling| {
@@ -96,7 +97,8 @@ pub(super) fn add(formula: &Formula, element: Element) -> Option<NativeStep> {
         ((0..32).contains(&right) && multiplier >= 0).then_some(Factor { multiplier, shift: -right })
     };
     let term = |id: Id| {
-        let by = rescaling(formula, id).filter(|by| by.left.and_then(|left| literal(formula, left)) == Some(ADD_BITS as i32))?;
+        let by = rescaling(formula, id)
+            .filter(|by| by.left.and_then(|left| literal(formula, left)) == Some(ADD_BITS as i32))?;
         let (load, offset) = offset(formula, by.x);
         let Op::Load(node, element, INDEX) = formula.ops[load] else { return None };
         Some((node, operand(element, offset.checked_neg()?)?, factor(&by)?))
@@ -135,12 +137,16 @@ fn epilogue_of(graph: &mut Graph, link: &Link) -> Option<Epilogue> {
         Op::Sum(_, terms) => terms.iter().all(|&term| term == (link.load, 1) || link.is_per_channel(term.0)),
         _ => x == link.load,
     };
-    let (cut, Requantisation { rescaling, zero, range: [low, high] }) = (link.load..formula.ops.len()).find_map(|id| {
-        let found = requantisation(formula, id).filter(|found| link.follows[found.rescaling.x])?;
-        (is_biased_sum(found.rescaling.x) && link.is_cut(id)).then_some((id, found))
-    })?;
+    let (cut, Requantisation { rescaling, zero, range: [low, high] }) = (link.load..formula.ops.len())
+        .find_map(|id| {
+            let found = requantisation(formula, id).filter(|found| link.follows[found.rescaling.x])?;
+            (is_biased_sum(found.rescaling.x) && link.is_cut(id)).then_some((id, found))
+        })?;
     let holds = |element: &Element| Interval::new(low, high).is_within(element.interval());
-    let element = [link.element, Element::I8, Element::U8, Element::I16].into_iter().filter(holds).find(|&e| stored(e).is_some())?;
+    let element = [link.element, Element::I8, Element::U8, Element::I16]
+        .into_iter()
+        .filter(holds)
+        .find(|&e| stored(e).is_some())?;
     let mut table = |id: Option<Id>| {
         let Some(id) = id else { return Some(vec![0; link.channels]) };
         let node = link.per_channel(graph, id).ok()?;
@@ -169,7 +175,8 @@ fn requantisation(formula: &Formula, id: Id) -> Option<Requantisation> {
 }
 
 fn rescaling(formula: &Formula, id: Id) -> Option<Rescaling> {
-    let shifted = |shift: Binary, id: Id| binary(formula, shift, id).map_or((id, None), |(x, count)| (x, Some(count)));
+    let shifted =
+        |shift: Binary, id: Id| binary(formula, shift, id).map_or((id, None), |(x, count)| (x, Some(count)));
     let (product, right) = shifted(Binary::RoundingShift, id);
     let (raised, multiplier) = binary(formula, Binary::HighProduct, product)?;
     let (x, left) = shifted(Binary::ShiftLeft, raised);

@@ -44,7 +44,13 @@ impl NativeStep {
     pub(crate) fn of_map(formula: &Formula, element: Element) -> Option<Self> {
         let map::Translated { words, operands, cost } = map::translate(formula, element);
         let scratch_bytes = kernlet_cpu::map::scratch_bytes(&words);
-        (operands.len() <= MAX_OPERANDS).then_some(Self { call: Loop::Map, arguments: words, operands, scratch_bytes, cost })
+        (operands.len() <= MAX_OPERANDS).then_some(Self {
+            call: Loop::Map,
+            arguments: words,
+            operands,
+            scratch_bytes,
+            cost,
+        })
     }
 
     pub(crate) fn groups(&self) -> u32 {
@@ -88,7 +94,9 @@ pub(crate) fn has_floats(graph: &Graph) -> bool {
 }
 
 fn window(Product { input, filters, how }: &Product, sums: &Value) -> Option<Window> {
-    let (&[batch, height, width, channels], &[rows, columns, depth, results]) = (input.shape(), filters.shape()) else {
+    let (&[batch, height, width, channels], &[rows, columns, depth, results]) =
+        (input.shape(), filters.shape())
+    else {
         return None;
     };
     let pair = |[down, across]: [usize; 2]| Some([down.try_into().ok()?, across.try_into().ok()?]);

@@ -18,11 +18,13 @@ fn loops(graph: &mut Graph, y: Value) -> Vec<Loop> {
 }
 
 fn padded(graph: &mut Graph, x: Value, sides: [[usize; 2]; 4], border: impl Into<Expr>) -> Value {
-    let shape: Vec<_> = x.shape().iter().zip(sides).map(|(extent, side)| extent + side[0] + side[1]).collect();
+    let shape: Vec<_> =
+        x.shape().iter().zip(sides).map(|(extent, side)| extent + side[0] + side[1]).collect();
     let y = graph.map(x.element(), &shape, |at| {
         let inner: Vec<_> = at.iter().zip(sides).map(|(at, side)| at - side[0]).collect();
         let axes = inner.iter().zip(x.shape());
-        axes.fold(Expr::from(true), |all, (at, &extent)| all & at.ge(0) & at.lt(extent)).select(x.at(&inner), border)
+        axes.fold(Expr::from(true), |all, (at, &extent)| all & at.ge(0) & at.lt(extent))
+            .select(x.at(&inner), border)
     });
     y.unwrap()
 }
@@ -69,7 +71,8 @@ fn only_a_border_of_the_zero_point_joins_a_quantised_convolution() {
         let filters = graph.constant_from(&[2, 2, 2, 2], &[1i8; 16]).unwrap();
         let shifts = graph.constant_from(&[2], &[3, 4]).unwrap();
         let wide = padded(&mut graph, x, [[0, 0], [1, 0], [0, 1], [0, 0]], border);
-        let sums = graph.convolve(wide, filters, &Convolution { input_zero: -3, ..Default::default() }).unwrap();
+        let sums =
+            graph.convolve(wide, filters, &Convolution { input_zero: -3, ..Default::default() }).unwrap();
         let y = graph.map(Element::I8, sums.shape(), |at| {
             ((sums.at(at) + 7).high_product(1 << 30).rounding_shift(shifts.at(at)) + 5).clamp(-128, 127)
         });
@@ -82,7 +85,8 @@ fn a_quantised_sum_has_a_loop_of_its_own() {
     let mut graph = Graph::new();
     let [a, b] = ["a", "b"].map(|name| graph.input(name, Element::U8, &[9]).unwrap());
     let y = graph.map(Element::U8, &[9], |at| {
-        let sum = ((a.at(at) - 3) << 20).high_product(1 << 30) + (b.at(at) << 20).high_product(5 << 28).rounding_shift(1);
+        let sum = ((a.at(at) - 3) << 20).high_product(1 << 30)
+            + (b.at(at) << 20).high_product(5 << 28).rounding_shift(1);
         sum.high_product(3 << 29).rounding_shift(19).clamp(0, 255)
     });
     assert_eq!(loops(&mut graph, y.unwrap()), [Loop::IntegerAdd]);

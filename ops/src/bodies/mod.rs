@@ -6,6 +6,7 @@
 
 mod elementwise;
 mod lines;
+mod products;
 mod signal;
 
 use bytemuck::Pod;
@@ -14,6 +15,7 @@ use kernlet_soft::native::{Stop, Work};
 
 pub(crate) use self::elementwise::{activate, arithmetic, cast, transpose};
 pub(crate) use self::lines::{argmax, layer_norm, prefix_sum, prefix_sum_u32, reduce, softmax};
+pub(crate) use self::products::{conv2d, matmul_thin, matmul_thin_f16, matmul_tiled, matmul_tiled_f16};
 pub(crate) use self::signal::{fft, fir, grey, resize};
 use crate::host;
 
@@ -41,7 +43,7 @@ fn operand<'a>(work: &Work<'a>, slot: usize, result: usize) -> Result<Input<'a>,
 /// Runs a loop that makes the binding in `slot`, if the grid has the `groups` in which the kernel would make all of it.
 ///
 /// `make` gives its arguments to one loop, with others that come from the bindings alone.
-fn run<T: Pod>(
+pub(crate) fn run<T: Pod>(
     work: &mut Work<'_>,
     slot: usize,
     groups: usize,

@@ -53,10 +53,13 @@ pub struct Commands {
     pub layers: List<Command>,
 }
 
+/// Gives a kernel that is in the program's image.
+pub(super) type Linked = fn() -> Result<Package<'static>>;
+
 /// A model's generated kernels.
 #[derive(Clone)]
 pub(super) enum Generated {
-    Static(&'static [fn() -> Result<Package<'static>>]),
+    Static(&'static [Linked]),
     #[cfg(feature = "std")]
     Sources(std::sync::Arc<dyn Sources>),
 }

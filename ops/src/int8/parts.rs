@@ -11,7 +11,7 @@ pub use super::commands::Command::{self, *};
 #[cfg(feature = "std")]
 pub use super::commands::Sources;
 pub use super::commands::{Buffer, Commands};
-use super::commands::{DAMAGED, Generated};
+use super::commands::{DAMAGED, Generated, Linked};
 pub use super::model::List;
 use super::port::MAX_RANK;
 use super::{Layer, Model, Port, Quantisation, native};
@@ -130,7 +130,7 @@ pub const fn model(
     (slots, arena, scratch): (&'static [Slot], [u32; PLANS], u32),
     weights: &'static Aligned<[u8]>,
     (reuses_input, command_slots, kernel_count): (bool, u8, u16),
-    (commands, generated): (&'static [Commands], &'static [fn() -> Result<Package<'static>>]),
+    (commands, generated): (&'static [Commands], &'static [Linked]),
 ) -> Model {
     Model {
         inputs: List::Static(inputs),

@@ -1,21 +1,20 @@
 //! The matrix product, and which of its kernels a device and a shape get.
 
-#[cfg(vectors)]
-mod native;
 mod shapes;
-#[cfg(all(test, vectors))]
-mod tests;
 
 use core::marker::PhantomData;
 
 use kernlet_core::backend::Backend;
-use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Package, Result, Tensor};
+use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Result, Tensor};
 
 use self::shapes::Product;
-use crate::launch::{extent, groups, require};
+use crate::Activation;
+use crate::launch::{extent, groups, package, require};
 use crate::lines::Lines;
 use crate::long::{LongForm, load_long};
-use crate::{Activation, kernels};
+
+/// The side of the square that a workgroup of the tiled kernel makes.
+pub(crate) const TILE: usize = 64;
 
 /// What a [`MatMul`] does besides multiplying. By default, nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,8 +49,8 @@ impl<T: Element> MatMul<T> {
     /// Loads it with transposed operands or an activation.
     pub fn load_with(device: &Device<impl Backend>, options: &MatMulOptions) -> Result<Self> {
         let (thin, tiled) = match T::TYPE {
-            ElementType::F16 => (kernels::matmul_thin_f16()?, kernels::matmul_tiled_f16()?),
-            ElementType::F32 | ElementType::Fixed(_) => (kernels::matmul_thin()?, tiled_f32()?),
+            ElementType::F16 => (package!(matmul_thin_f16), package!(matmul_tiled_f16)),
+            ElementType::F32 | ElementType::Fixed(_) => (package!(matmul_thin), package!(matmul_tiled)),
             _ => return Err(Error::Operand("a matrix product takes f32, fixed point or f16")),
         };
         let thin = device.load(&thin)?;
@@ -76,9 +75,9 @@ impl<T: Element> MatMul<T> {
         let half = matches!(T::TYPE, ElementType::F16);
         let package = match (half, options.transposed_a, options.transposed_b) {
             // No limit tells how many registers there are. Only the GPUs that have plenty take workgroups this large.
-            (false, ..) if device.limits().invocations >= 1024 => kernels::matmul_wide()?,
-            (true, false, false) if matrices => kernels::matmul_cooperative()?,
-            (true, false, true) if matrices => kernels::matmul_cooperative_transposed()?,
+            (false, ..) if device.limits().invocations >= 1024 => crate::kernels::matmul_wide()?,
+            (true, false, false) if matrices => crate::kernels::matmul_cooperative()?,
+            (true, false, true) if matrices => crate::kernels::matmul_cooperative_transposed()?,
             _ => return Ok(None),
         };
         crate::launch::load_if_able(device, &package)
@@ -110,7 +109,7 @@ impl<T: Element> MatMul<T> {
         let (kernel, grid, iterations) = match self.fast {
             _ if m.min(n) < 8 => (self.thin, sums.grid(), k / sums.lanes),
             Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => (fast, squares(128), k / 8),
-            _ => (self.tiled, squares(64), k.div_ceil(16) * 21),
+            _ => (self.tiled, squares(TILE), k.div_ceil(16) * 21),
         };
         let (kernel, grid) =
             self.long.replacing(&[iterations]).map_or((kernel, grid), |long| (long, groups(c.len())));
@@ -126,11 +125,4 @@ impl<T: Element> MatMul<T> {
             .and(self.fast.map_or(Ok(()), |fast| device.free(fast)))
             .and(self.long.free(device))
     }
-}
-
-fn tiled_f32() -> Result<Package<'static>> {
-    let package = kernels::matmul_tiled()?;
-    #[cfg(vectors)]
-    let package = package.with_native(&native::TILED);
-    Ok(package)
 }

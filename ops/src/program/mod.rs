@@ -167,7 +167,8 @@ impl<'a> Program<'a> {
         let least = limits.storage_alignment.max(limits.uniform_alignment).max(4) as usize;
         let alignment = if device.is_software() { least } else { device.alignment() };
         let block = |bytes: usize| bytes.saturating_add(alignment - 1) & !(alignment - 1);
-        let constants = if program.constants_in_place(device).is_some() { 0 } else { program.constant_bytes() };
+        let constants =
+            if program.constants_in_place(device).is_some() { 0 } else { program.constant_bytes() };
         let mut bytes = block(program.arena_bytes()).saturating_add(block(constants));
         for index in 0..program.kernel_count() {
             bytes = bytes.saturating_add(block(device.backend().kernel_home(&program.package(index)?)));

@@ -36,7 +36,8 @@ pub fn native_kernel() -> &'static [u8] {
         };
         let mut recipes = Binding::new("recipes", BindingKind::Immediate);
         (recipes.access, recipes.min_size) = (Access::READ, 8);
-        let bindings = [words(0, "arena", Access::READ | Access::WRITE), words(1, "constants", Access::READ), recipes];
+        let bindings =
+            [words(0, "arena", Access::READ | Access::WRITE), words(1, "constants", Access::READ), recipes];
         PackageWriter::new(NAME, [1; 3], 0, &bindings).finish()
     });
     &BYTES
@@ -61,7 +62,9 @@ pub(super) fn attach(package: Package<'_>, kind: u32) -> Package<'_> {
 }
 
 /// The steps of a run. Neighbours that are native, and too small to share, come as one, with its parameters.
-pub(super) fn joined<'a>(program: &Program<'a>) -> impl Iterator<Item = (Step<'a>, Option<[u32; 2]>)> + use<'a> {
+pub(super) fn joined<'a>(
+    program: &Program<'a>,
+) -> impl Iterator<Item = (Step<'a>, Option<[u32; 2]>)> + use<'a> {
     let sections = program.sections;
     let small = move |step: &Step<'_>| {
         let is_native = KernelSource::read(&sections, step.kernel()).kind == KernelSource::NATIVE;
@@ -94,7 +97,9 @@ impl<'a> Program<'a> {
 
     /// Whether a device should run this version for hosts, which computes its floats as floats.
     pub(super) fn suits(&self, device: &Device<impl Backend>) -> bool {
-        device.fraction_bits().is_none() && device.backend().capabilities().native && self.check_native(device).is_ok()
+        device.fraction_bits().is_none()
+            && device.backend().capabilities().native
+            && self.check_native(device).is_ok()
     }
 
     /// Refuses a device that cannot run the program's native steps.

@@ -189,7 +189,12 @@ impl<'a> Session<'a> {
     }
 
     #[inline(never)]
-    fn dispatch_with(&self, encoder: &Encoder<'_, impl Backend>, step: &Step<'_>, params: &[u8]) -> Result<()> {
+    fn dispatch_with(
+        &self,
+        encoder: &Encoder<'_, impl Backend>,
+        step: &Step<'_>,
+        params: &[u8],
+    ) -> Result<()> {
         const FOREIGN: Error = Error::Operand("a step of the program does not suit its kernel");
         let kernel = self.kernels.handles().get(step.kernel()).copied().flatten().ok_or(FOREIGN)?;
         let mut tensors = [self.arena; MAX_BINDINGS];

@@ -101,7 +101,8 @@ pub fn write(parts: &Parts) -> Result<Vec<u8>> {
     }
     for package in &packages {
         let [start, len] = writer.data(package.bytes())?;
-        let kind = if package.bytes() == native_kernel() { KernelSource::NATIVE } else { KernelSource::PACKAGE };
+        let kind =
+            if package.bytes() == native_kernel() { KernelSource::NATIVE } else { KernelSource::PACKAGE };
         writer.put(Section::Kernels, &[kind, start, len]);
     }
     for (section, steps) in [(Section::Resets, &parts.resets), (Section::Steps, &parts.steps)] {

@@ -37,7 +37,7 @@ pub(crate) fn check_compiled(cases: &Cases, backend: &'static str) {
 /// Runs them as firmware would: prebuilt layers where there are any, and generated kernels for the rest.
 pub(crate) fn check_as_models(cases: &Cases, _name: &str) {
     let device = common::Target::named("soft").open();
-    check(cases, |graph, inputs| {
+    check(cases, false, |graph, inputs| {
         let network = Network::load(&device, &graph.model(&ModelOptions::new().reuse_input(true))?)?;
         let run = |inputs: &Vec<Vec<u8>>| {
             let feed =

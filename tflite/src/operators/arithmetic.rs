@@ -27,10 +27,7 @@ pub(super) const OPERATORS: &[Entry] = &[
 ];
 
 /// Brings the levels of each to one scale, with `bits` more after the point, and gives that scale.
-fn aligned(
-    pair: [Value; 2],
-    bits: i32,
-) -> Result<([impl Fn(Expr) -> Expr + use<>; 2], f64)> {
+fn aligned(pair: [Value; 2], bits: i32) -> Result<([impl Fn(Expr) -> Expr + use<>; 2], f64)> {
     let scales = pair.map(|x| f64::from(x.quantisation().scale));
     let twice = 2.0 * scales[0].max(scales[1]);
     let [a, b] = [0, 1].map(|n| widened(pair[n], bits, scales[n] / twice));

@@ -129,11 +129,7 @@ pub(super) fn product_multiplier(element: Element, [a, b]: [f32; 2], to: f32) ->
 }
 
 /// From a level of `x` to its steps, with `bits` more after the point, times `factor`.
-pub(super) fn widened(
-    x: Value,
-    bits: i32,
-    factor: f64,
-) -> Result<impl Fn(Expr) -> Expr + use<>> {
+pub(super) fn widened(x: Value, bits: i32, factor: f64) -> Result<impl Fn(Expr) -> Expr + use<>> {
     let multiplier = Multiplier::new(factor)?;
     Ok(move |level: Expr| multiplier.apply((level - x.quantisation().zero_point) << bits))
 }

@@ -3,21 +3,23 @@
 use core::marker::PhantomData;
 use core::ops;
 
-#[cfg(target_arch = "x86_64")]
-use fearless_simd::Avx2 as Unit;
-#[cfg(target_arch = "aarch64")]
-use fearless_simd::Neon as Unit;
-use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, i32x8, mask32x8, u32x8};
+use kernlet_simd::{F32, I32, Level, Simd};
 
 use super::{Float, Lane, Word, Work};
 use crate::{__with_simd as with_simd, math};
 
-pub(super) type Octet = u32x8<Unit>;
+/// A kernel is compiled for one instruction set, since each would add to its user's build time.
+#[cfg(target_arch = "x86_64")]
+pub(super) type Unit = kernlet_simd::Avx2;
+#[cfg(target_arch = "aarch64")]
+pub(super) type Unit = kernlet_simd::Neon;
+pub(super) type Register = <Unit as Simd>::Register;
+
+const PARTS: usize = 8 / Unit::LANES;
 
 /// `8 × K` values. A true `bool` is all ones. That one exists proves that the processor has the vector unit.
 #[derive(Clone, Copy, Debug)]
-pub struct Lanes<T, const K: usize>(pub(super) [Octet; K], PhantomData<T>);
+pub struct Lanes<T, const K: usize>([[Register; PARTS]; K], PhantomData<T>);
 
 /// Declares the names that a kernel of `8 × K` lanes imports.
 macro_rules! width {
@@ -49,8 +51,7 @@ impl Work<'_> {
     #[inline]
     pub fn prepare_lanes(&mut self, bytes: usize) -> bool {
         const LINE: usize = 64;
-        #[cfg(target_arch = "x86_64")]
-        if fearless_simd::Level::new().as_avx2().is_none() {
+        if matches!(Level::detect(), Level::Portable(_)) {
             return false;
         }
         let Some(spare) = (self.scratch.len() * 4).checked_sub(bytes + LINE) else { return false };
@@ -61,25 +62,16 @@ impl Work<'_> {
     }
 }
 
-/// Lanes whose octets are `$body` of those of the operands, each seen as `$ty`.
-macro_rules! octets {
-    ($first:ident = $lanes:ident: $first_ty:ident $(, $operand:ident: $ty:ident)* => $body:expr) => {{
-        let mut result = $lanes.0;
-        for n in 0..K {
-            let $first: $first_ty<Unit> = $lanes.0[n].bitcast();
-            $(let $operand: $ty<Unit> = $operand.0[n].bitcast();)*
-            result[n] = $body.bitcast();
-        }
-        Lanes(result, PhantomData)
-    }};
-}
-
-/// Methods that work octet by octet, on operands seen as `$ty`.
+/// Methods that work register by register, on operands seen as `$ty`.
 macro_rules! methods {
     ($($name:ident($a:ident $(, $b:ident)*: $ty:ident) -> $result:ty = $body:expr;)*) => {
         with_simd! { inline: $(
-            pub fn $name(self $(, $b: Self)*) -> Lanes<$result, K> {
-                octets!($a = self: $ty $(, $b: $ty)* => $body)
+            pub fn $name(mut self $(, mut $b: Self)*) -> Lanes<$result, K> {
+                for n in 0..Self::REGISTERS {
+                    let ($a, $($b,)*) = ($ty(self.registers()[n], self.unit()), $($ty($b.registers()[n], self.unit()),)*);
+                    self.registers()[n] = ($body).0;
+                }
+                self.cast()
             }
         )*}
     };
@@ -100,10 +92,12 @@ macro_rules! lane_by_lane {
 
 impl<T: Lane, const K: usize> Lanes<T, K> {
     pub(super) const COUNT: u32 = 8 * K as u32;
+    pub(super) const REGISTERS: usize = PARTS * K;
 
     with_simd! { inline:
         pub(super) fn splat(value: T) -> Self {
-            Self([Octet::splat(Unit::assume_supported(), value.to_word()); K], PhantomData)
+            // SAFETY: this function's own features are the unit's.
+            Self([[unsafe { Unit::assumed() }.splat(value.to_word()); PARTS]; K], PhantomData)
         }
 
         /// The same bits as another type.
@@ -113,7 +107,7 @@ impl<T: Lane, const K: usize> Lanes<T, K> {
 
         /// One lane, counted round and round.
         pub fn lane(&self, lane: usize) -> T {
-            T::from_word(self.0[lane / 8 % K][lane % 8])
+            T::from_word({ *self }.words()[lane % (8 * K)])
         }
 
         pub fn map<U: Lane>(self, function: impl Fn(T) -> U) -> Lanes<U, K> {
@@ -133,16 +127,28 @@ impl<T: Lane, const K: usize> Lanes<T, K> {
     }
 
     methods! {
-        and(a, b: u32x8) -> T = a & b;
-        or(a, b: u32x8) -> T = a | b;
-        xor(a, b: u32x8) -> T = a ^ b;
-        inverse(a: u32x8) -> T = !a;
+        and(a, b: I32) -> T = a & b;
+        or(a, b: I32) -> T = a | b;
+        xor(a, b: I32) -> T = a ^ b;
+        inverse(a: I32) -> T = a ^ -1;
+    }
+}
+
+impl<T, const K: usize> Lanes<T, K> {
+    #[inline(always)]
+    pub(super) fn unit(&self) -> Unit {
+        // SAFETY: `self` proves that the processor has it.
+        unsafe { Unit::assumed() }
     }
 
     #[inline(always)]
-    pub(super) fn words(&mut self) -> &mut [u32] {
-        const { assert!(size_of::<Octet>() == 32) };
-        // SAFETY: an octet is eight words, and a token of no size.
+    pub(super) fn registers(&mut self) -> &mut [Register] {
+        self.0.as_flattened_mut()
+    }
+
+    #[inline(always)]
+    fn words(&mut self) -> &mut [u32] {
+        // SAFETY: a register is plain words.
         unsafe { core::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), 8 * K) }
     }
 }
@@ -152,8 +158,8 @@ impl<const K: usize> Lanes<u32, K> {
         /// `first`, `first + step` and so on, wrapping.
         pub(super) fn ramp(first: u32, step: u32) -> Self {
             let mut lanes = Self::splat(0);
-            for n in 0..K {
-                lanes.0[n] = Octet::simd_from(Unit::assume_supported(), [0, 1, 2, 3, 4, 5, 6, 7]) + 8 * n as u32;
+            for n in 0..Self::REGISTERS {
+                lanes.registers()[n] = lanes.unit().build(|lane| (n * Unit::LANES + lane) as u32);
             }
             lanes.wrapping_mul(Self::splat(step)).wrapping_add(Self::splat(first))
         }
@@ -168,27 +174,27 @@ impl<const K: usize> Lanes<u32, K> {
     }
 
     methods! {
-        wrapping_add(a, b: u32x8) -> u32 = a + b;
-        wrapping_sub(a, b: u32x8) -> u32 = a - b;
-        wrapping_mul(a, b: u32x8) -> u32 = a * b;
-        wrapping_shl(a, b: u32x8) -> u32 = a << (b & 31);
-        wrapping_shr(a, b: u32x8) -> u32 = a >> (b & 31);
-        signed_shr(a, b: i32x8) -> u32 = a >> (b & 31);
-        min(a, b: u32x8) -> u32 = a.min(b);
-        max(a, b: u32x8) -> u32 = a.max(b);
-        signed_min(a, b: i32x8) -> u32 = a.min(b);
-        signed_max(a, b: i32x8) -> u32 = a.max(b);
-        count_ones(a: u32x8) -> u32 = a.count_ones();
-        reverse_bits(a: u32x8) -> u32 = a.reverse_bits();
-        eq(a, b: u32x8) -> bool = a.simd_eq(b).to_vector();
-        ne(a, b: u32x8) -> bool = a.simd_ne(b).to_vector();
-        lt(a, b: u32x8) -> bool = a.simd_lt(b).to_vector();
-        le(a, b: u32x8) -> bool = a.simd_le(b).to_vector();
-        signed_lt(a, b: i32x8) -> bool = a.simd_lt(b).to_vector();
-        signed_le(a, b: i32x8) -> bool = a.simd_le(b).to_vector();
+        wrapping_add(a, b: I32) -> u32 = a + b;
+        wrapping_sub(a, b: I32) -> u32 = a - b;
+        wrapping_mul(a, b: I32) -> u32 = a * b;
+        wrapping_shl(a, b: I32) -> u32 = a << (b & 31);
+        wrapping_shr(a, b: I32) -> u32 = a.shr_unsigned(b & 31);
+        signed_shr(a, b: I32) -> u32 = a >> (b & 31);
+        min(a, b: I32) -> u32 = a.min_unsigned(b);
+        max(a, b: I32) -> u32 = a.max_unsigned(b);
+        signed_min(a, b: I32) -> u32 = a.min(b);
+        signed_max(a, b: I32) -> u32 = a.max(b);
+        eq(a, b: I32) -> bool = a.eq(b);
+        ne(a, b: I32) -> bool = a.eq(b) ^ -1;
+        lt(a, b: I32) -> bool = (a ^ i32::MIN).lt(b ^ i32::MIN);
+        le(a, b: I32) -> bool = a.min_unsigned(b).eq(a);
+        signed_lt(a, b: I32) -> bool = a.lt(b);
+        signed_le(a, b: I32) -> bool = b.lt(a) ^ -1;
     }
 
     lane_by_lane! {
+        count_ones() = u32::count_ones;
+        reverse_bits() = u32::reverse_bits;
         leading_zeros() = u32::leading_zeros;
         half_to_single() = math::half_to_single;
         single_to_half() = math::single_to_half;
@@ -202,16 +208,16 @@ impl<const K: usize> Lanes<u32, K> {
 
 impl<const K: usize> Lanes<f32, K> {
     methods! {
-        sum(a, b: f32x8) -> f32 = a + b;
-        difference(a, b: f32x8) -> f32 = a - b;
-        product(a, b: f32x8) -> f32 = a * b;
-        quotient(a, b: f32x8) -> f32 = a / b;
-        negative(a: f32x8) -> f32 = -a;
-        mul_add(a, b, c: f32x8) -> f32 = a.mul_add(b, c);
-        eq(a, b: f32x8) -> bool = a.simd_eq(b).to_vector();
-        ne(a, b: f32x8) -> bool = (!a.simd_eq(b)).to_vector();
-        lt(a, b: f32x8) -> bool = a.simd_lt(b).to_vector();
-        le(a, b: f32x8) -> bool = a.simd_le(b).to_vector();
+        sum(a, b: F32) -> f32 = a + b;
+        difference(a, b: F32) -> f32 = a - b;
+        product(a, b: F32) -> f32 = a * b;
+        quotient(a, b: F32) -> f32 = a / b;
+        negative(a: F32) -> f32 = -a;
+        mul_add(a, b, c: F32) -> f32 = a.mul_add(b, c);
+        eq(a, b: F32) -> bool = a.eq(b);
+        ne(a, b: F32) -> bool = a.eq(b) ^ -1;
+        lt(a, b: F32) -> bool = a.lt(b);
+        le(a, b: F32) -> bool = a.le(b);
     }
 
     with_simd! { inline:
@@ -243,33 +249,32 @@ impl<const K: usize> Lanes<f32, K> {
 
 impl<const K: usize> Lanes<bool, K> {
     with_simd! { inline:
-        pub fn any(self) -> bool {
-            let mut union = self.0[0];
-            for n in 1..K {
-                union |= self.0[n];
+        pub fn any(mut self) -> bool {
+            let mut union = self.registers()[0];
+            for n in 1..Self::REGISTERS {
+                union = self.unit().or(union, self.registers()[n]);
             }
-            mask32x8::from_vector(union.bitcast()).any_true()
+            self.unit().any(union)
         }
 
         pub fn all(self) -> bool {
-            let mut common = self.0[0];
-            for n in 1..K {
-                common &= self.0[n];
-            }
-            mask32x8::from_vector(common.bitcast()).all_true()
+            !self.inverse().any()
         }
 
         /// A bit for each lane that is true.
-        fn bits(self) -> u32 {
+        fn bits(mut self) -> u32 {
             let mut bits = 0;
-            for n in 0..K {
-                bits |= (mask32x8::from_vector(self.0[n].bitcast()).to_bitmask() as u32) << (8 * n);
+            for n in 0..Self::REGISTERS {
+                bits |= self.unit().bits(self.registers()[n]) << (Unit::LANES * n);
             }
             bits
         }
 
-        pub fn select<T>(self, yes: Lanes<T, K>, no: Lanes<T, K>) -> Lanes<T, K> {
-            octets!(mask = self: i32x8, yes: u32x8, no: u32x8 => mask32x8::from_vector(mask).select(yes, no))
+        pub fn select<T>(mut self, mut yes: Lanes<T, K>, mut no: Lanes<T, K>) -> Lanes<T, K> {
+            for n in 0..Self::REGISTERS {
+                no.registers()[n] = self.unit().select(self.registers()[n], yes.registers()[n], no.registers()[n]);
+            }
+            no
         }
 
         /// The last lane that is true, of which there is at least one.

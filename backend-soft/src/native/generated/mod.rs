@@ -59,10 +59,7 @@ macro_rules! __with_simd {
         $crate::__with_simd!($(#[inline] $function)*);
     };
     ($($function:item)*) => {$(
-        #[cfg_attr(
-            target_arch = "x86_64",
-            target_feature(enable = "avx2,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave")
-        )]
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt"))]
         #[cfg_attr(target_arch = "aarch64", target_feature(enable = "neon"))]
         $function
     )*};

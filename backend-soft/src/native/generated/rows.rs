@@ -4,68 +4,12 @@
 //! pass the memory's end, so lanes that are not active may hold any index. The rest is as in `memory`.
 #![allow(clippy::missing_safety_doc, reason = "the module states the one contract")]
 
-use core::arch::asm;
-use core::mem::transmute;
+use kernlet_simd::Simd;
 
-use super::lanes::{Lanes, Octet};
+use super::lanes::{Lanes, Register, Unit};
 use super::memory::SHARED;
 use super::{Lane, Memory, clamp};
 use crate::__with_simd as with_simd;
-
-/// An octet as assembly takes it.
-#[cfg(target_arch = "x86_64")]
-type Registers = core::arch::x86_64::__m256i;
-#[cfg(target_arch = "aarch64")]
-type Registers = [core::arch::aarch64::uint32x4_t; 2];
-
-with_simd! { inline:
-    /// Reads eight words as relaxed atomic loads would: a vector move never tears an aligned word.
-    unsafe fn load_shared(from: *const u32, like: Octet) -> Octet {
-        // SAFETY: the caller's promise, and an octet is eight plain words.
-        unsafe {
-            #[cfg(target_arch = "x86_64")]
-            let words = {
-                let words: Registers;
-                asm!("vmovdqu {}, [{}]", out(ymm_reg) words, in(reg) from, options(readonly, nostack, preserves_flags));
-                words
-            };
-            #[cfg(target_arch = "aarch64")]
-            let words = {
-                let [low, high]: Registers;
-                asm!(
-                    "ld1 {{{0:v}.4s}}, [{at}], #16",
-                    "ld1 {{{1:v}.4s}}, [{at}]",
-                    out(vreg) low, out(vreg) high, at = inout(reg) from => _,
-                    options(readonly, nostack, preserves_flags),
-                );
-                [low, high]
-            };
-            fearless_simd::SimdFrom::simd_from(like.simd, transmute::<Registers, [u32; 8]>(words))
-        }
-    }
-
-    /// Writes eight words as relaxed atomic stores would.
-    unsafe fn store_shared(to: *mut u32, words: Octet) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            #[cfg(target_arch = "x86_64")]
-            {
-                let words: Registers = words.into();
-                asm!("vmovdqu [{}], {}", in(reg) to, in(ymm_reg) words, options(nostack, preserves_flags));
-            }
-            #[cfg(target_arch = "aarch64")]
-            {
-                let [low, high] = transmute::<Octet, Registers>(words);
-                asm!(
-                    "st1 {{{0:v}.4s}}, [{at}], #16",
-                    "st1 {{{1:v}.4s}}, [{at}]",
-                    in(vreg) low, in(vreg) high, at = inout(reg) to => _,
-                    options(nostack, preserves_flags),
-                );
-            }
-        }
-    }
-}
 
 /// Whether a whole row from `first` lies below `length`.
 #[inline(always)]
@@ -78,23 +22,23 @@ impl<const KIND: u8> Memory<KIND> {
         /// The words from an element on, which are known to lie in the memory.
         pub unsafe fn row<T: Lane, const K: usize>(self, first: u32) -> Lanes<T, K> {
             let mut row = Lanes::<u32, K>::splat(0);
-            for n in 0..K {
+            for n in 0..Lanes::<T, K>::REGISTERS {
                 // SAFETY: the caller's promise.
-                row.0[n] = unsafe {
-                    let at = self.at(first).add(8 * n);
-                    if KIND == SHARED { load_shared(at, row.0[n]) } else { at.cast::<Octet>().read_unaligned() }
+                row.registers()[n] = unsafe {
+                    let at = self.at(first).add(Unit::LANES * n);
+                    if KIND == SHARED { row.unit().load_shared(at) } else { at.cast::<Register>().read_unaligned() }
                 };
             }
             row.cast()
         }
 
         /// Writes every lane of such a row.
-        pub unsafe fn set_row<T: Lane, const K: usize>(self, first: u32, row: Lanes<T, K>) {
-            for n in 0..K {
+        pub unsafe fn set_row<T: Lane, const K: usize>(self, first: u32, mut row: Lanes<T, K>) {
+            for n in 0..Lanes::<T, K>::REGISTERS {
                 // SAFETY: the caller's promise.
                 unsafe {
-                    let at = self.at(first).add(8 * n);
-                    if KIND == SHARED { store_shared(at, row.0[n]) } else { at.cast::<Octet>().write_unaligned(row.0[n]) }
+                    let (at, x) = (self.at(first).add(Unit::LANES * n), row.registers()[n]);
+                    if KIND == SHARED { row.unit().store_shared(at, x) } else { at.cast::<Register>().write_unaligned(x) }
                 }
             }
         }

@@ -134,7 +134,7 @@ impl Lowering<'_> {
         let builder = &self.piece.builder;
         let (ty, mut inputs) = (builder.types[a], [a, b].map(|id| self.value(id)));
         let operation = match operation_for(operation, ty) {
-            HighProduct if [a, b].iter().all(|&id| builder.intervals[id].min == i32::MIN.into()) => {
+            HighProduct if [a, b].iter().all(|&id| builder.intervals[id].min == i64::from(i32::MIN)) => {
                 WrappingHighProduct
             }
             operation @ (Less | LessOrEqual) if ty == Type::U32 => {

@@ -196,10 +196,9 @@ impl Lowering<'_> {
             let mut indices = Linear { vectors, ..Linear::default() };
             let by_element = indices.vectors.iter().any(|term| self.plan.nodes[term.0].shape[1] != INDEX);
             place = if by_element { Place::Indexed } else { Place::IndexedRows };
-            for axis in 0..=usize::from(by_element) {
-                (indices.address.steps[axis], indices.shape[axis]) =
-                    (std::mem::take(&mut address.steps[axis]), shape[axis]);
-            }
+            let axes = ..=usize::from(by_element);
+            indices.address.steps[axes].swap_with_slice(&mut address.steps[axes]);
+            indices.shape[axes].copy_from_slice(&shape[axes]);
             inputs.push(self.sum(indices));
             whole = join(shape, self.plan.nodes[inputs[0]].shape);
         }

@@ -3,7 +3,7 @@
 mod dispatch;
 #[cfg(arm_dsp)]
 mod dsp;
-#[cfg(vectors)]
+#[cfg(feature = "std")]
 mod vector;
 
 use kernlet_soft::native::Native;
@@ -13,12 +13,12 @@ use crate::kernels;
 pub(super) static ADD: Native = Native::new(&[
     #[cfg(arm_dsp)]
     dsp::ADD,
-    #[cfg(vectors)]
+    #[cfg(feature = "std")]
     vector::ADD,
     kernels::int8_add::FLOAT,
 ]);
 pub(super) static AVERAGE_POOL: Native = Native::new(&[
-    #[cfg(vectors)]
+    #[cfg(feature = "std")]
     vector::AVERAGE_POOL,
     kernels::int8_average_pool::FLOAT,
 ]);
@@ -27,7 +27,7 @@ pub(super) static CONV: Native = Native::new(&[
     dsp::CONV,
     #[cfg(arm_dsp)]
     dsp::PLAIN_CONV,
-    #[cfg(vectors)]
+    #[cfg(feature = "std")]
     vector::CONV,
     #[cfg(not(arm_dsp))]
     kernels::int8_conv::FLOAT,
@@ -37,13 +37,13 @@ pub(super) static DEPTHWISE: Native = Native::new(&[
     dsp::DEPTHWISE,
     #[cfg(arm_dsp)]
     dsp::PLAIN_DEPTHWISE,
-    #[cfg(vectors)]
+    #[cfg(feature = "std")]
     vector::DEPTHWISE,
     #[cfg(not(arm_dsp))]
     kernels::int8_depthwise::FLOAT,
 ]);
 pub(super) static MAX_POOL: Native = Native::new(&[
-    #[cfg(vectors)]
+    #[cfg(feature = "std")]
     vector::MAX_POOL,
     kernels::int8_max_pool::FLOAT,
 ]);

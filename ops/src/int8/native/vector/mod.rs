@@ -1,59 +1,93 @@
-//! Int8 bodies for x86-64 and aarch64, on the widest vectors that the CPU has.
-//!
-//! - `isa` is what the loops ask of an instruction set; `avx2`, `avx512` and `neon` provide it.
-//! - `conv` and `depthwise` stage a `band` of their input and pack a `column` of weights, both in `scratch`
-//!   memory, and `tiles` multiplies the two.
-//! - `add` and `pool` need no scratch memory.
-//! - `share` divides a result between threads.
-//!
-//! A `None` declines the dispatch. Once a workgroup is taken, none is expected, and it would fail the dispatch.
+//! The int8 bodies of hosts. Each hands its layer to a loop of `kernlet-cpu`, which reads the weights as they lie.
 
-mod add;
-#[cfg(target_arch = "x86_64")]
-mod avx2;
-#[cfg(target_arch = "x86_64")]
-mod avx512;
-mod band;
-mod column;
-mod conv;
-mod depthwise;
-mod isa;
-#[cfg(target_arch = "aarch64")]
-mod neon;
-mod pool;
-mod scratch;
-mod share;
 #[cfg(test)]
 mod tests;
-mod tiles;
 
+use bytemuck::cast_slice;
+use kernlet_cpu::integer::{Add, Convolution, Element, Factor, Levels, Operand, Pool, Pooling};
+use kernlet_cpu::{Output, Window, Worker};
 use kernlet_soft::native::{Body, Stop, Work};
 
-use self::isa::Isa;
+use super::dispatch::{Added, Windowed};
+use crate::int8::params::{GROUP_BYTES, Scaling, WindowParams};
 
-/// A body that runs `$run` with the first instruction set that the CPU has.
-macro_rules! widest {
-    ($run:expr) => {
-        Body::any(|work| {
-            #[cfg(target_arch = "x86_64")]
-            let outcome = with::<avx512::Avx512>(work, $run)
-                .or_else(|| with::<avx2::Avx2<true>>(work, $run))
-                .or_else(|| with::<avx2::Avx2<false>>(work, $run));
-            #[cfg(target_arch = "aarch64")]
-            let outcome =
-                with::<neon::Neon<true>>(work, $run).or_else(|| with::<neon::Neon<false>>(work, $run));
-            outcome.unwrap_or(Err(Stop::Decline))
-        })
+pub(super) const ADD: Body = Body::any(add);
+pub(super) const AVERAGE_POOL: Body = Body::any(|work| pool(work, Pooling::AVERAGE));
+pub(super) const CONV: Body = Body::any(|work| convolve(Windowed::conv(work)?, work, false));
+pub(super) const DEPTHWISE: Body = Body::any(|work| convolve(Windowed::depthwise(work)?, work, true));
+pub(super) const MAX_POOL: Body = Body::any(|work| pool(work, Pooling::MAX));
+
+fn convolve(
+    Windowed { p, x, weights, .. }: Windowed<'_>,
+    work: &mut Work<'_>,
+    depthwise: bool,
+) -> Result<(), Stop> {
+    let convolution = Convolution {
+        window: window(&p, if depthwise { p.channels } else { 1 }),
+        input: bytes(p.in_zero),
+        filters: bytes(0),
+        result: levels(p.out_zero, p.low, p.high),
     };
+    run(work, 2, p.pixels * p.out_channels, |y, worker| {
+        convolution.run_quads(cast_slice(x), (weights, depthwise), y, worker)
+    })
 }
 
-pub(super) const ADD: Body = widest!(add::run);
-pub(super) const AVERAGE_POOL: Body = widest!(pool::run::<_, false>);
-pub(super) const CONV: Body = widest!(conv::run);
-pub(super) const DEPTHWISE: Body = widest!(depthwise::run);
-pub(super) const MAX_POOL: Body = widest!(pool::run::<_, true>);
+fn pool(work: &mut Work<'_>, kind: Pooling) -> Result<(), Stop> {
+    let Windowed { p, x, .. } = Windowed::pool(work)?;
+    let (window, result) = (window(&p, p.channels), levels(0, p.low, p.high));
+    let pool = Pool {
+        window,
+        kind,
+        input: Element::I8,
+        bias: 0,
+        factor: Factor { multiplier: 0, shift: 0 },
+        result,
+    };
+    run(work, 1, p.pixels * p.channels, |y, worker| pool.run(cast_slice(x), y, worker))
+}
 
-/// What `run` comes to, if the CPU has `I`.
-fn with<I: Isa>(work: &mut Work<'_>, run: fn(I, &mut Work<'_>) -> Option<()>) -> Option<Result<(), Stop>> {
-    I::detect().map(|isa| run(isa, work).ok_or(Stop::Decline))
+fn add(work: &mut Work<'_>) -> Result<(), Stop> {
+    let Added { p, operands: [a, b], .. } = Added::new(work)?;
+    let factor = |Scaling { multiplier, shift, .. }: Scaling| Factor { multiplier, shift };
+    let add = Add {
+        len: p.len,
+        operands: p.operands.map(|operand| bytes(operand.zero)),
+        factors: [p.operands[0], p.operands[1], p.result].map(factor),
+        result: levels(p.result.zero, p.low, p.high),
+    };
+    run(work, 2, p.len, |y, worker| add.run(cast_slice(a), cast_slice(b), y, worker))
+}
+
+/// Runs a loop that makes `len` bytes of the binding in `slot`.
+fn run(
+    work: &mut Work<'_>,
+    slot: usize,
+    len: u32,
+    make: impl FnOnce(Output<'_, u8>, &mut Worker<'_>) -> Option<()>,
+) -> Result<(), Stop> {
+    crate::bodies::run(work, slot, (len as usize).div_ceil(GROUP_BYTES), make)
+}
+
+fn window(p: &WindowParams, groups: u32) -> Window {
+    Window {
+        batch: p.pixels / (p.out_height * p.out_width),
+        input: [p.height, p.width],
+        result: [p.out_height, p.out_width],
+        channels: p.channels,
+        results: p.out_channels,
+        groups,
+        taps: [p.rows, p.columns],
+        stride: [p.stride_y, p.stride_x],
+        dilation: [p.dilation_y, p.dilation_x],
+        padding: [p.top, p.left],
+    }
+}
+
+fn bytes(zero: i32) -> Operand {
+    Operand { element: Element::I8, zero }
+}
+
+fn levels(zero: i32, low: i32, high: i32) -> Levels {
+    Levels { element: Element::I8, zero, low, high }
 }

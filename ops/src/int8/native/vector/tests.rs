@@ -1,4 +1,4 @@
-//! Holds each instruction set that the CPU has to the interpreter, on seeded layers that no builder would make.
+//! Holds the bodies to the interpreter, on seeded layers that no builder would make.
 
 use std::vec::Vec;
 use std::{format, vec};
@@ -6,15 +6,12 @@ use std::{format, vec};
 use bytemuck::bytes_of;
 use fastrand::Rng;
 use kernlet_core::{Arg, AsArg, Capacities, Config, Device, Error, Package, Result};
-use kernlet_soft::native::{Body, Native, Stop};
+use kernlet_soft::native::Native;
 use kernlet_soft::{Engine, Float, NativeOnly, Options, Software};
 
-use super::isa::Isa;
-use super::{add, conv, depthwise, pool, with};
 use crate::int8::params::{AddParams, GROUP_BYTES, Scaling, WindowParams};
 use crate::kernels;
 use crate::launch::groups;
-use crate::missing::skip;
 
 /// What fills a result beforehand, and must stay in the words after it.
 const UNTOUCHED: u8 = 0xa5;
@@ -40,44 +37,16 @@ impl Op {
         .unwrap()
     }
 
-    /// The package with no body but that of `I`, if the CPU has it. `KERNLET_REQUIRE` knows it by `name`.
-    fn package_for<I: Isa>(self, name: &'static str) -> Option<(&'static str, Package<'static>)> {
-        macro_rules! only {
-            ($run:expr) => {
-                Body::any(|work| with::<I>(work, $run).unwrap_or(Err(Stop::Decline)))
-            };
-        }
-        if I::detect().is_none() {
-            skip(name, "this CPU lacks it");
-            return None;
-        }
-        let body = match self {
-            Self::Add => only!(add::run),
-            Self::AveragePool => only!(pool::run::<I, false>),
-            Self::Conv => only!(conv::run),
-            Self::Depthwise => only!(depthwise::run),
-            Self::MaxPool => only!(pool::run::<I, true>),
-        };
-        let native = &vec![Native::new(vec![body].leak())].leak()[0];
-        Some((name, self.package().with_native(native)))
-    }
-
-    fn tuned_packages(self) -> Vec<(&'static str, Package<'static>)> {
-        #[cfg(target_arch = "x86_64")]
-        let all = [
-            self.package_for::<super::avx2::Avx2<false>>("avx2"),
-            self.package_for::<super::avx2::Avx2<true>>("avx-vnni"),
-            self.package_for::<super::avx512::Avx512>("avx512-vnni"),
+    /// The package with no body but this module's.
+    fn tuned(self) -> Package<'static> {
+        static BODIES: [Native; 5] = [
+            Native::new(&[super::ADD]),
+            Native::new(&[super::AVERAGE_POOL]),
+            Native::new(&[super::CONV]),
+            Native::new(&[super::DEPTHWISE]),
+            Native::new(&[super::MAX_POOL]),
         ];
-        #[cfg(target_arch = "aarch64")]
-        let all = [
-            self.package_for::<super::neon::Neon<false>>("neon"),
-            self.package_for::<super::neon::Neon<true>>("dotprod"),
-        ];
-        if all.iter().all(Option::is_none) {
-            skip("simd", "this CPU runs none of the int8 bodies");
-        }
-        all.into_iter().flatten().collect()
+        self.package().with_native(&BODIES[self as usize])
     }
 }
 
@@ -121,15 +90,11 @@ fn open<E: Engine>(engine: E, set: impl FnOnce(&mut Options)) -> Device<Software
 fn compare(op: Op, cases: impl IntoIterator<Item = Case>, set: impl FnOnce(&mut Options)) {
     let (interpreter, native) =
         (open(Float, |options| options.interpret = true), open(NativeOnly(Float), set));
-    let packages = op.tuned_packages();
     for case in cases {
         let expected = case.run(&interpreter, &op.package()).unwrap();
-        for (name, package) in &packages {
-            let got =
-                case.run(&native, package).unwrap_or_else(|error| panic!("{name}: {error}: {}", case.about));
-            let wrong = got.iter().zip(&expected).enumerate().find(|(_, (got, expected))| got != expected);
-            assert_eq!(wrong, None, "{name}: {}", case.about);
-        }
+        let got = case.run(&native, &op.tuned()).unwrap_or_else(|error| panic!("{error}: {}", case.about));
+        let wrong = got.iter().zip(&expected).enumerate().find(|(_, (got, expected))| got != expected);
+        assert_eq!(wrong, None, "{}", case.about);
     }
 }
 
@@ -320,12 +285,10 @@ fn a_layer_that_the_scratch_memory_cannot_hold_is_left_to_the_next_body() {
     for op in [Op::Conv, Op::Depthwise] {
         let case = square(op, 12, 64, 64);
         let expected = case.run(&open(Float, |options| options.interpret = true), &op.package());
-        for (name, package) in op.tuned_packages() {
-            let small = |options: &mut Options| options.scratch = 2048;
-            let alone = case.run(&open(NativeOnly(Float), small), &package);
-            assert!(matches!(alone, Err(Error::Unavailable(_))), "{name}");
-            assert_eq!(case.run(&open(Float, small), &package), expected, "{name}");
-        }
+        let small = |options: &mut Options| options.scratch = 2048;
+        let alone = case.run(&open(NativeOnly(Float), small), &op.tuned());
+        assert!(matches!(alone, Err(Error::Unavailable(_))));
+        assert_eq!(case.run(&open(Float, small), &op.tuned()), expected);
     }
 }
 
@@ -333,16 +296,14 @@ fn a_layer_that_the_scratch_memory_cannot_hold_is_left_to_the_next_body() {
 fn parameters_that_do_not_suit_the_tensors_never_panic() {
     let random = &mut Rng::with_seed(1);
     for op in [Op::Conv, Op::Depthwise, Op::AveragePool] {
-        let (device, packages) = (open(NativeOnly(Float), |_| ()), op.tuned_packages());
+        let device = open(NativeOnly(Float), |_| ());
         for mut case in layers(op, 150, 4) {
             let word = random.usize(..case.params.len() / 4) * 4;
             let value: u32 =
                 pick(random, &[0, 1, 1 << 10, 1 << 16, 1 << 28, (1 << 31) - 2, 1 << 31, u32::MAX]);
             case.params[word..word + 4].copy_from_slice(&value.to_le_bytes());
-            for (name, package) in &packages {
-                let outcome = case.run(&device, package);
-                assert!(matches!(outcome, Ok(_) | Err(Error::Unavailable(_))), "{name}: {outcome:?}");
-            }
+            let outcome = case.run(&device, &op.tuned());
+            assert!(matches!(outcome, Ok(_) | Err(Error::Unavailable(_))), "{outcome:?}");
         }
     }
 }
