@@ -64,12 +64,6 @@ impl Region {
         self.sharing == Sharing::Unaligned
     }
 
-    /// Whether other threads may write it.
-    #[inline(always)]
-    pub(crate) fn is_shared(&self) -> bool {
-        !matches!(self.sharing, Sharing::Alone | Sharing::Unaligned)
-    }
-
     /// The word at the byte offset `at`.
     ///
     /// # Safety
@@ -80,10 +74,8 @@ impl Region {
         // SAFETY: the caller's promise, and nothing writes an unaligned region.
         unsafe {
             match self.sharing {
-                Sharing::Alone => self.load_aligned::<false>(at),
                 Sharing::Unaligned => self.base.add(at).cast::<u32>().read_unaligned(),
-                #[cfg(feature = "std")]
-                Sharing::Threads => self.load_aligned::<true>(at),
+                _ => self.load_aligned(at),
             }
         }
     }
@@ -92,17 +84,16 @@ impl Region {
     ///
     /// # Safety
     ///
-    /// As for that. The region is aligned, and `SHARED` is [`is_shared`](Self::is_shared).
+    /// As for that, and the region is aligned.
     #[inline(always)]
-    pub(crate) unsafe fn load_aligned<const SHARED: bool>(&self, at: usize) -> u32 {
-        // SAFETY: the caller's promise.
+    pub(crate) unsafe fn load_aligned(&self, at: usize) -> u32 {
+        // SAFETY: the caller's promise. A relaxed load of one word may read memory that is mapped read-only.
         unsafe {
             let word = self.base.add(at).cast::<u32>();
-            #[cfg(feature = "std")]
-            if SHARED {
-                return AtomicU32::from_ptr(word).load(Relaxed);
+            core::cfg_select! {
+                feature = "std" => AtomicU32::from_ptr(word).load(Relaxed),
+                _ => word.read(),
             }
-            word.read()
         }
     }
 

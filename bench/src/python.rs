@@ -33,6 +33,11 @@ impl Python {
         let script = nearby.unwrap_or(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/peers/serve.py")));
         let (mut command, log) = (Command::new(&program), tempfile::tempfile()?);
         command.arg("-B").arg(script).env("OPENBLAS_NUM_THREADS", "1");
+        // OpenBLAS chooses for itself, whatever the environment says, unless Kernlet is held to AVX2.
+        command.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE");
+        if kernlet_simd::Level::detect().name().starts_with("avx2") {
+            command.env("OPENBLAS_CORETYPE", "Haswell");
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?);
         let mut child = command.spawn().map_err(|why| format!("cannot run {}: {why}", program.display()))?;
         let replies = BufReader::new(child.stdout.take().ok_or("Python has no output")?);

@@ -3,6 +3,7 @@
 //! It knows nothing of devices. A loop takes slices, and a [`Worker`] that says which parts of the result are this
 //! thread's. It allocates nothing, and checks its sizes first: it gives `None` for those that do not suit one another.
 
+pub mod bilinear;
 pub mod elementwise;
 pub mod float;
 pub mod integer;

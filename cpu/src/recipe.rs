@@ -15,6 +15,7 @@ use core::ops::Range;
 
 use bytemuck::{Pod, try_cast_slice};
 
+use crate::bilinear::Bilinear;
 use crate::float::{Floats, Strided, Weights};
 use crate::{Alone, Output, Worker, float, integer, map};
 
@@ -34,10 +35,22 @@ pub enum Loop {
     Integer = 3,
     /// An [`integer::Add`], of its two operands.
     IntegerAdd = 4,
+    /// Packs the weights of an [`integer::Convolution`], from its filters, bias, multipliers and shifts.
+    IntegerPack = 5,
+    /// A [`Bilinear`], whose taps follow it in the arguments.
+    Bilinear = 6,
 }
 
 impl Loop {
-    const ALL: [Self; 5] = [Self::Map, Self::Float, Self::FloatUnpacked, Self::Integer, Self::IntegerAdd];
+    const ALL: &[Self] = &[
+        Self::Map,
+        Self::Float,
+        Self::FloatUnpacked,
+        Self::Integer,
+        Self::IntegerAdd,
+        Self::IntegerPack,
+        Self::Bilinear,
+    ];
 }
 
 /// Where an operand's bytes are.
@@ -104,7 +117,8 @@ fn call(recipe: &[u32], arena: &Output<'_, u8>, constants: &[u8], worker: &mut W
         operands.push(operand?).ok()?;
     }
     // SAFETY: the threads that share a recipe give its result to one loop, with the same arguments.
-    let (y, floats) = unsafe { (arena.part(result.clone())?, arena.part(result)?) };
+    let (y, floats, words) =
+        unsafe { (arena.part(result.clone())?, arena.part(result.clone())?, arena.part(result)?) };
     match (*Loop::ALL.get(call as usize)?, &operands[..]) {
         (Loop::Map, operands) => map::run(arguments, operands, y, worker),
         (Loop::Float, operands) => convolve(read(arguments)?, true, operands, floats, worker),
@@ -113,6 +127,20 @@ fn call(recipe: &[u32], arena: &Output<'_, u8>, constants: &[u8], worker: &mut W
             read::<integer::Convolution>(arguments)?.run(x, try_cast_slice(weights).ok()?, y, worker)
         }
         (Loop::IntegerAdd, &[a, b]) => read::<integer::Add>(arguments)?.run(a, b, y, worker),
+        (Loop::IntegerPack, &[filters, bias, multipliers, shifts]) => {
+            let [bias, multipliers, shifts] =
+                [bias, multipliers, shifts].map(|head| try_cast_slice(head).ok());
+            read::<integer::Convolution>(arguments)?.pack_into(
+                filters,
+                [bias?, multipliers?, shifts?],
+                words,
+                worker,
+            )
+        }
+        (Loop::Bilinear, &[x]) => {
+            let (resize, taps) = arguments.split_at_checked(size_of::<Bilinear>() / 4)?;
+            read::<Bilinear>(resize)?.run(taps.as_chunks().0, x, y, worker)
+        }
         _ => None,
     }
 }

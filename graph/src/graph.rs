@@ -24,7 +24,7 @@ pub(crate) enum Kind {
     State(NodeId),
     Map(Formula),
     Product(Product),
-    /// A product with its epilogue, once the graph is lowered for a host's processor.
+    /// One call of a tuned loop, once the graph is lowered for a host's processor.
     Native(Arc<NativeStep>),
     /// A user's kernel. It holds nothing itself.
     Call(Arc<Call>),
@@ -41,6 +41,8 @@ pub(crate) struct Node {
     pub macs: u64,
     /// A prebuilt layer that gives the same bytes.
     pub offer: Option<Arc<Offer>>,
+    /// A step of a host that gives the same result.
+    pub host_offer: Option<Arc<NativeStep>>,
 }
 
 impl Node {
@@ -301,7 +303,14 @@ impl Graph {
 
     pub(crate) fn push(&mut self, mut value: Value, kind: Kind, macs: u64) -> Value {
         value.node = self.nodes.len();
-        self.nodes.push(Node { kind, value: value.raw(), label: self.next_label(), macs, offer: None });
+        self.nodes.push(Node {
+            kind,
+            value: value.raw(),
+            label: self.next_label(),
+            macs,
+            offer: None,
+            host_offer: None,
+        });
         value
     }
 

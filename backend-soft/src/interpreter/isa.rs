@@ -85,10 +85,7 @@ pub trait Isa: 'static {
     /// # Safety
     ///
     /// As for [`enable`](Self::enable).
-    #[inline(always)]
-    unsafe fn least(chunk: Self::Chunk) -> u32 {
-        chunk.as_ref().iter().fold(u32::MAX, |least, &word| least.min(word))
-    }
+    unsafe fn least(chunk: Self::Chunk) -> u32;
 
     /// Whether the `N` words at `words`, 8 or 16, are `first`, `first + step`, `first + 2 × step` and so on.
     ///
@@ -101,17 +98,16 @@ pub trait Isa: 'static {
         (0..N).all(|lane| unsafe { *words.add(lane) } == first.wrapping_add(lane as u32 * step))
     }
 
-    /// Copies `N` words, 8 or 16, as relaxed atomic loads of each would. They are word `part` of neighbouring
-    /// elements that have `words` each: 1, 2 or 4.
+    /// Copies `N` words, 8 or 16, that are `STEP` apart: 1, 2 or 4. It reads as relaxed atomic loads would.
     ///
     /// # Safety
     ///
-    /// As for [`enable`](Self::enable). `from` has `N` aligned elements, and `to` is scratch memory. An instruction set
+    /// As for [`enable`](Self::enable). `from` has `N × STEP` aligned words, and `to` is scratch memory. An instruction set
     /// with one lane, which does not replace this, is never given memory that threads share.
     #[inline(always)]
-    unsafe fn load<const N: usize>(from: *const u32, [part, words]: [usize; 2], to: *mut u32) {
+    unsafe fn load<const N: usize, const STEP: usize>(from: *const u32, to: *mut u32) {
         // SAFETY: the caller's promise.
-        (0..N).for_each(|lane| unsafe { *to.add(lane) = *from.add(lane * words + part) });
+        (0..N).for_each(|lane| unsafe { *to.add(lane) = *from.add(lane * STEP) });
     }
 
     /// Copies `N` words, 8 or 16, as relaxed atomic stores of each would.
@@ -136,6 +132,11 @@ impl Isa for Scalar {
     #[inline(always)]
     unsafe fn zeros([word]: [u32; 1]) -> u32 {
         (word == 0).into()
+    }
+
+    #[inline(always)]
+    unsafe fn least([word]: [u32; 1]) -> u32 {
+        word
     }
 }
 

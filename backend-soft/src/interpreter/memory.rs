@@ -100,35 +100,37 @@ impl Elements {
                 }
             } else if !self.are_plain() {
                 (0..count).for_each(|n| *target.add(n) = self.read(self.place(index.lane(n), n)));
-            } else if self.region.is_shared() {
-                self.load_plain::<I, true>(index.at, target, count);
+            } else if I::WIDTH == 1 {
+                self.gather(index.at, target, count);
             } else {
-                self.load_plain::<I, false>(index.at, target, count);
+                match self.stride {
+                    4 => self.load_plain::<I, 1>(index.at, target, count),
+                    8 => self.load_plain::<I, 2>(index.at, target, count),
+                    16 => self.load_plain::<I, 4>(index.at, target, count),
+                    _ => self.load_plain::<I, 0>(index.at, target, count),
+                }
             }
         }
     }
 
     /// # Safety
     ///
-    /// As for [`load`](Self::load). The elements are plain, and `SHARED` says whether their region is shared.
+    /// As for [`load`](Self::load). The elements are plain, and `STEP` words apart unless that is 0.
     #[inline(always)]
-    unsafe fn load_plain<I: Isa, const SHARED: bool>(
+    unsafe fn load_plain<I: Isa, const STEP: usize>(
         &self,
         indices: *const u32,
         target: *mut u32,
         count: usize,
     ) {
+        let mut n = 0;
         // SAFETY: the caller's promise.
         unsafe {
-            if I::WIDTH == 1 {
-                return self.gather::<SHARED>(indices, target, count);
-            }
-            let mut n = 0;
             while n < count {
-                if !self.load_pattern::<I, SHARED, 16>(indices.add(n), target.add(n)) {
+                if !self.load_pattern::<I, STEP, 16>(indices.add(n), target.add(n)) {
                     for n in [n, n + 8] {
-                        if !self.load_pattern::<I, SHARED, 8>(indices.add(n), target.add(n)) {
-                            self.gather::<SHARED>(indices.add(n), target.add(n), 8);
+                        if !self.load_pattern::<I, STEP, 8>(indices.add(n), target.add(n)) {
+                            self.gather(indices.add(n), target.add(n), 8);
                         }
                     }
                 }
@@ -143,7 +145,7 @@ impl Elements {
     ///
     /// As for [`load_plain`](Self::load_plain), of `N` lanes.
     #[inline(always)]
-    unsafe fn load_pattern<I: Isa, const SHARED: bool, const N: usize>(
+    unsafe fn load_pattern<I: Isa, const STEP: usize, const N: usize>(
         &self,
         indices: *const u32,
         target: *mut u32,
@@ -151,22 +153,14 @@ impl Elements {
         // SAFETY: the caller's promise.
         unsafe {
             if I::counts::<N>(indices, *indices, 0) {
-                [self.region.load_aligned::<SHARED>(self.place(*indices, 0)); N].write(target);
+                [self.region.load_aligned(self.place(*indices, 0)); N].write(target);
                 return true;
             }
             let Some(at) = self.consecutive::<I, N>(indices) else { return false };
-            // The components of a vector are picked from whole elements.
-            let skipped = self.offset & self.stride.wrapping_sub(1);
-            if matches!(self.stride, 4 | 8 | 16) && at - skipped + N * self.stride <= self.region.len as usize
-            {
-                I::load::<N>(
-                    self.region.base.add(at - skipped).cast(),
-                    [skipped / 4, self.stride / 4],
-                    target,
-                );
+            if STEP == 1 || STEP > 1 && at + 4 * N * STEP <= self.region.len as usize {
+                I::load::<N, STEP>(self.region.base.add(at).cast(), target);
             } else {
-                (0..N)
-                    .for_each(|n| *target.add(n) = self.region.load_aligned::<SHARED>(at + n * self.stride));
+                (0..N).for_each(|n| *target.add(n) = self.region.load_aligned(at + n * self.stride));
             }
         }
         true
@@ -176,12 +170,12 @@ impl Elements {
     ///
     /// As for [`load_plain`](Self::load_plain), and `count` is not 0.
     #[inline(always)]
-    unsafe fn gather<const SHARED: bool>(&self, mut indices: *const u32, mut target: *mut u32, count: usize) {
+    unsafe fn gather(&self, mut indices: *const u32, mut target: *mut u32, count: usize) {
         // SAFETY: the caller's promise.
         unsafe {
             let end = target.add(count);
             loop {
-                *target = self.region.load_aligned::<SHARED>(self.place(*indices, 0));
+                *target = self.region.load_aligned(self.place(*indices, 0));
                 (indices, target) = (indices.add(1), target.add(1));
                 if target == end {
                     break;

@@ -45,15 +45,27 @@ impl<S: Simd, Half: Simd> Isa for Vector<S, Half> {
     }
 
     #[inline(always)]
+    unsafe fn least(chunk: [u32; 16]) -> u32 {
+        // SAFETY: the caller's promise.
+        let mut least = I32::splat(unsafe { S::assumed() }, -1);
+        for n in 0..16 / S::LANES {
+            // SAFETY: the chunk has these lanes.
+            least =
+                least.min_unsigned(unsafe { I32::read(least.1, chunk.as_ptr().add(n * S::LANES).cast()) });
+        }
+        least.reduce(|a, b| (a as u32).min(b as u32) as i32) as u32
+    }
+
+    #[inline(always)]
     unsafe fn counts<const N: usize>(words: *const u32, first: u32, step: u32) -> bool {
         // SAFETY: the caller's promise.
         unsafe { filling!(N, simd => counts::<_, N>(simd, words, first, step)) }
     }
 
     #[inline(always)]
-    unsafe fn load<const N: usize>(from: *const u32, place: [usize; 2], to: *mut u32) {
+    unsafe fn load<const N: usize, const STEP: usize>(from: *const u32, to: *mut u32) {
         // SAFETY: the caller's promise.
-        unsafe { filling!(N, simd => load::<_, N>(simd, from, place, to)) }
+        unsafe { filling!(N, simd => load::<_, N, STEP>(simd, from, to)) }
     }
 
     #[inline(always)]
@@ -75,33 +87,22 @@ unsafe fn counts<S: Simd, const N: usize>(simd: S, words: *const u32, first: u32
 }
 
 #[inline(always)]
-unsafe fn load<S: Simd, const N: usize>(simd: S, from: *const u32, [part, words]: [usize; 2], to: *mut u32) {
+unsafe fn load<S: Simd, const N: usize, const STEP: usize>(simd: S, from: *const u32, to: *mut u32) {
     for n in 0..N / S::LANES {
-        // SAFETY: the caller has `N` elements, and room for a word of each.
+        // SAFETY: the caller has `N` whole steps, and room for a word of each.
         unsafe {
-            let from = from.add(n * S::LANES * words);
-            let picked = match words {
-                1 => simd.load_shared(from),
-                2 => every_other(simd, from, part),
-                _ => {
-                    let halves = [
-                        every_other(simd, from, part % 2),
-                        every_other(simd, from.add(2 * S::LANES), part % 2),
-                    ];
-                    if part < 2 { simd.evens(halves[0], halves[1]) } else { simd.odds(halves[0], halves[1]) }
-                }
+            let mut words = [simd.splat(0); 4];
+            for (part, words) in words[..STEP].iter_mut().enumerate() {
+                *words = simd.load_shared(from.add((n * STEP + part) * S::LANES));
+            }
+            let picked = match (STEP, words) {
+                (1, [a, ..]) => a,
+                (2, [a, b, ..]) => simd.evens(a, b),
+                (_, [a, b, c, d]) => simd.evens(simd.evens(a, b), simd.evens(c, d)),
             };
             I32(picked, simd).write(to.add(n * S::LANES).cast());
         }
     }
-}
-
-/// The even words of two registers in memory, or with a `first` of 1 the odd ones.
-#[inline(always)]
-unsafe fn every_other<S: Simd>(simd: S, from: *const u32, first: usize) -> S::Register {
-    // SAFETY: the caller has the words.
-    let (a, b) = unsafe { (simd.load_shared(from), simd.load_shared(from.add(S::LANES))) };
-    if first == 0 { simd.evens(a, b) } else { simd.odds(a, b) }
 }
 
 #[inline(always)]

@@ -1,13 +1,15 @@
 //! Quantised convolutions and matrix products.
 
 use bytemuck::{Pod, Zeroable};
+use kernlet_simd::Level;
 
 use super::bands::{Filters, Job};
 use super::layout::Layout;
 use super::plan::Plan;
 use super::quads::Quads;
 use super::{Element, Factor, Levels, Operand, pack};
-use crate::{Output, Scratch, Window, Worker};
+use crate::spans::Pieces;
+use crate::{Alone, Output, Scratch, Window, Worker};
 
 /// A plain, grouped or depthwise convolution of bytes. Taps in the padding add nothing.
 ///
@@ -37,15 +39,35 @@ impl Convolution {
         multipliers: &[i32],
         shifts: &[i32],
     ) -> Option<Vec<i32>> {
-        let [_, weights, _] = self.lens()?;
-        let heads = [bias, multipliers, shifts];
+        let (mut packed, parts) = (vec![0; self.packed_words()?], &mut Alone::new(usize::MAX));
+        let worker = &mut Worker { level: Level::detect(), scratch: Scratch::new(&mut []), parts };
+        self.pack_into(filters, [bias, multipliers, shifts], packed.as_mut_slice().into(), worker)?;
+        Some(packed)
+    }
+
+    /// Makes this worker's parts of what [`pack`](Self::pack) gives, for filters that change from run to run.
+    pub fn pack_into(
+        &self,
+        filters: &[u8],
+        heads: [&[i32]; 3],
+        y: Output<'_, i32>,
+        worker: &mut Worker<'_>,
+    ) -> Option<()> {
+        let ([_, weights, _], [_, multipliers, shifts]) = (self.lens()?, heads);
         heads
             .iter()
             .all(|head| head.len() <= 1 || head.len() == self.window.results as usize)
             .then_some(())?;
         multipliers.iter().try_for_each(|&multiplier| Factor { multiplier, shift: 0 }.check())?;
         shifts.iter().try_for_each(|&shift| Factor { multiplier: 0, shift }.check())?;
-        pack::pack(self, &Layout::new(self)?, filters.get(..weights)?, heads)
+        let (layout, filters) = (Layout::new(self)?, filters.get(..weights)?);
+        let words = layout.panel_words();
+        for (range, panels) in Pieces::new(y, layout.words, words, words, worker.parts)? {
+            for (n, panel) in (range.start / words..).zip(panels.chunks_exact_mut(words)) {
+                pack::pack(worker.level, (self, &layout), (filters, heads), n, panel);
+            }
+        }
+        Some(())
     }
 
     /// How many words [`pack`](Self::pack) gives.

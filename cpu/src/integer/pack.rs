@@ -6,54 +6,48 @@ use super::Convolution;
 use super::layout::{BIASES, HEAD, Layout, MULTIPLIERS, PANEL, SHIFTS, Steps, TOTALS};
 use super::levels::signed;
 
-/// `heads` are the biases, the multipliers and the shifts.
+/// Writes the panel of this number. `heads` are the biases, the multipliers and the shifts.
 pub(super) fn pack(
-    convolution: &Convolution,
-    layout: &Layout,
-    filters: &[u8],
-    heads: [&[i32]; 3],
-) -> Option<Vec<i32>> {
+    level: Level,
+    (convolution, layout): (&Convolution, &Layout),
+    (filters, heads): (&[u8], [&[i32]; 3]),
+    n: usize,
+    panel: &mut [i32],
+) {
     let (window, results) = (&convolution.window, convolution.window.results as usize);
     let (flip, zero) = (convolution.filters.element.flip(), convolution.filters.signed_zero());
     let taps = window.taps.map(|taps| taps as usize);
-    let mut packed = Vec::new();
-    packed.try_reserve_exact(layout.words).ok()?;
-    packed.resize(layout.words, 0);
-    let mut panels = packed.chunks_exact_mut(layout.panel_words());
-    for (n, panel) in panels.by_ref().take(layout.groups * layout.panels).enumerate() {
-        let first = n / layout.panels * layout.results + n % layout.panels * PANEL;
-        let len = (layout.results - n % layout.panels * PANEL).min(PANEL);
-        let channels: [usize; PANEL] = core::array::from_fn(|lane| (first + lane) % results);
-        let in_order = channels[0] + len <= results;
-        dispatch!(Level::detect(), simd => fill(
-            simd,
-            (layout, taps),
-            panel,
-            #[inline(always)]
-            |tap, term| match term {
-                0 => (row(&filters[tap * results..], &channels, in_order), flip),
-                // The later terms add up to the zero point's negative, which may be 128.
-                1 => ([zero.saturating_neg() as u8; PANEL], 0),
-                _ => ([1; PANEL], 0),
-            }
-        ));
-        let spread = match layout.kind {
-            Steps::Product { runs, run, .. } => ((runs * run) as i32).wrapping_mul(zero.into()),
-            Steps::Depthwise { .. } => 0,
-        };
-        for (lane, &channel) in channels.iter().enumerate().take(len) {
-            let [bias, multiplier, shift] =
-                heads.map(|head| head.get(channel).or(head.first()).copied().unwrap_or(0));
-            let total = panel[TOTALS + lane].wrapping_sub(spread);
-            panel[BIASES + lane] =
-                bias.wrapping_sub(total.wrapping_mul(convolution.input.signed_zero().into()));
-            (panel[MULTIPLIERS + lane], panel[SHIFTS + lane]) = (multiplier, shift);
+    panel[..HEAD].fill(0);
+    if n == layout.groups * layout.panels {
+        return fill(Portable, (layout, taps), panel, |_, _| ([zero as u8; PANEL], 0));
+    }
+    let first = n / layout.panels * layout.results + n % layout.panels * PANEL;
+    let len = (layout.results - n % layout.panels * PANEL).min(PANEL);
+    let channels: [usize; PANEL] = core::array::from_fn(|lane| (first + lane) % results);
+    let in_order = channels[0] + len <= results;
+    dispatch!(level, simd => fill(
+        simd,
+        (layout, taps),
+        panel,
+        #[inline(always)]
+        |tap, term| match term {
+            0 => (row(&filters[tap * results..], &channels, in_order), flip),
+            // The later terms add up to the zero point's negative, which may be 128.
+            1 => ([zero.saturating_neg() as u8; PANEL], 0),
+            _ => ([1; PANEL], 0),
         }
+    ));
+    let spread = match layout.kind {
+        Steps::Product { runs, run, .. } => ((runs * run) as i32).wrapping_mul(zero.into()),
+        Steps::Depthwise { .. } => 0,
+    };
+    for (lane, &channel) in channels.iter().enumerate().take(len) {
+        let [bias, multiplier, shift] =
+            heads.map(|head| head.get(channel).or(head.first()).copied().unwrap_or(0));
+        let total = panel[TOTALS + lane].wrapping_sub(spread);
+        panel[BIASES + lane] = bias.wrapping_sub(total.wrapping_mul(convolution.input.signed_zero().into()));
+        (panel[MULTIPLIERS + lane], panel[SHIFTS + lane]) = (multiplier, shift);
     }
-    if let Some(panel) = panels.next() {
-        fill(Portable, (layout, taps), panel, |_, _| ([zero as u8; PANEL], 0));
-    }
-    Some(packed)
 }
 
 /// The weights of these channels. If those that count are `in_order`, the rest may be anything.

@@ -5,7 +5,7 @@ use core::ops::Range;
 use core::{ptr, slice};
 
 use bytemuck::Contiguous;
-use kernlet_simd::{I32, MAX_LANES, Simd, enabled};
+use kernlet_simd::{Bytes, I32, MAX_LANES, enabled};
 
 use super::copy::{Grid, Indices, copy, gather};
 use super::fold::Fold;
@@ -80,7 +80,7 @@ pub(super) struct Machine<'a, S> {
     trips_left: u64,
 }
 
-impl<'a, S: Simd> Machine<'a, S> {
+impl<'a, S: Bytes> Machine<'a, S> {
     #[inline(always)]
     pub(super) fn new<'s: 'a>(
         simd: S,
@@ -148,6 +148,7 @@ impl<'a, S: Simd> Machine<'a, S> {
                 Opcode::Copy => self.copy(settings, words)?,
                 Opcode::Ramp => self.ramp(words)?,
                 Opcode::Fold => self.fold(settings, words)?,
+                Opcode::LookUp => self.look_up(words)?,
                 opcode => self.compute(settings, opcode == Opcode::ComputeResult, words)?,
             }
         }
@@ -297,6 +298,26 @@ impl<'a, S: Simd> Machine<'a, S> {
         unsafe {
             Fold { totals, terms, shape, identity }.run(self.simd, Operation::from_integer(code)?, axis)
         }
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, words: &mut Reader<'_>) -> Option<()> {
+        let (shape, &[register, bytes, operand], simd) = (self.shape(words)?, words.array()?, self.simd);
+        let (len, table) = (shape[0] * shape[1], self.operands.get(operand as usize)?.first_chunk()?);
+        let (from, to) = (self.view(bytes, len)?, self.own(register, len.next_multiple_of(VECTOR))?);
+        enabled!(simd, {
+            // The stores cannot change a copy, so it stays in registers.
+            let (table, mut at) = (*table, 0);
+            while at < len {
+                // SAFETY: the bytes have been checked, and the register for whole vectors.
+                unsafe {
+                    let bytes = simd.load_bytes(slice::from_raw_parts(from.add(at), len - at));
+                    I32(simd.look_up(&table, bytes), simd).write(to.add(at).cast());
+                }
+                at += S::BYTES;
+            }
+        });
+        Some(())
     }
 
     /// The rows and the columns of a block. Neither is 0.

@@ -27,7 +27,7 @@ mod machine;
 mod operations;
 mod words;
 
-use kernlet_simd::{Level, Simd};
+use kernlet_simd::{Bytes, Level};
 
 use self::machine::Machine;
 pub use self::operations::{FUSIONS, Operation};
@@ -53,7 +53,7 @@ pub fn run(words: &[u32], operands: &[&[u8]], y: Output<'_, u8>, worker: &mut Wo
     }
 }
 
-fn run_with<S: Simd>(
+fn run_with<S: Bytes>(
     simd: S,
     words: &[u32],
     operands: &[&[u8]],

@@ -54,6 +54,8 @@ pub enum Opcode {
     /// ([`Operation`](super::Operation), [`Axis`]) shape, register of totals, register of terms, the term that changes
     /// nothing. Combines the terms along the axis into the totals.
     Fold,
+    /// Shape, register, register of bytes, an operand's number. Gives each byte's entry among the operand's first 256.
+    LookUp,
 }
 
 /// An axis of the block.

@@ -227,8 +227,7 @@ static FUNCTIONS: LazyLock<Vec<(Stage, Formula)>> = LazyLock::new(|| {
     ];
     let mut graph = Graph::new();
     let x = graph.input("x", Element::F32, &[1]).expect("the shape is valid");
-    let formula =
-        |function: Function| graph.formula(&x, |at| function(&x.at(at))).expect("it takes a float");
+    let formula = |function: Function| graph.formula(&x, |at| function(&x.at(at))).expect("it takes a float");
     functions.map(|(stage, function)| (stage, formula(function))).into()
 });
 

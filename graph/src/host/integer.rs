@@ -8,7 +8,7 @@ use super::epilogue::{self, Chains, Link};
 use super::{NativeStep, packed};
 use crate::error::Result;
 use crate::formula::{Formula, INDEX, Id, Op};
-use crate::graph::NodeId;
+use crate::graph::{Kind, NodeId};
 use crate::product::Product;
 use crate::scalar::{Binary, Interval};
 use crate::{Element, Graph};
@@ -36,9 +36,26 @@ struct Epilogue {
     /// The operation that it ends with, and what that is stored as.
     cut: (Id, Element),
     result: Levels,
-    bias: Vec<i32>,
-    multipliers: Vec<i32>,
-    shifts: Vec<i32>,
+    /// The bias, the multipliers and the shifts.
+    heads: [Vec<i32>; 3],
+}
+
+/// Makes two products of bytes out of each whose input has 16 bits, and a map that joins their sums.
+pub(super) fn split_wide_inputs(graph: &mut Graph) -> Result<()> {
+    for id in graph.order() {
+        let Kind::Product(Product { input, filters, how }) = graph.nodes[id].kind else { continue };
+        if (input.element(), filters.element().size(), how.input_zero) != (Element::I16, 1, 0) {
+            continue;
+        }
+        graph.set_label(&graph.nodes[id].label.clone());
+        let low = graph.map(Element::U8, input.shape(), |at| input.at(at) & 0xff)?;
+        let high = graph.map(Element::I8, input.shape(), |at| input.at(at) >> 8)?;
+        let (low, high) = (graph.convolve(low, filters, &how)?, graph.convolve(high, filters, &how)?);
+        let joined =
+            graph.formula(&low, |at| (high.at(at) << 8) + low.at(at)).map_err(|why| graph.error(why))?;
+        (graph.nodes[id].kind, graph.nodes[id].macs) = (Kind::Map(joined), 0);
+    }
+    Ok(())
 }
 
 pub(super) fn lower(
@@ -54,25 +71,42 @@ pub(super) fn lower(
     };
     let link = chains.link(graph, id, window.results as usize);
     let epilogue = link.as_ref().and_then(|link| epilogue_of(graph, link));
-    let pack = |result: Levels, [bias, multipliers, shifts]: [&[i32]; 3]| {
+    let zeros = graph.constant_bytes(filters.node).is_none().then(|| vec![0; filters.len()]);
+    let pack = |result: Levels, heads: [Vec<i32>; 3]| {
         let convolution = Convolution { window, input: input_bytes, filters: filter_bytes, result };
         let scratch_bytes = convolution.scratch_bytes().filter(|&bytes| bytes <= most_scratch)?;
-        let weights = convolution.pack(graph.constant_bytes(filters.node)?, bias, multipliers, shifts)?;
-        Some((convolution, scratch_bytes, weights))
+        let bytes = graph.constant_bytes(filters.node).or(zeros.as_deref())?;
+        Some((convolution, scratch_bytes, convolution.pack(bytes, &heads[0], &heads[1], &heads[2])?, heads))
     };
-    let requantised = epilogue.and_then(|Epilogue { cut, result, bias, multipliers, shifts }| {
-        Some((pack(result, [&bias, &multipliers, &shifts])?, link.zip(Some(cut))))
-    });
-    let Some(((convolution, scratch_bytes, weights), taken)) =
-        requantised.or_else(|| Some((pack(Levels::SUMS, [&[]; 3])?, None)))
+    let requantised = epilogue
+        .and_then(|Epilogue { cut, result, heads }| Some((pack(result, heads)?, link.zip(Some(cut)))));
+    let Some(((convolution, scratch_bytes, weights, heads), taken)) =
+        requantised.or_else(|| Some((pack(Levels::SUMS, [vec![0], vec![0], vec![0]])?, None)))
     else {
         return Ok(());
     };
+    let (arguments, weights) = (bytemuck::cast_slice(&[convolution]).to_vec(), packed(graph, &weights)?);
+    // Filters that change are packed in each run. The zeros have shown that they can be, and in how many bytes.
+    if zeros.is_some() {
+        let mut operands = vec![filters.node];
+        for head in heads {
+            operands.push(packed(graph, &head)?);
+        }
+        let cost = filters.len() as u64 / 4;
+        let step = NativeStep {
+            call: Loop::IntegerPack,
+            arguments: arguments.clone(),
+            operands,
+            scratch_bytes: 0,
+            cost,
+        };
+        epilogue::finish(graph, weights, step);
+    }
     let per_instruction = if filters.shape()[2] == 1 { 16 } else { 64 };
     let step = NativeStep {
         call: Loop::Integer,
-        arguments: bytemuck::cast_slice(&[convolution]).into(),
-        operands: vec![input.node, packed(graph, &weights)?],
+        arguments,
+        operands: vec![input.node, weights],
         scratch_bytes,
         cost: graph.nodes[id].macs / per_instruction + graph.nodes[id].value.len() as u64,
     };
@@ -160,9 +194,11 @@ fn epilogue_of(graph: &mut Graph, link: &Link) -> Option<Epilogue> {
     Some(Epilogue {
         cut: (cut, element),
         result: Levels { element: stored(element)?, zero, low, high },
-        bias: table(Some(x))?,
-        multipliers: table(Some(multiplier))?,
-        shifts: table(left)?.into_iter().zip(table(right)?).map(shift).collect::<Option<_>>()?,
+        heads: [
+            table(Some(x))?,
+            table(Some(multiplier))?,
+            table(left)?.into_iter().zip(table(right)?).map(shift).collect::<Option<_>>()?,
+        ],
     })
 }
 

@@ -1,12 +1,15 @@
 //! Lowers a graph for a host's processor, to steps that call the loops of `kernlet-cpu`.
 //!
 //! A product takes into its `epilogue` what it can of the maps that follow it, as `float` or `integer` decides. The
-//! other maps are fused as for any target, and `map` translates each when the program is assembled.
+//! other maps are fused as for any target, and get `tables`. `map` translates each when the program is assembled. A
+//! `resize` has a loop of its own.
 
 mod epilogue;
 mod float;
 mod integer;
 mod map;
+mod resize;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -61,6 +64,8 @@ impl NativeStep {
 /// Leaves only nodes that are one dispatch each. A product that no loop takes in `scratch_bytes` becomes a map.
 pub(crate) fn lower(graph: &mut Graph, scratch_bytes: usize) -> Result<()> {
     passes::join_pads(graph);
+    resize::take_offers(graph, scratch_bytes);
+    integer::split_wide_inputs(graph)?;
     let mut chains = Chains::of(graph);
     for id in graph.order() {
         let Kind::Product(product) = graph.nodes[id].kind else { continue };
@@ -82,7 +87,7 @@ pub(crate) fn lower(graph: &mut Graph, scratch_bytes: usize) -> Result<()> {
     }
     passes::expand_products(graph)?;
     passes::fuse(graph);
-    Ok(())
+    tables::tabulate(graph)
 }
 
 /// Whether any node computes in floats, which a device in fixed point must do in its own way.

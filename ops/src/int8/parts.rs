@@ -61,8 +61,8 @@ ops! {
     3 DEPTHWISE = kernels::int8_depthwise()?.with_native(&native::DEPTHWISE), DEPTHWISE;
     4 DEQUANTISE = kernels::int8_dequantise()?;
     5 MAX_POOL = kernels::int8_max_pool()?.with_native(&native::MAX_POOL), MAX_POOL;
-    6 MEAN = kernels::int8_mean()?, MEAN;
-    7 PAD = kernels::int8_pad()?;
+    6 MEAN = kernels::int8_mean()?.with_native(&native::MEAN), MEAN;
+    7 PAD = kernels::int8_pad()?.with_native(&native::PAD);
     8 QUANTISE = kernels::int8_quantise()?;
     9 REQUANTISE = kernels::int8_requantise()?;
     10 SOFTMAX = kernels::int8_softmax()?, SOFTMAX;

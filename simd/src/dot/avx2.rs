@@ -144,6 +144,27 @@ impl Bytes for Avx2 {
         pick(words, order) = _mm256_permutevar8x32_epi32(words, order);
     }
 
+    /// In each half of the table, an entry is the exclusive or of the changes from row to row, up to its own. A shuffle
+    /// gives 0 for the rows after that, where the index has gone below 0.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: __m256i) -> __m256i {
+        let mut entries = self.splat(0);
+        for half in 0..2 {
+            let (mut at, mut before) = (self.xor(bytes, self.splat_byte(half << 7)), self.splat(0));
+            for row in 0..8 {
+                // SAFETY: `self` proves the instruction set, and the table has 16 rows of 16.
+                unsafe {
+                    let row = _mm256_broadcastsi128_si256(_mm_loadu_si128(
+                        table.as_ptr().cast::<__m128i>().add(usize::from(half) * 8 + row),
+                    ));
+                    entries = self.xor(entries, _mm256_shuffle_epi8(self.xor(row, before), at));
+                    (at, before) = (_mm256_subs_epi8(at, _mm256_set1_epi8(16)), row);
+                }
+            }
+        }
+        entries
+    }
+
     #[inline(always)]
     fn transpose_blocks(self, [a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
         // SAFETY: `self` proves the instruction set.

@@ -160,6 +160,30 @@ impl Bytes for Avx512 {
         pick(words, order) = _mm512_permutexvar_epi32(order, words);
     }
 
+    /// The table is 128 halfwords, of which one permutation reaches 64.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: __m512i) -> __m512i {
+        // SAFETY: `self` proves the instruction set, and the table has four registers.
+        unsafe {
+            let [a, b, c, d] = table.as_ptr().cast::<[__m512i; 4]>().read_unaligned();
+            let mut halves = [bytes, _mm512_srli_epi16::<8>(bytes)];
+            for half in &mut halves {
+                let (at, is_upper) =
+                    (_mm512_srli_epi16::<1>(*half), _mm512_test_epi16_mask(*half, _mm512_set1_epi16(128)));
+                let pairs = _mm512_mask_blend_epi16(
+                    is_upper,
+                    _mm512_permutex2var_epi16(a, at, b),
+                    _mm512_permutex2var_epi16(c, at, d),
+                );
+                *half = _mm512_srlv_epi16(
+                    pairs,
+                    _mm512_and_si512(_mm512_slli_epi16::<3>(*half), _mm512_set1_epi16(8)),
+                );
+            }
+            _mm512_mask_blend_epi8(0xaaaa_aaaa_aaaa_aaaa, halves[0], _mm512_slli_epi16::<8>(halves[1]))
+        }
+    }
+
     #[inline(always)]
     fn transpose_blocks(self, [a, b, c, d]: [__m512i; 4]) -> [__m512i; 4] {
         // SAFETY: `self` proves the instruction set.

@@ -75,6 +75,12 @@ pub trait Bytes: Simd {
         build_bytes(self, |n| byte::<Self>(a, n).max(byte::<Self>(b, n)))
     }
 
+    /// The table's entry for each byte.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: Self::Register) -> Self::Register {
+        build_bytes(self, |n| table[usize::from(byte::<Self>(bytes, n))])
+    }
+
     /// Lane `n` is lane `order[n]` of `words`, or anything if there is no such lane.
     #[inline(always)]
     fn pick(self, words: Self::Register, order: Self::Register) -> Self::Register {

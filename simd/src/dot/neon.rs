@@ -137,6 +137,20 @@ impl Bytes for Neon {
     }
 
     #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: int32x4_t) -> int32x4_t {
+        // SAFETY: `self` proves the instruction set, and the table has four quarters of 64.
+        unsafe {
+            let mut at = vreinterpretq_u8_s32(bytes);
+            let mut entries = vqtbl4q_u8(vld1q_u8_x4(table.as_ptr()), at);
+            for quarter in 1..4 {
+                at = vsubq_u8(at, vdupq_n_u8(64));
+                entries = vqtbx4q_u8(entries, vld1q_u8_x4(table.as_ptr().add(64 * quarter)), at);
+            }
+            vreinterpretq_s32_u8(entries)
+        }
+    }
+
+    #[inline(always)]
     fn transpose_blocks(self, rows: [int32x4_t; 4]) -> [int32x4_t; 4] {
         rows
     }

@@ -8,6 +8,7 @@ mod wide;
 
 use kernlet_graph::{Convolution, Graph};
 
+use self::layer::Zeros;
 pub(super) use self::layer::{Layer, Rules};
 use super::quantised::fused;
 use super::windows::{Span, picture};

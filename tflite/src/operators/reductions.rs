@@ -147,6 +147,14 @@ fn place_of(op: &mut Op<'_, '_>, reduction: Reduction) -> Result<()> {
     }
     let reduced = Reduced { x, axes, keeps_axes: false };
     let (shape, count) = (reduced.shape(), reduced.count());
+    // Where a term and its place fit one word, one pass finds both.
+    if x.element().size() <= 2 && !x.element().is_float() && count <= 1 << 15 {
+        let ranked = |place: Expr| if reduction == Reduction::Max { -place + 0x7fff } else { place };
+        return op.give_map(&shape, |at| {
+            let key = |along: &[Expr]| reduced.number(at, along) * 0x8000 + ranked(along[0].clone());
+            ranked(Expr::reduce(reduction, &[count], key) & 0x7fff)
+        });
+    }
     let element = if x.element().size() == 1 { Element::I32 } else { x.element() };
     let best = op.graph().map(element, &shape, |at| reduced.reduce(reduction, at))?;
     op.give_map(&shape, |at| {

@@ -45,7 +45,7 @@ fn products(run: &mut Run) {
 fn with_avx2(row: &str, seconds: f64) -> Result<Times> {
     let mut child = Command::new(std::env::current_exe()?);
     child.args([row, "--json", "--seconds", &seconds.to_string()]).stderr(Stdio::null());
-    child.env("KERNLET_SIMD", "avx2").env("OPENBLAS_CORETYPE", "Haswell").env_remove("KERNLET_MODELS");
+    child.env("KERNLET_SIMD", "avx2").env_remove("KERNLET_MODELS");
     let row: Value = serde_json::from_slice(&child.output()?.stdout)?;
     let ours = row["ours"].as_f64().ok_or(row["error"].as_str().unwrap_or_default())?;
     Ok(Times { ours, theirs: row["theirs"].as_f64(), peer: row["peer"].as_str().unwrap_or_default().into() })

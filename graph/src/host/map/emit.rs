@@ -135,6 +135,10 @@ impl Emitter {
                 self.code.extend([Opcode::Ramp as u32, shape, register]);
                 return self.address(address);
             }
+            &Kind::LookUp(table) => {
+                let table = self.operand(table);
+                return self.code.extend([Opcode::LookUp as u32, shape, register, inputs[0], table]);
+            }
             &Kind::Fold(operation, axis, identity) => {
                 self.head(Opcode::Fold, [operation as u8, axis as u8, 0]);
                 return self.code.extend([shape, register, inputs[1], identity]);
@@ -151,12 +155,9 @@ impl Emitter {
                 return result.into_iter().for_each(|address| self.address(address));
             }
             Kind::Load(tensor, place, address) => {
-                let operand = self.operands.iter().position(|own| own == tensor).unwrap_or_else(|| {
-                    self.operands.push(*tensor);
-                    self.operands.len() - 1
-                });
+                let operand = self.operand(*tensor);
                 self.head(Opcode::Copy, [node.size, *place as u8, target as u8]);
-                self.code.extend([shape].into_iter().chain(inputs).chain([operand as u32]));
+                self.code.extend([shape].into_iter().chain(inputs).chain([operand]));
                 self.address(address);
             }
             Kind::Spread(_) | Kind::Totals(_) => {
@@ -175,6 +176,14 @@ impl Emitter {
             Some(address) => self.address(address),
             None => self.code.push(register),
         }
+    }
+
+    fn operand(&mut self, tensor: NodeId) -> u32 {
+        let number = self.operands.iter().position(|&own| own == tensor).unwrap_or_else(|| {
+            self.operands.push(tensor);
+            self.operands.len() - 1
+        });
+        number as u32
     }
 
     fn head(&mut self, opcode: Opcode, [a, b, c]: [u8; 3]) {

@@ -10,7 +10,7 @@ use super::plan::{Address, Kind, Node, Plan, Shape, TOP, Target, Value};
 use crate::Element;
 use crate::formula::{INDEX, Id, Op};
 use crate::graph::NodeId;
-use crate::scalar::{Reduction, Type};
+use crate::scalar::{Binary, Reduction, Type};
 
 const SCALAR: Shape = [INDEX; 2];
 
@@ -190,6 +190,13 @@ impl Lowering<'_> {
 
     /// The elements as they are stored.
     fn load(&mut self, node: NodeId, element: Element, index: Id) -> Value {
+        let builder = &self.piece.builder;
+        let is_byte = matches!(builder.ops[index], Op::Load(_, Element::U8, _) | Op::Binary(Binary::And, ..));
+        if element.size() == 1 && is_byte && builder.intervals[index] == Element::U8.interval() {
+            let bytes = self.narrow(index, Element::U8);
+            let shape = self.plan.nodes[bytes].shape;
+            return self.intern(self.node(Kind::LookUp(node), vec![bytes], shape, 1));
+        }
         let Linear { mut address, shape, vectors } = self.linear(index);
         let (mut place, mut inputs, mut whole) = (Place::Tensor, Vec::new(), shape);
         if !vectors.is_empty() {

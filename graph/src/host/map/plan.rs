@@ -59,6 +59,8 @@ pub(super) enum Kind {
     Counter,
     /// The input, if there is one, has the indices.
     Load(NodeId, Place, Address),
+    /// The entries of a table of 256 bytes, for its input's bytes.
+    LookUp(NodeId),
     /// Its input, repeated along the axes that it lacks. Along those that are flagged, it fills the largest tile.
     Spread([bool; 2]),
     /// The start of the reduction of this loop: its input, repeated. The loop follows it.
@@ -188,6 +190,7 @@ impl Plan {
             Kind::Load(_, Place::IndexedRows, from) if across.extent > 1 => access([0, from.steps[1]]) + rows,
             Kind::Load(..) => rows * columns * 1.5,
             Kind::Compute(operation, _) => vectors * f64::from(operation.cost()),
+            Kind::LookUp(_) => 3.0 * vectors,
             Kind::Fold(..) => runs(rows, columns) * 1.5,
             _ if across.extent == 1 => vectors,
             _ => runs(rows, columns),

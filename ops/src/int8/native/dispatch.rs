@@ -116,6 +116,6 @@ fn are_bytes(values: &[i32]) -> bool {
     values.iter().all(|&value| i8::try_from(value).is_ok())
 }
 
-fn require(holds: bool) -> Result<(), Stop> {
+pub(super) fn require(holds: bool) -> Result<(), Stop> {
     if holds { Ok(()) } else { Err(Stop::Decline) }
 }

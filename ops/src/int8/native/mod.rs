@@ -47,3 +47,13 @@ pub(super) static MAX_POOL: Native = Native::new(&[
     vector::MAX_POOL,
     kernels::int8_max_pool::FLOAT,
 ]);
+pub(super) static MEAN: Native = Native::new(&[
+    #[cfg(feature = "std")]
+    vector::MEAN,
+    kernels::int8_mean::FLOAT,
+]);
+pub(super) static PAD: Native = Native::new(&[
+    #[cfg(feature = "std")]
+    vector::PAD,
+    kernels::int8_pad::FLOAT,
+]);

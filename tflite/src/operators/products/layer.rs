@@ -39,15 +39,30 @@ impl Rules {
     }
 }
 
-/// Adds the sums of an input and filters, given the zero points of both. They keep the input's first axis, and have
-/// the results along their last.
-pub(super) type Sums<'a> = dyn Fn(&mut Graph, Value, Value, [i32; 2]) -> Result<Value> + 'a;
+/// The zero points of a product's operands.
+#[derive(Clone, Copy)]
+pub(super) enum Zeros {
+    /// The input's, and the filters'.
+    Fixed([i32; 2]),
+    /// One for each slice along the input's first axis, which a run works out. The filters have none.
+    Dynamic(Value),
+}
 
-pub(super) fn plain(how: Convolution) -> impl Fn(&mut Graph, Value, Value, [i32; 2]) -> Result<Value> {
-    move |graph, x, filters, zeros| {
-        let mut how = how;
-        [how.input_zero, how.filter_zero] = zeros;
-        Ok(graph.convolve(x, filters, &how)?)
+impl Zeros {
+    pub(super) const NONE: Self = Self::Fixed([0; 2]);
+}
+
+/// Adds the sums of an input and filters. They keep the input's first axis, and have the results along their last.
+pub(super) type Sums<'a> = dyn Fn(&mut Graph, Value, Value, Zeros) -> Result<Value> + 'a;
+
+pub(super) fn plain(how: Convolution) -> impl Fn(&mut Graph, Value, Value, Zeros) -> Result<Value> {
+    move |graph, x, filters, zeros| match zeros {
+        Zeros::Fixed(zeros) => {
+            let mut how = how;
+            [how.input_zero, how.filter_zero] = zeros;
+            Ok(graph.convolve(x, filters, &how)?)
+        }
+        Zeros::Dynamic(zeros) => dynamic::convolve(graph, [x, zeros], filters, how),
     }
 }
 
@@ -175,18 +190,18 @@ impl Layer {
         };
         Ok(match &self.arithmetic {
             Arithmetic::Float { bias } => {
-                let sums = sums(graph, x, self.filters, [0, 0])?;
+                let sums = sums(graph, x, self.filters, Zeros::NONE)?;
                 graph.map(element, sums.shape(), |at| finish(biased(sums.at(at), bias, at)))?
             }
             Arithmetic::Dynamic { bias, scales, is_asymmetric } => {
-                let (levels, steps) = dynamic::quantise(graph, x, *is_asymmetric)?;
-                let sums = sums(graph, levels, self.filters, [0, 0])?;
+                let (levels, steps, zeros) = dynamic::quantise(graph, x, *is_asymmetric)?;
+                let sums = sums(graph, levels, self.filters, zeros.map_or(Zeros::NONE, Zeros::Dynamic))?;
                 graph.map(element, sums.shape(), |at| {
                     finish(biased(sums.at(at).to_f32() * (steps.at(&at[..1]) * scales.at(at)), bias, at))
                 })?
             }
             Arithmetic::Narrow { bias, zeros, mantissas, shifts, rescale } => {
-                let sums = sums(graph, x, self.filters, *zeros)?;
+                let sums = sums(graph, x, self.filters, Zeros::Fixed(*zeros))?;
                 graph.map(element, sums.shape(), |at| {
                     finish(rescale(biased(sums.at(at), bias, at), mantissas.at(at), shifts.at(at)))
                 })?

@@ -52,7 +52,14 @@ pub(super) fn batch_matmul(op: &mut Op<'_, '_>) -> Result<()> {
     let (groups, count) = (product(group_batch), x.len() / depth);
     let filters =
         exchange(op.graph(), weights, [groups, depth, columns])?.reshape(&[1, 1, depth, groups * columns])?;
-    let sums = |graph: &mut Graph, x: Value, filters: Value, zeros: [i32; 2]| {
+    let sums = |graph: &mut Graph, x: Value, filters: Value, zeros: Zeros| {
+        // The groups of one row come from different slices.
+        let (x, zeros) = match zeros {
+            Zeros::Dynamic(zeros) if groups > 1 => {
+                (graph.map(Element::I16, x.shape(), |at| x.at(at) - zeros.at(&at[..1]))?, Zeros::NONE)
+            }
+            _ => (x, zeros),
+        };
         let x = exchange(graph, x, [groups, count / groups, depth])?.reshape(&[
             count / groups,
             1,

@@ -72,7 +72,7 @@ fn transposed(
         (row.lt(taps[1]) & column.lt(taps[2])).select(weight, weights.quantisation().zero_point)
     })?;
     let filters = filters.reshape(&[reach[0], reach[1], depth, product(&phases)])?;
-    let sums = |graph: &mut Graph, x: Value, filters: Value, zeros: [i32; 2]| {
+    let sums = |graph: &mut Graph, x: Value, filters: Value, zeros: Zeros| {
         let sums = layer::plain(how)(graph, x, filters, zeros)?;
         let sums = sums.reshape(&[&sums.shape()[..3], &phases].concat())?;
         Ok(graph.map(sums.element(), &[from[0], size[0], size[1], results], |at| {

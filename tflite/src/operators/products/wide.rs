@@ -59,7 +59,7 @@ impl WideLayer {
         let mut partial: Vec<Part> = Vec::new();
         for (x, up) in parts(graph, x, self.splits_input)? {
             for &(filters, further) in &self.filters {
-                partial.push((sums(graph, x, filters, [0, 0])?, up + further));
+                partial.push((sums(graph, x, filters, Zeros::NONE)?, up + further));
             }
         }
         Ok(graph.map(element, partial[0].0.shape(), |at| {

@@ -28,8 +28,29 @@ impl Axis {
 
     /// Where a result lies among the input's pixels, in 1,024ths, as the references have it for signed integers.
     fn fixed_place(&self, result: &Expr) -> Expr {
-        let step = (1024 * self.over + self.under / 2) / self.under;
-        (result * step + if self.is_centred { step as i32 / 2 - 512 } else { 0 }).max(0)
+        let [first, step] = self.fixed_steps();
+        (result * step + first).max(0)
+    }
+
+    fn fixed_steps(&self) -> [i32; 2] {
+        let step = ((1024 * self.over + self.under / 2) / self.under) as i32;
+        [if self.is_centred { step / 2 - 512 } else { 0 }, step]
+    }
+
+    /// What a host's loop mixes for each result, out of `len` pixels.
+    fn taps(&self, len: usize, is_signed: bool) -> Vec<[u32; 3]> {
+        let ([first, step], last) = (self.fixed_steps(), len as u32 - 1);
+        let tap = |result: usize| {
+            let fixed = (result as i32).wrapping_mul(step).wrapping_add(first).max(0) as u32;
+            let place = self.place(result) - self.offset();
+            let before = place.floor().max(0.0);
+            let [before, after, share] = match is_signed {
+                true => [fixed >> 10, (fixed >> 10) + 1, fixed & 1023],
+                false => [before as u32, place.ceil() as u32, (place - before).to_bits()],
+            };
+            [before.min(last), after.min(last), share]
+        };
+        (0..self.count).map(tap).collect()
     }
 
     fn table<T: kernlet_core::Element>(
@@ -79,12 +100,19 @@ pub(super) fn bilinear(op: &mut Op<'_, '_>) -> Result<()> {
         "it cannot both align corners and centre pixels"
     );
     let (x, shape, axes) = operands(op, options.align_corners, options.half_pixel_centers)?;
-    if matches!(x.element(), Element::I8 | Element::I16) {
-        return op.give_map(&shape, |at| signed_bilinear(x, &axes, at));
-    }
+    let is_signed = matches!(x.element(), Element::I8 | Element::I16);
+    let y = match is_signed {
+        true => op.graph().map(x.element(), &shape, |at| signed_bilinear(x, &axes, at))?,
+        false => float_bilinear(op, x, shape, &axes)?,
+    };
+    op.graph().offer_bilinear(y, x, [0, 1].map(|n| axes[n].taps(x.shape()[1 + n], is_signed)));
+    op.give(y)
+}
+
+fn float_bilinear(op: &mut Op<'_, '_>, x: Value, shape: [usize; 4], axes: &[Axis; 2]) -> Result<Value> {
     let mut table = |axis: &Axis| axis.table(op, |place| place - axis.offset());
     let places = [table(&axes[0])?, table(&axes[1])?];
-    op.give_map(&shape, |at| {
+    Ok(op.graph().map(x.element(), &shape, |at| {
         // The two pixels along each axis, with their weights.
         let [rows, columns] = [0, 1].map(|n| {
             let place = places[n].at_index(&at[1 + n]);
@@ -98,7 +126,7 @@ pub(super) fn bilinear(op: &mut Op<'_, '_>) -> Result<()> {
         };
         let sum = term(0, 0) + term(1, 0) + term(0, 1) + term(1, 1);
         if x.element().is_float() { sum } else { (sum + 0.5).to_i32() }
-    })
+    })?)
 }
 
 /// The weighted sum has 20 bits of fraction, and is rounded with halves away from zero.

@@ -4,11 +4,11 @@
 mod tests;
 
 use bytemuck::cast_slice;
-use kernlet_cpu::integer::{Add, Convolution, Element, Factor, Levels, Operand, Pool, Pooling};
+use kernlet_cpu::integer::{Add, Convolution, Element, Factor, Levels, Operand, Pad, Pool, Pooling};
 use kernlet_cpu::{Output, Window, Worker};
 use kernlet_soft::native::{Body, Stop, Work};
 
-use super::dispatch::{Added, Windowed};
+use super::dispatch::{Added, Windowed, require};
 use crate::int8::params::{GROUP_BYTES, Scaling, WindowParams};
 
 pub(super) const ADD: Body = Body::any(add);
@@ -16,6 +16,8 @@ pub(super) const AVERAGE_POOL: Body = Body::any(|work| pool(work, Pooling::AVERA
 pub(super) const CONV: Body = Body::any(|work| convolve(Windowed::conv(work)?, work, false));
 pub(super) const DEPTHWISE: Body = Body::any(|work| convolve(Windowed::depthwise(work)?, work, true));
 pub(super) const MAX_POOL: Body = Body::any(|work| pool(work, Pooling::MAX));
+pub(super) const MEAN: Body = Body::any(mean);
+pub(super) const PAD: Body = Body::any(pad);
 
 fn convolve(
     Windowed { p, x, weights, .. }: Windowed<'_>,
@@ -45,6 +47,33 @@ fn pool(work: &mut Work<'_>, kind: Pooling) -> Result<(), Stop> {
         result,
     };
     run(work, 1, p.pixels * p.channels, |y, worker| pool.run(cast_slice(x), y, worker))
+}
+
+/// Takes a mean over one run of axes that is not the last, as a pooling of one column.
+fn mean(work: &mut Work<'_>) -> Result<(), Stop> {
+    let ([kept, strides, summed, steps, [len, bias, multiplier, shift], [zero, ..]], x) =
+        (work.params::<[[u32; 4]; 6]>(2)?, work.input(0)?);
+    let ([channels, batch, 1, 1], [count, 1, 1, 1]) = (kept, summed) else { return Err(Stop::Decline) };
+    let is_column = [strides[0], steps[0]] == [1, channels]
+        && (batch == 1 || Some(strides[1]) == channels.checked_mul(count));
+    require(is_column && Some(len) == channels.checked_mul(batch))?;
+    let window = Window {
+        batch,
+        result: [1; 2],
+        groups: channels,
+        taps: [count, 1],
+        ..Window::matrix(count, channels, channels)
+    };
+    let (factor, result) =
+        (Factor { multiplier: multiplier as i32, shift: shift as i32 }, levels(zero as i32, -128, 127));
+    let pool = Pool { window, kind: Pooling::SUM, input: Element::I8, bias: bias as i32, factor, result };
+    run(work, 1, len, |y, worker| pool.run(x, y, worker))
+}
+
+fn pad(work: &mut Work<'_>) -> Result<(), Stop> {
+    let ([result, before, input, [len, border, ..]], x) = (work.params::<[[u32; 4]; 4]>(2)?, work.input(0)?);
+    require(result.into_iter().try_fold(1, u32::checked_mul) == Some(len))?;
+    run(work, 1, len, |y, worker| Pad { result, before, input, border: border as u8 }.run(x, y, worker))
 }
 
 fn add(work: &mut Work<'_>) -> Result<(), Stop> {
