@@ -250,7 +250,8 @@ mod tests {
     /// In quadratic time this would take many minutes.
     #[test]
     fn a_long_chain_needs_only_two_neighbours() {
-        let layer = |n: u32| Planned::new(if n.is_multiple_of(2) { 64 } else { 16 + n as usize % 7 }, n..=n + 1);
+        let layer =
+            |n: u32| Planned::new(if n.is_multiple_of(2) { 64 } else { 16 + n as usize % 7 }, n..=n + 1);
         assert_eq!(plan(&mut (0..100_000).map(layer).collect::<Vec<_>>(), 16), Ok(64 + 32));
     }
 

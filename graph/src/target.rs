@@ -99,8 +99,12 @@ impl Target {
             Some(_) if self.fraction_bits.is_none() || !host::has_floats(graph) => {
                 Self { alignment: self.alignment.max(CACHE_LINE), ..self.clone() }
             }
-            _ => Self { native_scratch: None, ..self.clone() },
+            _ => self.without_native_steps(),
         }
+    }
+
+    pub(crate) fn without_native_steps(&self) -> Self {
+        Self { native_scratch: None, ..self.clone() }
     }
 
     /// The processor of a board that has a GPU.

@@ -8,8 +8,8 @@ use kernlet_cpu::{Output, Parts, Scratch, Worker};
 use kernlet_simd::Level;
 use kernlet_soft::native::{Stop, Work};
 
-/// The most instructions that are dealt at once, so that a slice stays within milliseconds.
-const MOST: u64 = 1 << 24;
+/// The instructions that may be dealt at once, however little is left of the slice.
+const LEAST: u64 = 1 << 16;
 
 /// Calls `make` with this thread's share of the dispatch. A `None` declines it.
 pub(crate) fn run(work: &mut Work<'_>, make: impl FnOnce(&mut Worker<'_>) -> Option<()>) -> Result<(), Stop> {
@@ -43,8 +43,8 @@ unsafe impl Parts for Shares<'_, '_> {
     fn next(&mut self, count: usize, cost: usize) -> Option<Range<usize>> {
         let most = *self.most.get_or_insert_with(|| {
             let total = (count as u64).saturating_mul(cost as u64);
-            self.work.announce(total);
-            if total <= MOST { u32::MAX } else { (MOST / (total / self.groups).max(1)) as u32 }
+            let most = self.work.announce(total).max(LEAST);
+            if total <= most { u32::MAX } else { (most / (total / self.groups).max(1)) as u32 }
         });
         loop {
             let groups = self.work.next_groups(most)?;

@@ -217,6 +217,13 @@ impl Generator {
         if element != Element::F32 {
             (how.input_zero, how.filter_zero) = (self.rng.i32(-9..9), self.rng.i32(-9..9));
         }
-        self.graph.convolve(picture, filters, &how).unwrap()
+        let sums = self.graph.convolve(picture, filters, &how).unwrap();
+        // The sign of a sum of zeros is not specified.
+        let is_float = element == Element::F32;
+        if is_float {
+            self.graph.map(element, sums.shape(), |at| sums.at(at).to_i32().to_f32()).unwrap()
+        } else {
+            sums
+        }
     }
 }

@@ -153,7 +153,7 @@ fn damage_is_refused_by_name() {
         reseal(&mut bytes);
         Program::parse(&bytes).map(|program| program.outputs().len())
     };
-    let (outputs_tag, arena_bytes) = (20 + 2 * 16, 20 + 10 * 16);
+    let (outputs_tag, arena_bytes) = (20 + 2 * 16, 20 + 11 * 16);
     assert_eq!(forged(12, 2), Err(ProgramError::Version(2)));
     assert_eq!(forged(outputs_tag, 1 << 17), Ok(0), "a section with an optional tag is skipped");
     assert_eq!(forged(outputs_tag, 10), Err(ProgramError::Unknown { what: "the section tag", code: 10 }));

@@ -96,12 +96,13 @@ impl<'a> Work<'a> {
 
     /// States the instructions of the whole dispatch, which its workgroups share equally, before the first is taken.
     ///
-    /// Threads then start at once if that pays, and each takes few and large runs.
+    /// Threads then start at once if that pays, and each takes few and large runs. It gives what is left of the slice.
     #[cfg(feature = "std")]
     #[doc(hidden)]
     #[inline]
-    pub fn announce(&mut self, instructions: u64) {
+    pub fn announce(&mut self, instructions: u64) -> u64 {
         self.claim.announce(instructions, self.fuel);
+        (*self.fuel).max(0) as u64
     }
 
     /// The workgroups along each axis.

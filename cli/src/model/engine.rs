@@ -37,6 +37,18 @@ impl Code {
         }
     }
 
+    pub(super) fn is_network(&self) -> bool {
+        matches!(self, Self::Network(_))
+    }
+
+    /// The activations on a GPU with the limits of this software device.
+    pub(super) fn gpu_activation_bytes(&self, software: &Device) -> Result<usize> {
+        match self {
+            Self::Network(model) => model.pool_bytes(software),
+            Self::Program(program) => Ok(program.arena_bytes()),
+        }
+    }
+
     pub(crate) fn load(&self, device: &Device) -> Result<Loaded> {
         Ok(match self {
             Self::Network(model) => Loaded::Network(Network::load(device, model)?.into()),

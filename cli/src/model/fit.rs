@@ -6,13 +6,16 @@ use kernlet::{BackendKind, Board, Options};
 use super::Model;
 
 impl Model {
-    /// The least pool that it runs in on a board, or else in software.
+    /// The least pool that it runs in on every backend of a board, or else in software.
     pub(crate) fn pool_on(&self, board: Option<Board>) -> Result<usize> {
-        let activations = self.code.pool_bytes(&kernlet::open_with(&software(board))?)?;
-        let alignment =
-            board.map_or(4, |board| board.limits.storage_alignment.max(board.limits.uniform_alignment));
-        let weights = if board.is_some_and(has_gpu) { self.outline.weight_bytes } else { 0 };
-        Ok(activations + weights.next_multiple_of(alignment as usize))
+        let device = kernlet::open_with(&software(board))?;
+        let in_software = self.code.pool_bytes(&device)?;
+        let Some(Board { limits, .. }) = board.filter(|&board| has_gpu(board)) else {
+            return Ok(in_software);
+        };
+        let alignment = limits.storage_alignment.max(limits.uniform_alignment) as usize;
+        let blocks = [self.code.gpu_activation_bytes(&device)?, self.outline.weight_bytes];
+        Ok(in_software.max(blocks.iter().map(|bytes| bytes.next_multiple_of(alignment)).sum()))
     }
 
     /// Checks that a board has that much memory, and that the model loads under the board's limits.

@@ -8,18 +8,20 @@ mod outline;
 mod table;
 mod tflite;
 
+use std::borrow::Borrow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use kernlet::graph::Target;
+use kernlet::graph::{Graph, Target};
 use kernlet::ops::program::{Program, ProgramError, writer};
 use kernlet::tflite::Description;
 use kernlet::{BackendKind, Board, Device, Options};
 
 use self::engine::Code;
 pub(crate) use self::engine::Loaded;
-pub(crate) use self::fit::{has_gpu, software};
+pub(crate) use self::fit::has_gpu;
+use self::fit::software;
 use self::metadata::Metadata;
 pub(crate) use self::outline::{Outline, Port};
 pub(crate) use self::tflite::ImportArgs;
@@ -76,8 +78,7 @@ impl<'a> ModelFile<'a> {
 
     /// Prepares it for a device that is open, such as a checker.
     pub(crate) fn prepare_on(&self, device: &Device, arrays: &[&[u64]]) -> Result<Model> {
-        self.try_prepare(|| Ok((Target::device(device), device.kind())), arrays)
-            .with_context(|| cannot_use(self.path))
+        self.try_prepare(|| Ok(Destination::Device(device)), arrays).with_context(|| cannot_use(self.path))
     }
 
     /// All that decides what is imported from it.
@@ -87,11 +88,20 @@ impl<'a> ModelFile<'a> {
 
     /// Prepares it for the device that `options` choose. Open extents of its inputs follow the shapes of `arrays`.
     pub(crate) fn prepare(&self, mut options: Options, arrays: &[&[u64]]) -> Result<Model> {
-        // The pool is sized from the program, so this device serves only to say what to compile for.
+        // The pool is sized from the program, so this device serves only to say what to compile or choose for.
         options.pool = MAX_ALIGNMENT;
-        let target =
-            || Ok(kernlet::open_with(&options).map(|device| (Target::device(&device), device.kind()))?);
-        self.try_prepare(target, arrays).with_context(|| cannot_use(self.path))
+        self.try_prepare(|| Ok(Destination::Device(kernlet::open_with(&options)?)), arrays)
+            .with_context(|| cannot_use(self.path))
+    }
+
+    /// Prepares it with no driver: for the GPU of a board that has one, or else for software.
+    pub(crate) fn prepare_for(&self, board: Option<Board>) -> Result<Model> {
+        match board.filter(|&board| has_gpu(board)) {
+            Some(board) => self
+                .try_prepare::<Device>(|| Ok(Destination::Board(board)), &[])
+                .with_context(|| cannot_use(self.path)),
+            None => self.prepare(software(board), &[]),
+        }
     }
 
     /// The bytes of a stored program for every backend of `board`.
@@ -108,9 +118,23 @@ impl<'a> ModelFile<'a> {
         store().with_context(|| cannot_use(self.path))
     }
 
-    fn try_prepare(
+    /// A network again as a program with the same ports, if `device` is the processor. Its weights are then packed once.
+    pub(crate) fn recompiled(&self, network: &Model, device: &Device) -> Option<Model> {
+        (network.code.is_network() && device.kind() == BackendKind::Soft).then_some(())?;
+        let mut program = Destination::Device(device)
+            .compile(&self.import.graph(self.bytes, &self.declared, &[]).ok()?)
+            .ok()?;
+        let sizes = |model: &Model| {
+            model.outline.inputs.iter().chain(&model.outline.outputs).map(Port::bytes).collect::<Vec<_>>()
+        };
+        (sizes(&program) == sizes(network)).then_some(())?;
+        program.outline.outputs.clone_from(&network.outline.outputs);
+        Some(program)
+    }
+
+    fn try_prepare<D: Borrow<Device>>(
         &self,
-        target: impl FnOnce() -> Result<(Target, BackendKind)>,
+        destination: impl FnOnce() -> Result<Destination<D>>,
         arrays: &[&[u64]],
     ) -> Result<Model> {
         match Program::from_static(self.bytes) {
@@ -120,16 +144,19 @@ impl<'a> ModelFile<'a> {
                     !self.import.is_set(),
                     "a program's signature and shapes were fixed when it was compiled"
                 );
-                return Model::stored(program?);
+                let (program, destination) = (program?, destination()?);
+                return Ok(Model {
+                    metadata: Metadata::from_notes(program.notes())?,
+                    ..destination.take(program)?
+                });
             }
         }
-        let (code, backend) = match self.import.int8(self.bytes) {
+        let (code, backend) = match self.import.int8(self.bytes, &self.declared, arrays) {
             Some(model) => (Code::Network(model.leak().into()), None),
             None => {
                 let graph = self.import.graph(self.bytes, &self.declared, arrays)?;
-                let (target, backend) = target()?;
-                let program = Program::from_static(leak(graph.compile(&target)?.bytes()))?;
-                (Model::stored(program)?.code, Some(backend))
+                let Model { code, backend, .. } = destination()?.compile(&graph)?;
+                (code, backend)
             }
         };
         let mut outline = code.outline();
@@ -138,6 +165,31 @@ impl<'a> ModelFile<'a> {
             port.name = inert(&declared.name);
         }
         Ok(Model { code, outline, metadata: Metadata::of(&self.declared), backend })
+    }
+}
+
+/// What a model is prepared for.
+enum Destination<D> {
+    Device(D),
+    Board(Board),
+}
+
+impl<D: Borrow<Device>> Destination<D> {
+    fn compile(&self, graph: &Graph) -> Result<Model> {
+        let target = match self {
+            Self::Device(device) => Target::device(device.borrow()),
+            Self::Board(board) => Target::board(*board),
+        };
+        self.take(Program::from_static(leak(graph.compile(&target)?.bytes()))?)
+    }
+
+    /// A device takes the version of the program that it runs.
+    fn take(&self, program: Program<'static>) -> Result<Model> {
+        let Self::Device(device) = self else { return Model::stored(program) };
+        Ok(Model {
+            backend: Some(device.borrow().kind()),
+            ..Model::stored(program.for_device(device.borrow()))?
+        })
     }
 }
 

@@ -40,6 +40,7 @@ impl Outline {
 }
 
 /// An input or an output.
+#[derive(Clone)]
 pub(crate) struct Port {
     pub name: String,
     pub element: ElementType,

@@ -34,8 +34,14 @@ impl ImportArgs {
     }
 
     /// The model as a network, if all its layers are prebuilt and it keeps the file's shapes. Activations overwrite its input.
-    pub(super) fn int8(&self, bytes: &[u8]) -> Option<int8::Model> {
-        tflite::import_prebuilt(bytes, &self.options().reuse_input(true)).filter(|_| self.shapes.is_empty())
+    pub(super) fn int8(
+        &self,
+        bytes: &[u8],
+        declared: &Description,
+        arrays: &[&[u64]],
+    ) -> Option<int8::Model> {
+        let keeps_shapes = self.shapes(declared, arrays).is_empty();
+        keeps_shapes.then(|| tflite::import_prebuilt(bytes, &self.options().reuse_input(true))).flatten()
     }
 
     pub(super) fn graph(&self, bytes: &[u8], declared: &Description, arrays: &[&[u64]]) -> Result<Graph> {

@@ -29,13 +29,13 @@ impl Lines {
         y: Output<'_, u32>,
         worker: &mut Worker<'_>,
     ) -> Option<()> {
-        (self.elements() <= x.len()).then_some(())?;
+        (self.elements() <= x.len() && candidates.iter().all(|&at| (at as usize) < self.len)).then_some(())?;
         for (lines, y) in Pieces::new(y, self.count, 1, 8 * (candidates.len() / self.count), worker.parts)? {
             for (line, y) in lines.zip(y) {
                 let x = &x[line / self.inner * self.inner * self.len + line % self.inner..];
                 let mut best = (x[0], 0);
                 for &position in candidates.iter().skip(line).step_by(self.count) {
-                    let value = x[(position as usize).min(self.len - 1) * self.inner];
+                    let value = x[position as usize * self.inner];
                     if value > best.0 {
                         best = (value, position);
                     }

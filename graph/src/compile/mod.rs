@@ -60,9 +60,19 @@ impl Graph {
         if self.outputs.is_empty() && self.updates.is_empty() {
             return Err(Error::new("", "a graph needs an output"));
         }
-        let compiled = self.compile_version(&target.for_graph(self))?;
+        // Native steps bind all the constants at once.
+        let fits = |native: &Compiled| native.program().constant_bytes() <= target.binding_bytes;
+        let own = target.for_graph(self);
+        let compiled = match self.compile_version(&own)? {
+            native if own.native_scratch.is_some() && !fits(&native) => {
+                self.compile_version(&target.without_native_steps())?
+            }
+            compiled => compiled,
+        };
         // A user's kernel may need what only the GPU has.
-        let Some(Ok(native)) = target.host().map(|host| self.compile_version(&host.for_graph(self))) else {
+        let Some(native) =
+            target.host().and_then(|host| self.compile_version(&host.for_graph(self)).ok()).filter(fits)
+        else {
             return Ok(compiled);
         };
         Compiled::checked(writer::with_native(&compiled.program(), &native.program()))

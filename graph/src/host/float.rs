@@ -58,6 +58,10 @@ pub(super) fn lower(
     }
     let (mut last, macs) = (id, graph.nodes[id].macs);
     while let Some(link) = chains.link(graph, last, window.results as usize) {
+        if (link.formula.root, link.element) == (link.load, Element::F32) {
+            last = chains.take(graph, last, &link);
+            continue;
+        }
         let Some((cut, longer)) = layer.extended(graph, &link, is_constant)? else { break };
         layer = longer;
         if cut != link.formula.root || link.element != Element::F32 {

@@ -19,12 +19,15 @@ pub(crate) fn activate(work: &mut Work<'_>) -> Outcome {
 
 pub(crate) fn arithmetic(work: &mut Work<'_>) -> Outcome {
     use Operator::{Add, Divide, Max, Min, Multiply, Subtract};
-    let params: [[u32; 4]; 1 + MAX_RANK] = work.params(3)?;
-    let [[len, kind, outermost, _], axes @ ..] = params.map(|row| row.map(|word| word as usize));
+    // The binding ends with the last axis's last stride.
+    let params = words::<{ 4 * MAX_RANK + 3 }>(work, 3)?;
+    let [len, kind, outermost, ..] = params;
     let operator = choice(kind, &[Add, Subtract, Multiply, Divide, Min, Max])?;
     // A single element has no axis, and so an extent of 0.
-    let axes =
-        axes.map(|[extent, a, b, _]| Axis { extent: if len == 1 { 1 } else { extent }, strides: [a, b] });
+    let axes: [Axis; MAX_RANK] = core::array::from_fn(|n| Axis {
+        extent: if len == 1 { 1 } else { params[4 * n + 4] },
+        strides: [params[4 * n + 5], params[4 * n + 6]],
+    });
     let axes = axes.get(..=outermost).ok_or(Stop::Decline)?;
     require(axes.iter().try_fold(1, |len, axis| axis.extent.checked_mul(len)) == Some(len))?;
     let operands = [operand(work, 0, 2)?, operand(work, 1, 2)?];

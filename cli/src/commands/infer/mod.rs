@@ -18,9 +18,12 @@ use self::inputs::{Given, InputArgs};
 use self::labels::Labels;
 use self::runner::Runner;
 use crate::device::DeviceArgs;
-use crate::model::{ModelArgs, ModelFile};
+use crate::model::{Model, ModelArgs, ModelFile};
 use crate::output::{self, Contents};
 use crate::parse;
+
+/// So many inferences repay compiling an int8 network for the processor.
+const MANY_ROWS: usize = 64;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -80,11 +83,22 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         &inputs.collect::<Vec<_>>(),
     )?;
 
-    let mut options = Runner::options(&model, &flags, args.board)?;
-    options.fraction_bits = args.fraction_bits;
-    let device = kernlet::open_with(&options)?;
+    let open = |model: &Model| {
+        let mut options = Runner::options(model, &flags, args.board)?;
+        options.fraction_bits = args.fraction_bits;
+        anyhow::Ok((kernlet::open_with(&options)?, options))
+    };
+    let (device, options) = open(&model)?;
     let runner = Runner::load(&model, &device, &options, &flags)?;
-    let results = runner.run(&batch)?;
+    // A network keeps its own layers and its own pool where the flags ask about those.
+    let repays = batch.len >= MANY_ROWS && !args.layers && args.board.is_none() && flags.pool.is_none();
+    let results = match repays.then(|| file.recompiled(&model, &device)).flatten() {
+        Some(program) => {
+            let (device, options) = open(&program)?;
+            Runner::load(&program, &device, &options, &flags)?.run(&batch)?
+        }
+        None => runner.run(&batch)?,
+    };
     let mut text = report::outputs(&model.outline.outputs, &results, &labels, args.top);
     if args.layers {
         text += &model.outline.table(Some(&runner.time_steps(&batch)?));

@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 use kernlet::Board;
 use kernlet::tflite::Description;
 
-use crate::model::{Model, ModelArgs, ModelFile, software};
+use crate::model::{Model, ModelArgs, ModelFile};
 use crate::{output, parse};
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ struct Findings<'a> {
 pub(crate) fn execute(args: &Args) -> Result<()> {
     let file = ModelFile::read(&args.model.path, &args.model.import)?;
     let (declared, board) = (&file.declared, args.board);
-    let model = match file.prepare(software(board), &[]) {
+    let model = match file.prepare_for(board) {
         // With no steps to draw, or nothing that is known to be a model, there is only the error to show.
         Err(error) if args.dot || declared.inputs.is_empty() && declared.outputs.is_empty() => {
             return Err(error);
