@@ -97,6 +97,14 @@ impl<'a, T> Output<'a, T> {
     }
 }
 
+#[cfg(test)]
+impl<'a> Output<'a, f32> {
+    pub(crate) fn into_bytes(self) -> Output<'a, u8> {
+        let elements = core::ptr::slice_from_raw_parts_mut(self.elements.cast(), 4 * self.elements.len());
+        Output { elements, lifetime: PhantomData }
+    }
+}
+
 impl Output<'_, u8> {
     /// The bytes in `range` as the result of a loop, if they are there and aligned.
     ///

@@ -3,7 +3,7 @@
 
 use half::f16;
 
-use crate::{F32, I32, Level, MAX_LANES, Portable, Simd, dispatch};
+use crate::{Bytes, F32, I32, Level, MAX_LANES, Portable, Simd, dispatch};
 
 type Words = [u32; MAX_LANES];
 
@@ -169,4 +169,28 @@ fn shared_words_move_whole_and_masks_become_bits() {
         let bits = (0..MAX_LANES).map(|lane| words[lane] & 1 << lane).sum();
         assert_eq!(dispatch!(level, simd => apply(simd, &words)), (words, bits), "{}", level.name());
     }
+}
+
+#[test]
+fn every_byte_finds_its_entry_in_a_table() {
+    fn apply<S: Bytes>(simd: S, table: &[u8; 256], bytes: &[u8]) -> Vec<u8> {
+        let entries = |part: &[u8]| S::lanes(simd.look_up(table, simd.load_bytes(part))).as_ref().to_vec();
+        bytes.chunks(S::BYTES).flat_map(entries).flat_map(u32::to_ne_bytes).collect()
+    }
+    for level in Level::all() {
+        let (table, mut bytes) = (core::array::from_fn(|_| fastrand::u8(..)), Vec::from_iter(0..=255));
+        fastrand::shuffle(&mut bytes);
+        let expected: Vec<u8> = bytes.iter().map(|&byte| table[usize::from(byte)]).collect();
+        assert_eq!(dispatch!(level, simd => apply(simd, &table, &bytes)), expected, "{}", level.name());
+    }
+}
+
+/// So that an emulator which lacks one does not pass for one that has it.
+#[test]
+fn the_processor_has_the_levels_that_are_required() {
+    let (required, all) = (std::env::var("KERNLET_REQUIRE").unwrap_or_default(), Level::all());
+    for name in required.split(',').filter(|name| name.starts_with("avx") || name.starts_with("neon")) {
+        assert!(all.iter().any(|level| level.name() == name), "it lacks {name}");
+    }
+    assert!(all.len() > 1 || !required.split(',').any(|name| name == "simd"), "it has no vectors");
 }

@@ -3,6 +3,7 @@
 //! A failure here is a broken promise. Add to these files, and change nothing that is in them.
 
 mod names;
+mod native_program;
 mod packages;
 mod program;
 mod reports;

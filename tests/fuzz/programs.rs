@@ -39,6 +39,25 @@ fn a_forged_program_is_refused_or_stays_inside_its_tensors() {
     });
 }
 
+#[test]
+fn a_forged_recipe_is_declined_or_stays_inside_its_tensors() {
+    let original = include_bytes!("../compatibility/format-1/native.knp");
+    let word = |at: usize| u32::from_le_bytes(original[at..][..4].try_into().unwrap()) as usize;
+    // The constants are the ninth section, and the recipes end them.
+    let (start, len) = (word(20 + 8 * 16 + 4), word(20 + 8 * 16 + 8));
+    fuzz("recipes", 1500, |rng| {
+        let mut bytes = original.to_vec();
+        for _ in 0..=rng.usize(..3) {
+            let at = start + 4 * rng.usize(len / 8..len / 4);
+            change_field(rng, &mut bytes, at, 4);
+        }
+        tally::reseal(&mut bytes);
+        let outcome = exercise(rng, &Program::parse(&bytes).unwrap());
+        assert!(matches!(outcome, Ok(()) | Err(DeviceError::Unavailable(_))), "{outcome:?}");
+        outcome.is_ok()
+    });
+}
+
 /// Runs a program between two guard tensors. Whatever comes of that, it gives back all that it took.
 fn exercise(rng: &mut Rng, program: &Program<'_>) -> Result<(), DeviceError> {
     let mut options = Options::default();

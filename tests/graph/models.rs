@@ -6,7 +6,7 @@ use kernlet::ops::int8::{Layer, Model, Network};
 
 use crate::common::{self, on_targets};
 use crate::generator::generate;
-use crate::programs::{Bytes, RUNNING_SUM, evaluate, with_kernel};
+use crate::programs::{Bytes, RUNNING_SUM, evaluate, with_kernel, with_plain_zeros};
 
 on_targets!(random_models_give_what_the_evaluator_gives: vulkan, gles, soft, fixed);
 on_targets!(a_model_runs_a_users_kernel: vulkan, gles, soft, fixed);
@@ -39,7 +39,8 @@ fn random_models_give_what_the_evaluator_gives(target: &common::Target) {
         let (graph, runs) = generate(seed);
         let options = ModelOptions::new().reuse_input(seed % 2 == 0);
         let model = graph.model(&device.fraction_bits().into_iter().fold(options, ModelOptions::fixed_point));
-        assert_eq!(run(&device, &model.unwrap(), &runs), evaluate(&graph, &runs), "seed {seed}");
+        let got = with_plain_zeros(&graph, run(&device, &model.unwrap(), &runs));
+        assert_eq!(got, evaluate(&graph, &runs), "seed {seed}");
     }
 }
 

@@ -20,7 +20,7 @@ impl Layers {
         let one = |_| match element {
             Element::F32 => f32::from(self.rng.i8(-3..=3)).to_le_bytes().to_vec(),
             Element::I32 => self.rng.i32(-9999..9999).to_le_bytes().to_vec(),
-            _ => vec![self.rng.u8(..)],
+            _ => (0..element.size()).map(|_| self.rng.u8(..)).collect(),
         };
         let bytes: Vec<u8> = (0..shape.iter().product()).flat_map(one).collect();
         if !is_input {
@@ -46,7 +46,7 @@ impl Layers {
         let [height, width, channels, count] = [6, 6, 20, 40].map(|most| self.rng.usize(1..most));
         let x = self.tensor(element, &[1, height, width, channels], true);
         let mut how = Convolution::default();
-        if element != Element::F32 {
+        if element.size() == 1 {
             (how.input_zero, how.filter_zero) = (self.rng.i32(0..128), self.rng.i32(0..2) * 100);
         }
         let [down, across] = [(); 2].map(|()| [(); 2].map(|()| self.rng.usize(..3)));
@@ -56,7 +56,8 @@ impl Layers {
         let shape =
             if self.rng.bool() { [rows, columns, channels, count] } else { [rows, columns, 1, channels] };
         let is_input = self.rng.u8(..5) == 0;
-        let filters = self.tensor(element, &shape, is_input);
+        let filters =
+            self.tensor(if element == Element::I16 { Element::I8 } else { element }, &shape, is_input);
         self.graph.convolve(x, filters, &how).unwrap()
     }
 
@@ -97,12 +98,14 @@ impl Layers {
         let shifts: Vec<i32> = (0..count).map(|_| self.rng.i32(-12..2)).collect();
         let [multipliers, shifts] =
             [multipliers, shifts].map(|each| self.graph.constant_from(&[count], &each).unwrap());
-        let (bias, zero, is_halved) =
+        let (bias, zero, is_bent) =
             (self.tensor(Element::I32, &[count], false), self.rng.i32(..2) & 63, self.rng.bool());
         let y = self.graph.map(element, sums.shape(), |at| {
             let (x, shift) = (sums.at(at) + bias.at(at), shifts.at(at));
             let scaled = (x << shift.max(0)).high_product(multipliers.at(at)).rounding_shift((-shift).max(0));
-            (scaled + zero).clamp(if element == Element::U8 { 0 } else { -128 }, 127) >> i32::from(is_halved)
+            let level = (scaled + zero).clamp(if element == Element::U8 { 0 } else { -128 }, 127);
+            // So long a function of a byte becomes a table.
+            if is_bent { ((&level * &level / 7 + &level).abs() % 100) >> 1 } else { level }
         });
         y.unwrap()
     }
@@ -110,7 +113,7 @@ impl Layers {
 
 fn layer(seed: u64) -> (Graph, Vec<Vec<u8>>) {
     let mut layers = Layers { rng: Rng::with_seed(seed), graph: Graph::new(), inputs: Vec::new() };
-    let element = [Element::F32, Element::I8, Element::F32, Element::U8][seed as usize % 4];
+    let element = [Element::F32, Element::I8, Element::F32, Element::U8, Element::I16][seed as usize % 5];
     let mut y = layers.sums(element);
     for _ in 0..if element == Element::F32 { 3 } else { 1 } {
         if layers.rng.u8(..6) == 0 {

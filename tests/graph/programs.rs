@@ -39,6 +39,21 @@ pub fn evaluate(graph: &Graph, runs: &[Bytes]) -> Vec<Bytes> {
         .collect()
 }
 
+/// Makes each -0 a 0. WGSL lets a driver ignore that sign, and Mesa turns `f32(-n)` into `-f32(n)`.
+pub fn with_plain_zeros(graph: &Graph, mut runs: Vec<Bytes>) -> Vec<Bytes> {
+    for (bytes, (_, output)) in runs.iter_mut().flat_map(|run| run.iter_mut().zip(graph.outputs())) {
+        for number in bytes.chunks_mut(output.element().size()) {
+            if matches!(
+                (output.element(), &*number),
+                (Element::F16, [0, 0x80]) | (Element::F32, [0, 0, 0, 0x80])
+            ) {
+                number.fill(0);
+            }
+        }
+    }
+    runs
+}
+
 pub fn floats(bytes: &[u8]) -> Vec<f32> {
     bytemuck::pod_collect_to_vec(bytes)
 }
@@ -49,7 +64,8 @@ fn random_graphs_give_what_the_evaluator_gives(target: &common::Target) {
         let (graph, runs) = generate(seed);
         // The portable board aligns bindings to 256 bytes.
         let target = if seed % 8 == 0 { Target::board(Board::PORTABLE) } else { Target::device(&device) };
-        assert_eq!(run(&device, &graph, &target, &runs), evaluate(&graph, &runs), "seed {seed}");
+        let got = with_plain_zeros(&graph, run(&device, &graph, &target, &runs));
+        assert_eq!(got, evaluate(&graph, &runs), "seed {seed}");
     }
 }
 

@@ -139,6 +139,47 @@ fn signals_and_pictures_are_as_interpreted() {
     });
 }
 
+#[test]
+fn products_and_convolutions_are_as_interpreted() {
+    assert_same(|rig| {
+        let (e, mut results) = (&rig.queue(), Results::new());
+        let activations =
+            [Activation::Identity, Activation::Relu, Activation::Gelu, Activation::Sigmoid, Activation::Tanh];
+        let shapes = [[1, 70, 33], [7, 9, 130], [8, 8, 1], [35, 3, 40], [70, 67, 9]];
+        for (case, shape @ [m, n, k]) in shapes.into_iter().cycle().take(4 * shapes.len()).enumerate() {
+            let mut options = MatMulOptions::default();
+            (options.transposed_a, options.transposed_b, options.activation) =
+                (case & 1 != 0, case & 2 != 0, activations[case / 4]);
+            let a = rig.input(&if options.transposed_a { [2, k, m] } else { [2, m, k] }, 1).0;
+            let b = rig.input(&if options.transposed_b { [n, k] } else { [k, n] }, 1).0;
+            let (bias, c, op) =
+                (rig.input(&[n], 1).0, rig.output(&[2, m, n]), MatMul::load_with(rig, &options)?);
+            op.run(e, a, b, (case % 3 > 0).then_some(bias), c).and(op.free(rig))?;
+            results.push((format!("{shape:?} {options:?}"), read(rig, c), 2e-6));
+            let half = |x: Tensor<f32>| {
+                rig.shaped(&Vec::from_iter(read(rig, x).into_iter().map(f16::from_f64)), x.shape())
+            };
+            let (c, op) = (rig.tensor([2, m, n])?, MatMul::load_with(rig, &options)?);
+            op.run(e, half(a), half(b), Some(half(bias)), c).and(op.free(rig))?;
+            results.push((format!("f16 {shape:?} {options:?}"), read(rig, c), 1e-3));
+        }
+        let mut options = Conv2dOptions::default();
+        (options.stride, options.dilation, options.padding, options.activation) =
+            ([2, 1], [1, 2], [1, 3], Activation::Relu);
+        let op = Conv2d::load_with(rig, &options)?;
+        for [channels, count] in [[1, 1], [3, 20], [18, 5]] {
+            let (x, filters, y) = (
+                rig.input(&[2, 7, 9, channels], 1).0,
+                rig.input(&[count, 3, 2, channels], 1).0,
+                rig.output(&[2, 4, 13, count]),
+            );
+            op.run(e, x, filters, Some(rig.input(&[count], 1).0), y)?;
+            results.push((format!("convolution of {channels} to {count}"), read(rig, y), 0.0));
+        }
+        Ok(results)
+    });
+}
+
 /// Replays an op's one dispatch with each of its parameters changed in turn. It is given an input and a result of 512 words.
 fn assert_replays<const N: usize, Op>(
     usual: [u32; N],

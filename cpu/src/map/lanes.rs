@@ -30,7 +30,8 @@ pub(super) unsafe fn apply<S: Simd, K: Kernel, const SCALARS: u8>(
 ) {
     // SAFETY: the caller's promise.
     enabled!(simd, unsafe {
-        let (inputs, mut vectors) = (*inputs, [simd.splat(0); MAX_INPUTS]);
+        // Stores cannot change copies, so those stay in registers.
+        let (inputs, to, count, mut vectors) = (*inputs, to, count, [simd.splat(0); MAX_INPUTS]);
         for n in 0..K::INPUTS {
             if SCALARS >> n & 1 != 0 {
                 vectors[n] = simd.splat(inputs[n].cast::<u32>().read_unaligned());

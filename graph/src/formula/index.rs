@@ -101,7 +101,16 @@ impl Builder {
     fn divide(&mut self, constant: i32, terms: &Terms, by: i32) -> Option<[Id; 2]> {
         let (multiples, rest): (Terms, Terms) = terms.iter().partition(|&&(_, times)| times % by == 0);
         let left = self.interval_of_sum(constant.rem_euclid(by), &rest)?;
-        let quotient = multiples.into_iter().map(|(x, times)| (x, times / by)).collect();
+        let mut quotient: Terms = multiples.into_iter().map(|(x, times)| (x, times / by)).collect();
+        // A slice of whole rows is an index plus a multiple of their length.
+        if let [(x, 1)] = rest[..]
+            && constant % by == 0
+            && left.min >= 0
+            && (i64::from(by)..i32::MAX.into()).contains(&left.max)
+        {
+            quotient.push((self.digit(x, by, i32::MAX), 1));
+            return Some([self.sum(constant / by, quotient), self.digit(x, 1, by)]);
+        }
         left.is_within(Interval::new(0, by - 1))
             .then(|| [self.sum(constant.div_euclid(by), quotient), self.sum(constant.rem_euclid(by), rest)])
     }

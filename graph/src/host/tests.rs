@@ -2,6 +2,7 @@
 
 use kernlet_cpu::recipe::Loop;
 
+use crate::formula::Op;
 use crate::graph::Kind;
 use crate::{Convolution, Element, Expr, Graph, Value};
 
@@ -90,4 +91,42 @@ fn a_quantised_sum_has_a_loop_of_its_own() {
         sum.high_product(3 << 29).rounding_shift(19).clamp(0, 255)
     });
     assert_eq!(loops(&mut graph, y.unwrap()), [Loop::IntegerAdd]);
+}
+
+#[test]
+fn a_chain_of_functions_of_a_byte_is_one_table() {
+    let mut graph = Graph::new();
+    let x = graph.input("x", Element::I8, &[256]).unwrap();
+    let gate =
+        graph.map(Element::U8, &[256], |at| ((x.at(at).to_f32() / 16).sigmoid() * 255).to_i32()).unwrap();
+    let y = graph
+        .map(Element::I8, &[256], |at| (x.at(at) * gate.at(at)).rounding_shift(7).clamp(-100, 127))
+        .unwrap();
+    graph.output("gated", y).unwrap();
+    let every: Vec<u8> = (0..=255).collect();
+    let expected = graph.evaluator().run(&[&every]).unwrap().remove(0);
+    assert_eq!(loops(&mut graph, y), [Loop::Map]);
+    let Kind::Map(formula) = &graph.nodes[y.node].kind else { unreachable!() };
+    let [Op::Counter(_), Op::Load(_, Element::U8, 0), Op::Load(table, Element::I8, 1)] = formula.ops[..]
+    else {
+        panic!("{:?}", formula.ops)
+    };
+    assert_eq!(graph.constant_bytes(table), Some(&expected[..]));
+}
+
+#[test]
+fn integer_products_stay_native_with_wide_inputs_and_with_filters_that_change() {
+    use Loop::{Integer, IntegerPack, Map};
+    for (input, expected) in
+        [(Element::I16, &[Map, Integer, Map, Integer, Map][..]), (Element::I8, &[IntegerPack, Integer])]
+    {
+        let mut graph = Graph::new();
+        let x = graph.input("x", input, &[1, 2, 2, 3]).unwrap();
+        let filters = match input {
+            Element::I8 => graph.input("filters", Element::I8, &[1, 1, 3, 2]),
+            _ => graph.constant_from(&[1, 1, 3, 2], &[1i8; 6]),
+        };
+        let sums = graph.convolve(x, filters.unwrap(), &Convolution::default()).unwrap();
+        assert_eq!(loops(&mut graph, sums), expected);
+    }
 }

@@ -89,3 +89,16 @@ fn arithmetic_that_a_window_would_repeat_is_not_fused() {
     super::lower(&mut graph).unwrap();
     assert_eq!(maps(&graph).iter().map(|formula| formula.has_loop()).collect::<Vec<_>>(), [false, true]);
 }
+
+#[test]
+fn a_slice_of_a_transpose_divides_only_its_own_index() {
+    let mut graph = Graph::new();
+    let x = graph.input("x", Element::F32, &[7, 9]).unwrap();
+    let turned = graph.map(Element::F32, &[9, 7], |at| x.at(&[&at[1], &at[0]])).unwrap();
+    let y = graph.map(Element::F32, &[5, 7], |at| turned.at(&[&(&at[0] + 3), &at[1]])).unwrap();
+    graph.output("y", y).unwrap();
+    fuse::fuse(&mut graph);
+    let [only] = &maps(&graph)[..] else { panic!("it is not one map") };
+    let digits = only.ops.iter().filter(|op| matches!(op, Op::Digit { .. }));
+    assert_eq!(digits.map(Op::operands).collect::<Vec<_>>(), [[INDEX]; 2]);
+}

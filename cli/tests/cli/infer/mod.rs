@@ -69,6 +69,18 @@ fn each_stacked_input_gets_a_row_and_a_line_on_every_backend() {
 }
 
 #[test]
+fn many_rows_give_the_bytes_that_few_do() {
+    let rows: Vec<[i8; 2]> = (0..70).map(|n| [n, 3 - n / 2]).collect();
+    let folder = classifying().with("x.npy", int8("(70, 2)", rows.as_flattened()));
+    let wanted: Vec<i8> = rows.iter().flat_map(|&[a, b]| [a, b, a + b]).collect();
+    // `--layers` keeps the network, which so many rows would otherwise turn into a program.
+    for flags in ["", "--layers"] {
+        folder.succeeds(format!("infer m.tflite --in x.npy --out y.npy --backend soft {flags}").trim());
+        assert_eq!(folder.array::<i8>("y.npy").1, wanted, "with `{flags}`");
+    }
+}
+
+#[test]
 fn without_out_it_only_prints() {
     let folder = classifying();
     assert!(printed(&folder, "infer m.tflite --in x.npy --top 1").contains("input 0: class 2 3.5000\n"));

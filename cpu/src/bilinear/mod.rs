@@ -1,6 +1,9 @@
 //! Bilinear resizing of a model's tensors, with TFLite's arithmetic. A row of the result is a part.
 #![allow(unsafe_code, reason = "loads and stores bytes through pointers")]
 
+#[cfg(test)]
+mod tests;
+
 use bytemuck::{Pod, Zeroable, try_cast_slice, try_cast_slice_mut};
 use kernlet_simd::{F32, I32, MAX_LANES, Simd, dispatch};
 
