@@ -144,28 +144,34 @@ impl Isa for Scalar {
 /// [`Scalar`].
 macro_rules! with_isa {
     ($is_wide:expr, $isa:ident => $code:expr) => {
-        'chosen: {
-            #[cfg(all(feature = "std", not(miri)))]
-            match kernlet_simd::Level::detect() {
-                #[cfg(target_arch = "x86_64")]
-                kernlet_simd::Level::Avx512(..) if $is_wide => {
-                    type $isa = $crate::interpreter::vector::Vector<kernlet_simd::Avx512, kernlet_simd::Avx2>;
-                    break 'chosen $code;
+        core::cfg_select! {
+            all(feature = "std", not(miri)) => {
+                match kernlet_simd::Level::detect() {
+                    #[cfg(target_arch = "x86_64")]
+                    kernlet_simd::Level::Avx512(..) if $is_wide => {
+                        type $isa = $crate::interpreter::vector::Vector<kernlet_simd::Avx512, kernlet_simd::Avx2>;
+                        $code
+                    }
+                    #[cfg(target_arch = "x86_64")]
+                    kernlet_simd::Level::Avx2(..) if $is_wide => {
+                        type $isa = $crate::interpreter::vector::Vector<kernlet_simd::Avx2>;
+                        $code
+                    }
+                    #[cfg(target_arch = "aarch64")]
+                    kernlet_simd::Level::Neon(..) if $is_wide => {
+                        type $isa = $crate::interpreter::vector::Vector<kernlet_simd::Neon>;
+                        $code
+                    }
+                    _ => {
+                        type $isa = $crate::interpreter::isa::Scalar;
+                        $code
+                    }
                 }
-                #[cfg(target_arch = "x86_64")]
-                kernlet_simd::Level::Avx2(..) if $is_wide => {
-                    type $isa = $crate::interpreter::vector::Vector<kernlet_simd::Avx2>;
-                    break 'chosen $code;
-                }
-                #[cfg(target_arch = "aarch64")]
-                kernlet_simd::Level::Neon(..) if $is_wide => {
-                    type $isa = $crate::interpreter::vector::Vector<kernlet_simd::Neon>;
-                    break 'chosen $code;
-                }
-                _ => {}
             }
-            type $isa = $crate::interpreter::isa::Scalar;
-            break 'chosen $code;
+            _ => {{
+                type $isa = $crate::interpreter::isa::Scalar;
+                $code
+            }}
         }
     };
 }
