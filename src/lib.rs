@@ -47,6 +47,8 @@ pub use kernlet_gles as gles;
 pub use kernlet_graph as graph;
 #[cfg(feature = "ops")]
 pub use kernlet_ops as ops;
+#[cfg(feature = "signal")]
+pub use kernlet_signal as signal;
 #[cfg(feature = "soft")]
 pub use kernlet_soft as soft;
 #[cfg(feature = "tflite")]
@@ -98,6 +100,7 @@ macro_rules! include_kernels {
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/graph.md"))]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/program-format.md"))]
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/cpu.md"))]
+#[cfg_attr(feature = "graph", doc = include_str!("../docs/signal.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/networks.md"))]
 struct Manual;

@@ -12,7 +12,7 @@ use kernlet_core::backend::{
     Backend, Bound, Capabilities, Command, Contents, Fault, Groups, Space, Span, Step, Ticket,
 };
 use kernlet_core::package::Form;
-use kernlet_core::{Error, Features, Limits, MAX_BINDINGS, Package, Result};
+use kernlet_core::{Access, Error, Features, Limits, MAX_BINDINGS, Package, Result};
 
 use crate::Options;
 #[cfg(feature = "std")]
@@ -188,23 +188,14 @@ impl<E: Engine> Software<E> {
             feed.cursor = Cursor::new(grid);
             feed.seat.clear();
         }
-        let (grid, max_steps) = (feed.cursor.grid, self.options.max_steps);
-        let mut job = Job {
-            kernel,
-            bindings: [Region::EMPTY; MAX_BINDINGS],
-            fixed_slots: 0,
-            #[cfg(feature = "std")]
-            slots: (bindings.len(), 0),
-            grid,
-            max_steps,
-        };
-        for (slot, (region, bound)) in job.bindings.iter_mut().zip(bindings).enumerate() {
-            *region = self.region(bound.contents);
-            job.fixed_slots |= u32::from(bound.fixed_point) << slot;
-            #[cfg(feature = "std")]
-            {
-                job.slots.1 |= u32::from(bound.access.contains(kernlet_core::Access::WRITE)) << slot;
-            }
+        let mut job = Job::new(kernel, feed.cursor.grid, self.options.max_steps);
+        for (slot, bound) in bindings.iter().enumerate() {
+            job.bind(
+                slot,
+                self.region(bound.contents),
+                bound.fixed_point,
+                bound.access.contains(Access::WRITE),
+            );
         }
         // SAFETY: the kernel was verified and found to fit when it was loaded, the bindings are the command's,
         // and every seat is cleared when a dispatch is fresh.

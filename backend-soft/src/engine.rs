@@ -171,6 +171,38 @@ pub struct Job<'a> {
     pub max_steps: u64,
 }
 
+impl<'a> Job<'a> {
+    /// With no bindings yet.
+    #[inline(always)]
+    pub(crate) fn new(kernel: &'a Kernel, grid: [u32; 3], max_steps: u64) -> Self {
+        Self {
+            kernel,
+            bindings: const { [Region::EMPTY; MAX_BINDINGS] },
+            fixed_slots: 0,
+            #[cfg(feature = "std")]
+            slots: (0, 0),
+            grid,
+            max_steps,
+        }
+    }
+
+    /// Gives the next slot its memory.
+    #[cfg_attr(
+        not(feature = "std"),
+        allow(unused_variables, reason = "firmware asks the interface what is written")
+    )]
+    #[inline(always)]
+    pub(crate) fn bind(&mut self, slot: usize, region: Region, is_fixed: bool, is_written: bool) {
+        let Some(own) = self.bindings.get_mut(slot) else { return };
+        *own = region;
+        self.fixed_slots |= u32::from(is_fixed) << slot;
+        #[cfg(feature = "std")]
+        {
+            self.slots = (slot + 1, self.slots.1 | u32::from(is_written) << slot);
+        }
+    }
+}
+
 /// Workgroups that follow one another along x.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
@@ -183,7 +215,7 @@ pub struct Run {
 impl Run {
     /// Few enough that their invocations can be counted in a word.
     pub const MAX: u32 = 1 << 16;
-    const EMPTY: Self = Self { first: [0; 3], count: 0 };
+    pub(crate) const EMPTY: Self = Self { first: [0; 3], count: 0 };
 
     /// Drops the first `count` workgroups, which have finished.
     pub fn advance(&mut self, count: u32) {

@@ -33,6 +33,11 @@ impl<'a> Parts<'a> {
         Self([package.interface().bytes(), form.bytes, lines.0])
     }
 
+    /// Those of a kernel that runs only as native code.
+    pub(crate) fn without_code(interface: Interface<'a>) -> Self {
+        Self([interface.bytes(), &[], &[]])
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.0.iter().map(|part| part.len()).sum()
     }
@@ -43,8 +48,9 @@ impl<'a> Parts<'a> {
     ///
     /// They stay there, unchanged, while it is used.
     pub(crate) unsafe fn in_place(&self) -> Kernel {
+        let [interface, code, lines] = self.0;
         Kernel {
-            parts: self.0.map(NonNull::from_ref),
+            parts: [interface.into(), code.into(), lines.into()],
             native: None,
             #[cfg(feature = "std")]
             _heap: None,

@@ -24,6 +24,28 @@ pub(crate) fn mul_add<const FUSED: bool>(a: f32, b: f32, c: f32) -> f32 {
     a * b + c
 }
 
+/// The correctly rounded square root. It is one instruction through the standard library, or on a Cortex-M's FPU.
+#[inline(always)]
+pub(crate) fn sqrt(x: f32) -> f32 {
+    core::cfg_select! {
+        feature = "std" => { x.sqrt() }
+        arm_fpu => {
+            let mut bits = x.to_bits();
+            // SAFETY: the target has these instructions, which touch only their registers and the sticky flags.
+            #[allow(unsafe_code, reason = "stable Rust has no square root without `std`")]
+            unsafe {
+                // Rust allows no operand in a float register where the FPU lacks doubles.
+                core::arch::asm!(
+                    "vmov s0, {0}", "vsqrt.f32 s0, s0", "vmov {0}, s0",
+                    inout(reg) bits, out("s0") _, options(pure, nomem, nostack),
+                );
+            }
+            f32::from_bits(bits)
+        }
+        _ => { libm::sqrtf(x) }
+    }
+}
+
 /// Evaluates a polynomial whose coefficients run from the highest power down.
 #[inline(always)]
 fn polynomial<const FUSED: bool, const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {

@@ -48,8 +48,10 @@ impl QuerySet {
     ///
     /// The set's memory is live, and no other thread uses the set.
     pub(crate) unsafe fn reset(&self) {
-        // SAFETY: the caller's promise.
-        unsafe { self.readings.cast::<Reading>().write_bytes(0xff, self.readings.len()) }
+        for word in 0..2 * self.readings.len() {
+            // SAFETY: the caller's promise. The write is volatile only so that firmware links no `memset` for it.
+            unsafe { self.readings.cast::<u32>().add(word).write_volatile(u32::MAX) }
+        }
     }
 
     /// # Safety

@@ -25,6 +25,19 @@ impl Grid {
         Self(Extent::Groups(groups.xyz()))
     }
 
+    /// The workgroups along each axis, for a kernel with workgroups of this size, unless a tensor has them.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn direct(&self, size: [u32; 3]) -> Option<[usize; 3]> {
+        match self.0 {
+            Extent::Invocations(extents) => {
+                Some(core::array::from_fn(|axis| extents[axis].div_ceil((size[axis] as usize).max(1))))
+            }
+            Extent::Groups(groups) => Some(groups),
+            Extent::Indirect(_) => None,
+        }
+    }
+
     /// As many workgroups as the first three elements of `counts` say when the dispatch runs.
     pub const fn indirect(counts: Tensor<u32>) -> Self {
         Self(Extent::Indirect(counts.view))

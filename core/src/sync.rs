@@ -1,7 +1,8 @@
 //! The lock around a device's books, and the signals that threads sleep on.
 //!
 //! With `std` these are a mutex and condition variables. Without it the lock spins, and on bare metal it
-//! masks interrupts first, so that a handler can never wait for the code that it interrupted.
+//! masks interrupts first, so that a handler can never wait for the code that it interrupted. Work on a whole command
+//! lets interrupts in between its arguments.
 
 pub(crate) use imp::{Guard, Lock, Signal, relax};
 
@@ -23,6 +24,11 @@ mod imp {
         /// Nothing that can panic runs under this lock, so its poison carries no news.
         pub(crate) fn lock(&self) -> Guard<'_, T> {
             self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        }
+
+        #[inline(always)]
+        pub(crate) fn let_interrupts_in(&self, _: &mut Guard<'_, T>) -> bool {
+            false
         }
     }
 
@@ -60,27 +66,45 @@ mod imp {
 
     use spin::mutex::{SpinMutex, SpinMutexGuard};
 
-    pub(crate) struct Lock<T>(SpinMutex<T>);
+    /// Beside the value is a count of how often it has been locked.
+    pub(crate) struct Lock<T>(SpinMutex<(T, u32)>);
 
     /// The fields drop in this order: the lock is free before interrupts come back.
     pub(crate) struct Guard<'a, T> {
-        value: SpinMutexGuard<'a, T>,
+        value: SpinMutexGuard<'a, (T, u32)>,
         #[cfg(target_os = "none")]
         _masked: masked::Masked,
     }
 
     impl<T> Lock<T> {
         pub(crate) const fn new(value: T) -> Self {
-            Self(SpinMutex::new(value))
+            Self(SpinMutex::new((value, 0)))
         }
 
         #[inline(never)]
         pub(crate) fn lock(&self) -> Guard<'_, T> {
-            Guard {
+            let mut guard = Guard {
                 #[cfg(target_os = "none")]
                 _masked: masked::Masked::new(),
                 value: self.0.lock(),
+            };
+            guard.value.1 = guard.value.1.wrapping_add(1);
+            guard
+        }
+
+        /// On bare metal, gives up the lock for a moment. It says whether another took it, and so may have changed anything.
+        #[allow(unsafe_code, reason = "replaces a guard in place")]
+        #[inline(never)]
+        pub(crate) fn let_interrupts_in<'a>(&'a self, guard: &mut Guard<'a, T>) -> bool {
+            let before = guard.value.1;
+            if cfg!(target_os = "none") {
+                // SAFETY: the place gets a new guard at once, and nothing between the two can unwind.
+                unsafe {
+                    core::ptr::drop_in_place(guard);
+                    core::ptr::write(guard, self.lock());
+                }
             }
+            guard.value.1.wrapping_sub(before) > 1
         }
     }
 
@@ -88,13 +112,13 @@ mod imp {
         type Target = T;
 
         fn deref(&self) -> &T {
-            &self.value
+            &self.value.0
         }
     }
 
     impl<T> DerefMut for Guard<'_, T> {
         fn deref_mut(&mut self) -> &mut T {
-            &mut self.value
+            &mut self.value.0
         }
     }
 

@@ -38,9 +38,11 @@ mod kernel;
 mod passes;
 mod product;
 mod scalar;
+pub mod signal;
 mod target;
 mod value;
 mod wgsl;
+mod wide;
 
 pub use compile::Compiled;
 pub use element::Element;
@@ -55,3 +57,5 @@ pub use product::Convolution;
 pub use scalar::Reduction;
 pub use target::Target;
 pub use value::Value;
+#[doc(hidden)]
+pub use wide::Wide;

@@ -17,16 +17,32 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=kernels");
-    // No stable `cfg` says whether the target has Arm's DSP instructions.
-    println!("cargo::rustc-check-cfg=cfg(arm_dsp)");
-    if std::env::var("TARGET")?.starts_with("thumbv7em") {
-        println!("cargo::rustc-cfg=arm_dsp");
-    }
+    describe_processor()?;
     let mut kernels = int8::add(tensors::add(Kernels::new())?)?;
     if std::env::var("CARGO_CFG_TARGET_OS")? != "none" {
         kernels = long::add(tensors::add_for_gpus(kernels)?)?;
     }
     Ok(kernels.compile()?)
+}
+
+/// Says which loops the target may need, which no stable `cfg` does.
+fn describe_processor() -> Result<()> {
+    let target = std::env::var("TARGET")?;
+    let is_bare = std::env::var("CARGO_CFG_TARGET_OS")? == "none";
+    let is_any_of = |families: &[&str]| families.iter().any(|family| target.starts_with(family));
+    for (name, holds) in [
+        ("mcu", is_bare && std::env::var("CARGO_CFG_TARGET_POINTER_WIDTH")? == "32"),
+        ("arm_baseline", is_bare && is_any_of(&["thumbv6m", "thumbv8m.base"])),
+        // Some or all of the target's processors have the DSP extension.
+        ("arm_dsp", is_bare && is_any_of(&["thumbv7em", "thumbv8m.main"])),
+        ("arm_v8", is_bare && is_any_of(&["thumbv8m.main"])),
+    ] {
+        println!("cargo::rustc-check-cfg=cfg({name})");
+        if holds {
+            println!("cargo::rustc-cfg={name}");
+        }
+    }
+    Ok(())
 }
 
 /// Adds the kernel that `files` make together.

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod bands;
 mod cases;
 mod exact;
 mod import;
@@ -10,4 +11,5 @@ mod long;
 mod memory;
 mod public;
 mod rig;
+mod stepping;
 mod writer;

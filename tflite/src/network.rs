@@ -27,6 +27,7 @@ pub(crate) fn prebuilt(bytes: &[u8], options: &Options) -> Result<Model> {
 
 fn lower(graph: &Graph, options: &Options) -> Result<Model> {
     let settings = ModelOptions::new().reuse_input(options.reuse_input);
+    let settings = options.activation_limit.into_iter().fold(settings, ModelOptions::activation_limit);
     graph.model(&options.fraction_bits.into_iter().fold(settings, ModelOptions::fixed_point)).map_err(
         |error| {
             let place = if error.node().is_empty() { "the model" } else { error.node() }.into();

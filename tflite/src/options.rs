@@ -16,6 +16,7 @@ type Build = dyn Fn(&mut Graph, &CustomOperator<'_>) -> Outcome + Send + Sync + 
 pub struct Options {
     pub(crate) reuse_input: bool,
     pub(crate) fraction_bits: Option<u8>,
+    pub(crate) activation_limit: Option<usize>,
     pub(crate) signature: Option<String>,
     pub(crate) input_shapes: BTreeMap<usize, Vec<usize>>,
     pub(crate) custom: BTreeMap<Vec<u8>, Supplied>,
@@ -55,6 +56,13 @@ impl Options {
     /// bits, from 8 to 24. Its tensors stay `f32`.
     pub fn fixed_point(mut self, fraction_bits: u8) -> Self {
         self.fraction_bits = Some(fraction_bits);
+        self
+    }
+
+    /// Fits a [`Model`](kernlet_ops::int8::Model)'s activations in so many bytes, with the same outputs, as
+    /// [`Builder::activation_limit`](kernlet_ops::int8::Builder::activation_limit) does.
+    pub fn activation_limit(mut self, bytes: usize) -> Self {
+        self.activation_limit = Some(bytes);
         self
     }
 

@@ -23,6 +23,9 @@ mod tests;
 mod trigonometric;
 mod wide;
 
+#[doc(hidden)]
+pub use wide::wide_product;
+
 pub(crate) use convert::{f16_to_f32_bits, f32_to_f16_bits};
 #[doc(hidden)]
 pub use loss::Loss;

@@ -6,16 +6,22 @@
 #![doc = concat!("```\n", include_str!("example.rs"), "```")]
 #![allow(unsafe_code, reason = "calls generated code, which relies on its kernel's interface")]
 
+mod direct;
 #[doc(hidden)]
 pub mod generated;
 mod work;
 
+use core::ptr::NonNull;
+pub use direct::{Buffer, Dispatch};
+#[doc(hidden)]
+pub use direct::{Progress, in_slices};
+
 use kernlet_core::backend::Step;
-use kernlet_core::package::{Form, PackageError};
+use kernlet_core::package::{Form, Interface, PackageError};
 use kernlet_core::{Error, Package, Result};
 pub use work::{Groups, Output, Work};
 
-use crate::engine::{self, Claim, Engine, Fuel, Job, Seat};
+use crate::engine::{self, Claim, Engine, Fuel, Job, Run, Seat};
 use crate::fixed::Format;
 
 /// The native code of one kernel, for [`Package::with_native`].
@@ -29,9 +35,30 @@ impl Native {
         Self(bodies)
     }
 
+    /// The arithmetic of the first body that has one, where that is fixed point.
+    fn first_format(&self) -> Option<Format> {
+        Format::new(self.0.iter().find(|body| body.split != Body::ANY)?.split.into())
+    }
+
     /// What is attached to `package`, if it has a body for this arithmetic.
     pub(crate) fn of(package: &Package<'_>, format: Option<Format>) -> Option<&'static Self> {
         package.native()?.downcast_ref::<Self>().filter(|native| native.serving(format).next().is_some())
+    }
+
+    fn least_scratch(&self, format: Option<Format>) -> u32 {
+        // `min` would divide to count the bodies, for which a small processor needs a routine.
+        let mut least = u32::MAX;
+        for body in self.serving(format) {
+            least = least.min(body.scratch);
+        }
+        least
+    }
+
+    /// Checks that its generated bodies were made for this interface.
+    fn check_interface(&self, interface: &Interface<'_>) -> Result<()> {
+        let is_foreign =
+            |body: &Body| !body.interface.is_empty() && !body.interface.iter().eq(interface.bytes());
+        if self.0.iter().any(is_foreign) { Err(PackageError::ForeignNative.into()) } else { Ok(()) }
     }
 
     fn serving(&self, format: Option<Format>) -> impl Iterator<Item = &'static Body> + use<> {
@@ -140,7 +167,7 @@ pub(crate) fn form<'a>(
     let Some(native) = Native::of(package, format) else { return bytecode };
     let mut form = bytecode.unwrap_or(Form::new(engine.kind(), kernlet_core::Features::empty(), &[]));
     form.fraction_bits = format.map_or(0, |format| format.fraction_bits() as u8);
-    form.scratch = form.scratch.max(native.serving(format).map(|body| body.scratch).min().unwrap_or(0));
+    form.scratch = form.scratch.max(native.least_scratch(format));
     Ok(form)
 }
 
@@ -155,11 +182,7 @@ pub(crate) fn verify(format: Option<Format>, package: &Package<'_>, form: &Form<
 /// Checks that generated bodies belong to this package, and says whether there are any bodies.
 fn verify_bodies(format: Option<Format>, package: &Package<'_>) -> Result<bool> {
     let Some(native) = Native::of(package, format) else { return Ok(false) };
-    let interface = package.interface().bytes();
-    if native.0.iter().any(|body| !body.interface.is_empty() && !body.interface.iter().eq(interface)) {
-        return Err(PackageError::ForeignNative.into());
-    }
-    Ok(true)
+    native.check_interface(&package.interface()).map(|()| true)
 }
 
 /// Runs a slice of the job natively, or gives `None` to have it interpreted.
@@ -176,24 +199,47 @@ pub(crate) unsafe fn run(
     fuel: &mut Fuel,
 ) -> Option<Result<Step>> {
     let native = job.kernel.native().filter(|_| !seat.interpreting)?;
-    let room = seat.scratch.len() * 4;
-    for body in native.serving(format).filter(|body| body.scratch as usize <= room) {
-        let mut work = Work::new(job, format, seat, claim, fuel);
-        // SAFETY: the bindings meet the kernel's interface, which is the body's, and the scratch memory suffices.
-        let outcome = unsafe { (body.run)(&mut work) };
-        let kernel = || kernlet_core::backend::LoadedKernel::interface(job.kernel).label();
-        return Some(match outcome {
-            // A body that asks for no workgroup would otherwise be called for ever.
-            Ok(()) | Err(Stop::Decline) if work.is_untouched() => continue,
-            Ok(()) => Ok(work.step()),
-            Err(Stop::Decline) => Err(DECLINED),
-            Err(Stop::OverBudget(line)) => {
-                Err(Error::StepBudget { kernel: kernel(), steps: job.max_steps, line })
-            }
-            Err(Stop::DivergentBarrier(line)) => Err(Error::DivergentBarrier { kernel: kernel(), line }),
-        });
-    }
+    // SAFETY: the caller's promise.
+    let outcome = unsafe { native.run(format, job, (seat.scratch, &mut seat.run), claim, fuel) };
     // The interpreter may stop inside a workgroup, which no body could then finish.
-    seat.interpreting = true;
-    job.kernel.code().is_empty().then_some(Err(DECLINED))
+    outcome.or_else(|| {
+        seat.interpreting = true;
+        job.kernel.code().is_empty().then_some(Err(DECLINED))
+    })
+}
+
+impl Native {
+    /// Runs a slice with the first body that takes the job, if any does.
+    ///
+    /// # Safety
+    ///
+    /// The job's bindings meet the interface that the bodies were made for. Nothing else touches `scratch`.
+    #[inline(always)]
+    unsafe fn run(
+        &self,
+        format: Option<Format>,
+        job: &Job<'_>,
+        (scratch, run): (NonNull<[u32]>, &mut Run),
+        claim: Claim<'_>,
+        fuel: &mut Fuel,
+    ) -> Option<Result<Step>> {
+        let room = scratch.len() * 4;
+        for body in self.serving(format).filter(|body| body.scratch as usize <= room) {
+            let mut work = Work::new(job, format, scratch, run, claim, fuel);
+            // SAFETY: the bindings meet the kernel's interface, which is the body's, and the scratch memory suffices.
+            let outcome = unsafe { (body.run)(&mut work) };
+            let kernel = || kernlet_core::backend::LoadedKernel::interface(job.kernel).label();
+            return Some(match outcome {
+                // A body that asks for no workgroup would otherwise be called for ever.
+                Ok(()) | Err(Stop::Decline) if work.is_untouched() => continue,
+                Ok(()) => Ok(work.step()),
+                Err(Stop::Decline) => Err(DECLINED),
+                Err(Stop::OverBudget(line)) => {
+                    Err(Error::StepBudget { kernel: kernel(), steps: job.max_steps, line })
+                }
+                Err(Stop::DivergentBarrier(line)) => Err(Error::DivergentBarrier { kernel: kernel(), line }),
+            });
+        }
+        None
+    }
 }

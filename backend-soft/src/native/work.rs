@@ -9,7 +9,7 @@ use bytemuck::Pod;
 use kernlet_core::backend::Step;
 
 use super::Stop;
-use crate::engine::{Claim, Fuel, Job, Region, Run, Seat};
+use crate::engine::{Claim, Fuel, Job, Region, Run};
 use crate::fixed::Format;
 
 /// One thread's share of one slice of a dispatch.
@@ -43,11 +43,12 @@ impl<'a> Work<'a> {
     pub(super) fn new(
         job: &'a Job<'a>,
         format: Option<Format>,
-        seat: &'a mut Seat,
+        scratch: NonNull<[u32]>,
+        run: &'a mut Run,
         claim: Claim<'a>,
         fuel: &'a mut Fuel,
     ) -> Self {
-        Self { job, format, scratch: seat.scratch, run: &mut seat.run, claim, fuel, step: None }
+        Self { job, format, scratch, run, claim, fuel, step: None }
     }
 
     pub(super) fn step(&self) -> Step {
@@ -89,9 +90,7 @@ impl<'a> Work<'a> {
     /// Polling, cancelling and waking other threads all happen between slices, so a body reports its work.
     #[inline]
     pub fn spend(&mut self, instructions: usize) {
-        // A slice is measured in the interpreter's instructions, each of which takes a small core dozens.
-        let steps = if cfg!(target_os = "none") { instructions / 16 } else { instructions };
-        *self.fuel = (*self.fuel).max(0) - steps.min(Fuel::MAX as usize) as Fuel;
+        *self.fuel = (*self.fuel).max(0) - fuel_for(instructions);
     }
 
     /// States the instructions of the whole dispatch, which its workgroups share equally, before the first is taken.
@@ -205,6 +204,13 @@ impl<'a> Work<'a> {
             }
         }
     }
+}
+
+/// A slice is measured in the interpreter's instructions, each of which takes a small core dozens.
+#[inline(always)]
+pub(super) fn fuel_for(instructions: usize) -> Fuel {
+    let steps = if cfg!(target_os = "none") { instructions / 16 } else { instructions };
+    steps.min(Fuel::MAX as usize) as Fuel
 }
 
 fn same(a: &Region, b: &Region) -> bool {

@@ -1,11 +1,13 @@
 //! Admits valid commands to the queue: checks them against the books as they are now, then enters them.
 
+use super::Device;
 use super::ops::{Head, Link, List, Op};
 use super::patience::Attempt;
 use super::state::{Body, Hold, State};
 #[cfg(feature = "std")]
 use super::{recovery::Sentinels, repeat::Signature};
 use crate::backend::{Backend, Space, Ticket};
+use crate::sync::Guard;
 use crate::table::Key;
 use crate::tensor::{Part, Traits};
 use crate::{Error, Resource, Result, Usage};
@@ -48,28 +50,39 @@ impl Part {
     }
 }
 
-impl<B: Backend> State<B> {
-    /// Queues `list`, which is either one replay or has none and whose own handles are live, and gives its last ticket.
+impl<B: Backend> Device<B> {
+    /// Queues `list`, which is either one replay or has none, and gives its last ticket.
     /// Unless it is ready, nothing has changed and the list is still the caller's.
     #[inline(never)]
-    pub(super) fn admit(&mut self, list: List) -> Result<Attempt<Ticket>> {
-        self.alive()?;
-        let replayed = self.replayed(list)?;
-        let commands = replayed.unwrap_or(list.first);
-        if replayed.is_some() {
-            self.check_handles(commands)?;
-        }
-        if !self.is_free_to_run(commands)? {
-            return Ok(Attempt::BUSY);
-        }
-        self.enter(list.first, 1);
+    pub(super) fn admit<'g>(
+        &'g self,
+        state: &mut Guard<'g, State<B>>,
+        list: List,
+    ) -> Result<Attempt<Ticket>> {
+        // The checks are made again if an interrupt has used the device since. The last time, none gets in.
+        let mut tries = 4;
+        let replayed = loop {
+            state.alive()?;
+            let replayed = state.replayed(list)?;
+            if !state.check(replayed.unwrap_or(list.first), true)? {
+                return Ok(Attempt::BUSY);
+            }
+            tries -= 1;
+            if tries == 0 || !self.state.let_interrupts_in(state) {
+                break replayed;
+            }
+        };
+        let state = &mut **state;
+        state.enter(list.first, 1);
         if let Some(commands) = replayed {
-            self.enter(commands, 0);
+            state.enter(commands, 0);
         }
-        self.ops.append(&mut self.queue.list, list);
-        Ok(Attempt::Ready(self.queue.issued))
+        state.ops.append(&mut state.queue.list, list);
+        Ok(Attempt::Ready(state.queue.issued))
     }
+}
 
+impl<B: Backend> State<B> {
     /// The commands of the bundle that `list` replays, if it is a replay.
     #[inline(always)]
     pub(super) fn replayed(&mut self, list: List) -> Result<Option<Link>> {
@@ -86,36 +99,26 @@ impl<B: Backend> State<B> {
         }
     }
 
-    /// Checks that nothing which the commands use has been freed.
-    pub(super) fn check_handles(&mut self, first: Link) -> Result<()> {
-        for op in self.ops.iter(first) {
-            match op {
+    /// Checks that nothing which the commands use has been freed. For commands that are `to_run` it also checks for leases
+    /// and poison, and is false while another thread copies to or from a tensor, or one needs a step of `recovery` first.
+    #[cfg_attr(not(feature = "std"), allow(unused_mut, reason = "only `recovery` changes `free`"))]
+    pub(super) fn check(&mut self, first: Link, to_run: bool) -> Result<bool> {
+        let (mut earlier, mut free) = (0, true);
+        for (index, op) in self.ops.iter(first).enumerate() {
+            let part = match op {
                 Op::Head(head) => {
+                    earlier = index;
                     if let Some((key, resource)) = head.object() {
                         self.objects.get(key).ok_or(Error::StaleHandle(resource))?;
                     }
+                    continue;
                 }
-                Op::Tensor(part) if part.space != Space::Staging => {
-                    self.tensors.get(part.key).ok_or(Error::StaleHandle(Resource::Tensor))?;
-                }
-                Op::Tensor(_) | Op::Params(..) => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// Checks for leases and poison. False while another thread copies to or from one of the tensors, or
-    /// while a poisoned one needs a step of `recovery` first.
-    #[cfg_attr(not(feature = "std"), allow(unused_mut, reason = "only `recovery` changes `free`"))]
-    fn is_free_to_run(&mut self, first: Link) -> Result<bool> {
-        let (mut earlier, mut free) = (0, true);
-        for (index, op) in self.ops.iter(first).enumerate() {
-            if let Op::Head(_) = op {
-                earlier = index;
-            }
-            let Op::Tensor(part) = op else { continue };
-            let Some(tensor) = self.tensors.get(part.key) else { continue };
+                Op::Tensor(part) if part.space != Space::Staging => part,
+                Op::Tensor(_) | Op::Params(..) => continue,
+            };
+            let tensor = self.tensors.get(part.key).ok_or(Error::StaleHandle(Resource::Tensor))?;
             match tensor.hold {
+                _ if !to_run => continue,
                 Hold::Leased => return Err(Error::Leased),
                 Hold::Writer => return Ok(false),
                 Hold::Readers(1..) if part.is_written() => return Ok(false),

@@ -3,13 +3,13 @@
 
 use core::cell::Cell;
 
-use super::decode::with_command;
 use super::ops::{CHUNK, Head, Link, List, Op};
 use super::state::{Body, State};
-use super::validate::{binding_error, kernel, params_size};
+use super::validate::{interface, params_size};
 use super::{Device, Encoder};
 use crate::args::Value;
-use crate::backend::{Backend, Command, LoadedKernel};
+use crate::backend::{Backend, Command};
+use crate::sync::Guard;
 use crate::table::Key;
 use crate::tensor::{Part, Traits, View};
 use crate::{Arg, AsArg, Bundle, Element, Error, Resource, Result, Tensor};
@@ -65,7 +65,7 @@ impl<B: Backend> Device<B> {
             let mut at = list.first;
             while at != Link::END {
                 let state = self.state.lock();
-                with_command(state, &mut at, &self.capabilities.limits.workgroups, &mut *take).transpose()?;
+                self.with_command(state, &mut at, false, &mut *take).transpose()?;
             }
             Ok(())
         };
@@ -96,7 +96,7 @@ impl<B: Backend> Device<B> {
             return self.replay(bundle);
         }
         let key = self.key(bundle.0, Resource::Bundle)?;
-        let build = |state: &mut State<B>, list: &mut List| {
+        let build = |state: &mut Guard<'_, State<B>>, list: &mut List| {
             let first = state.bundle(key)?.first;
             for (index, change) in changes.iter().enumerate() {
                 self.check_change(state, first, &change.0, index)?;
@@ -130,7 +130,7 @@ impl<B: Backend> Device<B> {
                     if let Some((key, slot)) =
                         position.pass(op).filter(|_| position.dispatches == dispatch.wrapping_add(1))
                     {
-                        let binding = kernel::<B>(&mut state.objects, key)?.interface().bindings().nth(slot);
+                        let binding = interface::<B>(&mut state.objects, key)?.bindings().nth(slot);
                         matches += usize::from(binding.is_some_and(|binding| arg.fits(&binding)));
                     }
                 }
@@ -221,7 +221,7 @@ impl<B: Backend> State<B> {
         let mut replaced = false;
         while let Some(mut op) = self.ops.next(&mut at).copied() {
             if let Some((key, slot)) = position.pass(&op) {
-                let binding = kernel::<B>(&mut self.objects, key)?.interface().bindings().nth(slot);
+                let binding = interface::<B>(&mut self.objects, key)?.bindings().nth(slot);
                 let new = binding.and_then(|binding| {
                     changes.iter().find_map(|change| match change.0 {
                         Edit::Params { dispatch, arg: arg @ Arg { value: Value::Bytes(bytes), .. } } => {
@@ -233,9 +233,8 @@ impl<B: Backend> State<B> {
                 });
                 replaced = new.is_some();
                 if let Some((binding, bytes)) = new {
-                    params_size(&binding, bytes.len())
-                        .map_err(|problem| binding_error(slot, &binding, problem))?;
-                    self.ops.push_params(list, bytes)?;
+                    params_size(&binding, bytes.len()).map_err(|problem| binding.error(slot, problem))?;
+                    Op::params(bytes).try_for_each(|op| self.ops.push(list, op))?;
                 }
             }
             match &mut op {

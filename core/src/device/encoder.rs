@@ -6,11 +6,13 @@ use super::Device;
 use super::ops::{Head, List, Op};
 use super::patience::{Attempt, Patience};
 use super::state::State;
-use super::validate::{INDIRECT_BYTES, binding_error, count_params, kernel, params_size};
+use super::validate::{INDIRECT_BYTES, count_params, interface, params_size};
 use crate::args::Value;
-use crate::backend::{Backend, LoadedKernel, Ticket};
+use crate::backend::{Backend, Ticket};
 use crate::grid::Extent;
-use crate::package::{Binding, Interface};
+use crate::package::Binding;
+use crate::sync::Guard;
+use crate::table::Key;
 use crate::tensor::{Part, Traits, View};
 use crate::{
     Arg, Args, BindingProblem, Element, Error, Features, Grid, Kernel, Label, QuerySet, Resource, Result,
@@ -18,7 +20,7 @@ use crate::{
 };
 
 /// Writes the ops of one or more commands into a list.
-pub(super) type Build<'a, B> = &'a dyn Fn(&mut State<B>, &mut List) -> Result<()>;
+pub(super) type Build<'a, 'g, B> = &'a dyn Fn(&mut Guard<'g, State<B>>, &mut List) -> Result<()>;
 
 /// Takes commands: for the queue if it came from [`Device::encoder`], or for a bundle in [`Device::record`].
 ///
@@ -82,7 +84,7 @@ impl<'a, B: Backend> Encoder<'a, B> {
         self.add(&|state, list| state.ops.push(list, Op::Head(Head::Timestamp(key, index as u32))))
     }
 
-    fn add(&self, build: Build<'_, B>) -> Result<()> {
+    fn add(&self, build: Build<'_, 'a, B>) -> Result<()> {
         self.device.add(self.bundle, self.blocking, build).map(drop)
     }
 }
@@ -102,11 +104,11 @@ impl<B: Backend> State<B> {
 
 impl<B: Backend> Device<B> {
     /// Builds and validates commands, and adds them to `bundle` or else to the queue.
-    pub(super) fn add(
-        &self,
+    pub(super) fn add<'g>(
+        &'g self,
         bundle: Option<&Cell<List>>,
         blocking: bool,
-        build: Build<'_, B>,
+        build: Build<'_, 'g, B>,
     ) -> Result<Ticket> {
         let mut patience = Patience::new(blocking);
         loop {
@@ -115,7 +117,7 @@ impl<B: Backend> Device<B> {
             let attempt = build(&mut state, &mut list).and_then(|()| self.place(&mut state, list, bundle));
             #[cfg(feature = "std")]
             let attempt = match attempt {
-                Ok(Attempt::After(_)) if state.trust_repeat(list) => state.admit(list),
+                Ok(Attempt::After(_)) if state.trust_repeat(list) => self.admit(&mut state, list),
                 attempt => attempt,
             };
             #[cfg(feature = "std")]
@@ -143,15 +145,18 @@ impl<B: Backend> Device<B> {
         }
     }
 
-    fn place(
-        &self,
-        state: &mut State<B>,
+    fn place<'g>(
+        &'g self,
+        state: &mut Guard<'g, State<B>>,
         list: List,
         bundle: Option<&Cell<List>>,
     ) -> Result<Attempt<Ticket>> {
-        state.check_handles(list.first)?;
+        self.state.let_interrupts_in(state);
+        state.check(list.first, false)?;
+        self.state.let_interrupts_in(state);
         self.validate(state, list.first)?;
-        let Some(bundle) = bundle else { return state.admit(list) };
+        self.state.let_interrupts_in(state);
+        let Some(bundle) = bundle else { return self.admit(state, list) };
         let mut recorded = bundle.get();
         state.ops.append(&mut recorded, list);
         bundle.set(recorded);
@@ -159,24 +164,25 @@ impl<B: Backend> Device<B> {
     }
 
     #[inline(never)]
-    fn build_dispatch(
-        &self,
-        state: &mut State<B>,
+    fn build_dispatch<'g>(
+        &'g self,
+        state: &mut Guard<'g, State<B>>,
         list: &mut List,
         handle: &Kernel,
         args: &[Arg<'_>],
         grid: &Grid,
     ) -> Result<()> {
         let key = self.key(handle.0, Resource::Kernel)?;
-        let interface = kernel::<B>(&mut state.objects, key)?.interface();
-        let mut runs = false;
+        let kernel = interface::<B>(&mut state.objects, key)?;
+        let (size, slots, mut runs) = (kernel.workgroup_size(), kernel.bindings().len(), false);
+        self.state.let_interrupts_in(state);
         let mut direct = |extents: &[usize; 3], per_group: [u32; 3]| {
             let groups = self.groups(extents, per_group)?;
             runs = !groups.contains(&0);
             state.ops.push(list, Op::Head(Head::Dispatch(key, groups)))
         };
         match &grid.0 {
-            Extent::Invocations(extents) => direct(extents, interface.workgroup_size())?,
+            Extent::Invocations(extents) => direct(extents, size)?,
             Extent::Groups(extents) => direct(extents, [1; 3])?,
             Extent::Indirect(counts) => {
                 let counts = self.counts(counts)?;
@@ -184,11 +190,14 @@ impl<B: Backend> Device<B> {
                 state.ops.push(list, Op::Tensor(counts))?;
             }
         }
-        check_names(&interface, args)?;
+        self.check_names(state, key, args)?;
         let mut positional = args.iter().filter(|arg| arg.name.is_none());
         let mut params = 0;
-        for (slot, binding) in interface.bindings().enumerate() {
-            let fail = |problem| binding_error(slot, &binding, problem);
+        for slot in 0..slots {
+            self.state.let_interrupts_in(state);
+            let kernel = interface::<B>(&mut state.objects, key)?;
+            let binding = kernel.declaration(slot);
+            let fail = |problem| binding.error(slot, problem);
             let mut named = args.iter().filter(|arg| arg.names(&binding));
             let arg =
                 named.next().or_else(|| positional.next()).ok_or_else(|| fail(BindingProblem::Missing))?;
@@ -203,18 +212,39 @@ impl<B: Backend> Device<B> {
                     if !(runs && trusted) {
                         part.traits |= Traits::SPARSE;
                     }
+                    self.state.let_interrupts_in(state);
                     state.ops.push(list, Op::Tensor(part))?;
                 }
                 Value::Bytes(bytes) => {
                     params_size(&binding, bytes.len()).map_err(fail)?;
-                    count_params(&interface, &mut params, bytes.len())?;
-                    state.ops.push_params(list, bytes)?;
+                    count_params(&kernel, &mut params, bytes.len())?;
+                    for op in Op::params(bytes) {
+                        self.state.let_interrupts_in(state);
+                        state.ops.push(list, op)?;
+                    }
                 }
             }
         }
         if positional.next().is_some() {
-            let expected = interface.bindings().len();
-            return Err(Error::ArgumentCount { kernel: interface.label(), given: args.len(), expected });
+            let kernel = interface::<B>(&mut state.objects, key)?.label();
+            return Err(Error::ArgumentCount { kernel, given: args.len(), expected: slots });
+        }
+        Ok(())
+    }
+
+    /// Every name must be declared. One that the entry point never uses is then ignored.
+    fn check_names<'g>(&'g self, state: &mut Guard<'g, State<B>>, key: Key, args: &[Arg<'_>]) -> Result<()> {
+        for arg in args {
+            let Some(name) = arg.name else { continue };
+            for index in 0.. {
+                self.state.let_interrupts_in(state);
+                let kernel = interface::<B>(&mut state.objects, key)?;
+                if index >= kernel.declarations().len() {
+                    return Err(Error::UnknownBinding(Label::new(name)));
+                } else if arg.names(&kernel.declaration(index)) {
+                    break;
+                }
+            }
         }
         Ok(())
     }
@@ -247,15 +277,4 @@ impl Arg<'_> {
     pub(super) fn names(&self, binding: &Binding<'_>) -> bool {
         self.name.is_some_and(|name| name.as_bytes() == binding.name)
     }
-}
-
-/// Every name must be declared. One that the entry point never uses is then ignored.
-fn check_names(interface: &Interface<'_>, args: &[Arg<'_>]) -> Result<()> {
-    for arg in args {
-        if let Some(name) = arg.name.filter(|_| !interface.declarations().any(|binding| arg.names(&binding)))
-        {
-            return Err(Error::UnknownBinding(Label::new(name)));
-        }
-    }
-    Ok(())
 }

@@ -5,7 +5,6 @@
 #![allow(unsafe_code, reason = "hands validated commands to the backend")]
 
 use super::Device;
-use super::decode::with_command;
 use super::ops::{Head, Link, Op};
 use super::patience::PAUSE_NANOS;
 use super::state::{Body, State};
@@ -95,12 +94,12 @@ impl<B: Backend> Device<B> {
 
     /// Gives the backend the next command, or the next of an unrecorded bundle.
     #[inline(never)]
-    fn hand_over(&self, mut state: Guard<'_, State<B>>) -> Step {
+    fn hand_over<'a>(&'a self, mut state: Guard<'a, State<B>>) -> Step {
         let ticket = state.queue.handed + 1;
         let inner =
             Some(state.queue.inner).filter(|&at| at != Link::END).or_else(|| state.unrecorded_front());
         let mut at = inner.unwrap_or(state.queue.list.first);
-        let outcome = with_command(state, &mut at, &self.capabilities.limits.workgroups, |command| {
+        let outcome = self.with_command(state, &mut at, true, |command| {
             // SAFETY: the command passed `validate` and `admit`. What it uses has this ticket as its
             // `last_use`, which keeps objects alive and the host off the bytes until `completed` reaches it.
             unsafe { self.backend.execute(command, ticket) }
@@ -119,11 +118,7 @@ impl<B: Backend> Device<B> {
             Ok(Step::Again) => return Step::Again,
             Ok(Step::Done) if inner != Link::END => state.queue.inner = inner,
             Ok(Step::Done) => {
-                // Its end is found again, since other threads may have queued more behind it meanwhile.
-                let mut at = state.queue.list.first;
-                state.ops.next(&mut at);
-                while state.ops.operand(&mut at).is_some() {}
-                state.ops.release_front(&mut state.queue.list, at);
+                state.ops.release_first(&mut state.queue.list);
                 state.queue.inner = Link::END;
                 state.queue.handed += 1;
             }

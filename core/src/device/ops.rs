@@ -29,7 +29,20 @@ pub(super) enum Op {
     Head(Head),
     Tensor(Part),
     /// Some parameters, and how many bytes of them there are from here on.
-    Params([u8; CHUNK], u16),
+    Params([u32; CHUNK / 4], u16),
+}
+
+impl Op {
+    /// The nodes of some parameters, of which there are at most `MAX_PARAMS_BYTES`, and at least one.
+    pub(super) fn params(mut bytes: &[u8]) -> impl Iterator<Item = Self> {
+        core::iter::from_fn(move || {
+            let mut chunk = [0; _];
+            bytemuck::bytes_of_mut(&mut chunk).iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+            let left = core::mem::take(&mut bytes);
+            bytes = left.get(CHUNK..).unwrap_or_default();
+            (!left.is_empty()).then_some(Self::Params(chunk, left.len() as u16))
+        })
+    }
 }
 
 /// The index of a node.
@@ -96,6 +109,18 @@ impl Ops {
         if let Op::Tensor(part) = self.operand(at)? { Some(part) } else { None }
     }
 
+    /// Moves past one argument of a dispatch, and gives it if it is a tensor.
+    #[cfg_attr(feature = "std", inline)]
+    pub(super) fn argument(&self, at: &mut Link) -> Option<Option<&Part>> {
+        loop {
+            match self.operand(at)? {
+                Op::Tensor(part) => return Some(Some(part)),
+                Op::Params(_, left) if usize::from(*left) > CHUNK => {}
+                _ => return Some(None),
+            }
+        }
+    }
+
     pub(super) fn iter(&self, mut at: Link) -> impl Iterator<Item = &Op> {
         core::iter::from_fn(move || self.next(&mut at))
     }
@@ -125,18 +150,6 @@ impl Ops {
         Ok(())
     }
 
-    /// Adds parameters, of which there are at most `MAX_PARAMS_BYTES`, and at least one.
-    pub(super) fn push_params(&mut self, list: &mut List, bytes: &[u8]) -> Result<()> {
-        let mut left = bytes.len();
-        for piece in bytes.chunks(CHUNK) {
-            let mut chunk = [0; CHUNK];
-            chunk.iter_mut().zip(piece).for_each(|(to, from)| *to = *from);
-            self.push(list, Op::Params(chunk, left as u16))?;
-            left -= piece.len();
-        }
-        Ok(())
-    }
-
     #[cfg_attr(feature = "std", inline)]
     pub(super) fn append(&mut self, list: &mut List, tail: List) {
         if tail.first == Link::END {
@@ -156,13 +169,16 @@ impl Ops {
         self.free = list;
     }
 
-    /// Frees the nodes of `list` that come before `until`.
-    pub(super) fn release_front(&mut self, list: &mut List, until: Link) {
-        while list.first != until {
-            let link = list.first;
-            let Some(node) = self.nodes.get_mut(link.0 as usize) else { return };
-            list.first = core::mem::replace(&mut node.next, Link::END);
-            self.release(List { first: link, last: link });
+    /// Frees the first command of `list`.
+    pub(super) fn release_first(&mut self, list: &mut List) {
+        let mut command = List { first: list.first, last: list.first };
+        self.next(&mut list.first);
+        while let (link, Some(_)) = (list.first, self.operand(&mut list.first)) {
+            command.last = link;
+        }
+        if let Some(last) = self.nodes.get_mut(command.last.0 as usize) {
+            last.next = Link::END;
+            self.release(command);
         }
     }
 }

@@ -4,17 +4,15 @@
 //! changes it.
 
 use super::Device;
-use super::ops::{CHUNK, Head, Link, Op, Ops};
-use super::state::{Body, State};
+use super::ops::{CHUNK, Head, Link, Op};
+use super::state::{Body, Object, State};
 use crate::backend::{Backend, Capabilities, LoadedKernel, Space};
 use crate::package::{Binding, BindingKind, Interface};
 use crate::pool::Pool;
-use crate::table::Key;
+use crate::sync::Guard;
+use crate::table::{Key, Table};
 use crate::tensor::{Part, Traits, aligned};
-use crate::{
-    Access, BindingProblem, ElementType, Error, Features, Label, Limit, MAX_PARAMS_BYTES, Resource, Result,
-    Usage,
-};
+use crate::{Access, BindingProblem, Error, Features, Limit, MAX_PARAMS_BYTES, Resource, Result, Usage};
 
 /// Three `u32` counts.
 pub(super) const INDIRECT_BYTES: usize = 12;
@@ -27,7 +25,7 @@ impl<B: Backend> Device<B> {
 
     /// Checks each command from `at` on.
     #[inline(never)]
-    pub(super) fn validate(&self, state: &mut State<B>, mut at: Link) -> Result<()> {
+    pub(super) fn validate<'a>(&'a self, state: &mut Guard<'a, State<B>>, mut at: Link) -> Result<()> {
         while let Some(&op) = state.ops.next(&mut at) {
             match op {
                 Op::Head(Head::Copy) => {
@@ -45,11 +43,9 @@ impl<B: Backend> Device<B> {
                     }
                 }
                 Op::Head(head @ (Head::Dispatch(key, _) | Head::Indirect(key))) => {
-                    let counts = if let Head::Indirect(_) = head { state.ops.part(&mut at) } else { None };
-                    let interface = kernel::<B>(&mut state.objects, key)?.interface();
-                    let rules =
-                        Rules { capabilities: &self.capabilities, pool: &state.pool, ops: &state.ops };
-                    rules.dispatch(&interface, counts, &mut at)?;
+                    let counts =
+                        if let Head::Indirect(_) = head { state.ops.part(&mut at).copied() } else { None };
+                    self.validate_dispatch(state, key, counts.as_ref(), &mut at)?;
                 }
                 Op::Tensor(part) => part.require(part.used)?,
                 Op::Head(_) | Op::Params(..) => {}
@@ -59,18 +55,12 @@ impl<B: Backend> Device<B> {
     }
 }
 
-pub(super) fn kernel<B: Backend>(
-    objects: &mut crate::table::Table<super::state::Object<B>>,
-    key: Key,
-) -> Result<&B::Kernel> {
+#[cfg_attr(target_os = "none", inline(never))]
+pub(super) fn interface<B: Backend>(objects: &mut Table<Object<B>>, key: Key) -> Result<Interface<'_>> {
     match objects.get(key).map(|object| &object.body) {
-        Some(Body::Kernel(kernel)) => Ok(kernel),
+        Some(Body::Kernel(kernel)) => Ok(kernel.interface()),
         _ => Err(Error::StaleHandle(Resource::Kernel)),
     }
-}
-
-pub(super) fn binding_error(slot: usize, binding: &Binding<'_>, problem: BindingProblem) -> Error {
-    Error::Binding { slot: slot as u8, name: Label::from_bytes(binding.name), problem }
 }
 
 /// Checks the size of parameters. Padding up to a multiple of 16 is allowed, since WGSL structs often have it.
@@ -98,81 +88,38 @@ fn base(pool: &Pool, part: &Part) -> usize {
     if part.space == Space::Pool { pool.block(part.key.index()).0.min(part.offset) } else { 0 }
 }
 
-struct Rules<'a> {
-    capabilities: &'a Capabilities,
-    pool: &'a Pool,
-    ops: &'a Ops,
-}
-
-impl Rules<'_> {
+impl<B: Backend> Device<B> {
     /// Checks the bindings at `at`, and moves past them.
-    fn dispatch(&self, interface: &Interface<'_>, counts: Option<&Part>, at: &mut Link) -> Result<()> {
+    fn validate_dispatch<'a>(
+        &'a self,
+        state: &mut Guard<'a, State<B>>,
+        key: Key,
+        counts: Option<&Part>,
+        at: &mut Link,
+    ) -> Result<()> {
         if let Some(counts) = counts {
             counts.require(Usage::INDIRECT)?;
         }
-        let first = *at;
-        for (slot, binding) in interface.bindings().enumerate() {
-            let Some(part) = self.argument(at) else { continue };
-            let checked = self.tensor(&binding, part).and_then(|()| self.alone(part, slot, first, counts));
-            checked.map_err(|problem| binding_error(slot, &binding, problem))?;
+        let (first, mut slot) = (*at, 0);
+        while let Some(argument) = state.ops.argument(at) {
+            if let Some(&part) = argument {
+                let alone = self.check_alone(state, &part, slot, first, counts);
+                self.state.let_interrupts_in(state);
+                let State { objects, pool, .. } = &mut **state;
+                let binding = interface::<B>(objects, key)?.declaration(slot);
+                let checked = check_tensor(&self.capabilities, pool, &binding, &part).and(alone);
+                checked.map_err(|problem| binding.error(slot, problem))?;
+            }
+            self.state.let_interrupts_in(state);
+            slot += 1;
         }
         Ok(())
     }
 
-    /// Moves past one argument, and returns it if it is a tensor.
-    fn argument(&self, at: &mut Link) -> Option<&Part> {
-        loop {
-            match self.ops.operand(at)? {
-                Op::Tensor(part) => return Some(part),
-                Op::Params(_, left) if usize::from(*left) > CHUNK => {}
-                _ => return None,
-            }
-        }
-    }
-
-    fn tensor(&self, binding: &Binding<'_>, part: &Part) -> Result<(), BindingProblem> {
-        let limits = &self.capabilities.limits;
-        let (max, alignment) = match binding.kind {
-            BindingKind::Storage => (limits.storage_range, limits.storage_alignment),
-            BindingKind::Uniform => (limits.uniform_range, limits.uniform_alignment),
-            BindingKind::Immediate => return Err(BindingProblem::NeedsParams),
-        };
-        let (size, min, alignment) = (part.words().len, binding.min_size, alignment.max(4));
-        // Borrowed bytes start on a word, which is all that the software backend needs.
-        let offset = part.offset - base(self.pool, part);
-        let mask = if part.space == Space::Borrowed { 3 } else { alignment as usize - 1 };
-        if !part.allowed.contains(part.used) {
-            Err(BindingProblem::MissingUsage(part.used - part.allowed))
-        } else if size < min as usize {
-            Err(BindingProblem::TooSmall { size: part.len, min })
-        } else if size > max as usize {
-            Err(BindingProblem::TooLarge { size, max })
-        } else if offset & mask != 0 {
-            Err(BindingProblem::Unaligned { offset, alignment })
-        } else if part.splits_word() && binding.access.contains(Access::WRITE) {
-            Err(BindingProblem::SplitsWord { size: part.len })
-        } else {
-            self.element(binding, part.element)
-        }
-    }
-
-    fn element(&self, binding: &Binding<'_>, given: ElementType) -> Result<(), BindingProblem> {
-        match (given, binding.element) {
-            (ElementType::Fixed(bits), Some(ElementType::F32))
-                if self.capabilities.fraction_bits == Some(bits) =>
-            {
-                Ok(())
-            }
-            (ElementType::Fixed(_), _) => Err(BindingProblem::FixedPoint(given)),
-            (_, Some(ElementType::U32 | ElementType::I32)) if given.size() < 4 => Ok(()),
-            (_, Some(expected)) if expected != given => Err(BindingProblem::WrongElement { given, expected }),
-            _ => Ok(()),
-        }
-    }
-
     /// Checks that nothing else in the dispatch overlaps a part that it writes.
-    fn alone(
-        &self,
+    fn check_alone<'a>(
+        &'a self,
+        state: &mut Guard<'a, State<B>>,
         part: &Part,
         slot: usize,
         mut at: Link,
@@ -184,19 +131,48 @@ impl Rules<'_> {
         if counts.is_some_and(|counts| counts.span().overlaps(&part.words())) {
             return Err(BindingProblem::ConflictsWithGrid);
         }
-        let mut other = 0;
-        while self.ops.operand(&mut { at }).is_some() {
-            if let Some(second) =
-                self.argument(&mut at).filter(|second| second.words().overlaps(&part.words()))
-            {
+        for other in 0.. {
+            self.state.let_interrupts_in(state);
+            let Some(argument) = state.ops.argument(&mut at) else { break };
+            if let Some(second) = argument.filter(|second| second.words().overlaps(&part.words())) {
                 let asked = (part.traits | second.traits).contains(Traits::IN_PLACE);
                 let in_place = asked && second.span() == part.span() && second.used != Usage::UNIFORM;
                 if other != slot && !in_place {
                     return Err(BindingProblem::Conflict { other: other as u8 });
                 }
             }
-            other += 1;
         }
         Ok(())
+    }
+}
+
+fn check_tensor(
+    capabilities: &Capabilities,
+    pool: &Pool,
+    binding: &Binding<'_>,
+    part: &Part,
+) -> Result<(), BindingProblem> {
+    let limits = &capabilities.limits;
+    let (max, alignment) = match binding.kind {
+        BindingKind::Storage => (limits.storage_range, limits.storage_alignment),
+        BindingKind::Uniform => (limits.uniform_range, limits.uniform_alignment),
+        BindingKind::Immediate => return Err(BindingProblem::NeedsParams),
+    };
+    let (size, min, alignment) = (part.words().len, binding.min_size, alignment.max(4));
+    // Borrowed bytes start on a word, which is all that the software backend needs.
+    let offset = part.offset - base(pool, part);
+    let mask = if part.space == Space::Borrowed { 3 } else { alignment as usize - 1 };
+    if !part.allowed.contains(part.used) {
+        Err(BindingProblem::MissingUsage(part.used - part.allowed))
+    } else if size < min as usize {
+        Err(BindingProblem::TooSmall { size: part.len, min })
+    } else if size > max as usize {
+        Err(BindingProblem::TooLarge { size, max })
+    } else if offset & mask != 0 {
+        Err(BindingProblem::Unaligned { offset, alignment })
+    } else if part.splits_word() && binding.access.contains(Access::WRITE) {
+        Err(BindingProblem::SplitsWord { size: part.len })
+    } else {
+        binding.check_element(part.element, capabilities.fraction_bits)
     }
 }

@@ -3,7 +3,7 @@
 use core::fmt;
 
 use super::word;
-use crate::{Access, ElementType, Label};
+use crate::{Access, BindingProblem, ElementType, Error, Label};
 
 /// Workgroup size (three words), workgroup memory, used and declared bindings, and the name's place.
 pub(super) const HEADER: usize = 32;
@@ -67,6 +67,25 @@ impl<'a> Binding<'a> {
         }
     }
 
+    /// Whether it takes elements of this type, on a device with these fraction bits.
+    #[doc(hidden)]
+    #[inline]
+    pub fn check_element(&self, given: ElementType, fraction_bits: Option<u8>) -> Result<(), BindingProblem> {
+        match (given, self.element) {
+            (ElementType::Fixed(bits), Some(ElementType::F32)) if fraction_bits == Some(bits) => Ok(()),
+            (ElementType::Fixed(_), _) => Err(BindingProblem::FixedPoint(given)),
+            (_, Some(ElementType::U32 | ElementType::I32)) if given.size() < 4 => Ok(()),
+            (_, Some(expected)) if expected != given => Err(BindingProblem::WrongElement { given, expected }),
+            _ => Ok(()),
+        }
+    }
+
+    /// The error of an argument in this slot.
+    #[doc(hidden)]
+    pub fn error(&self, slot: usize, problem: BindingProblem) -> Error {
+        Error::Binding { slot: slot as u8, name: Label::from_bytes(self.name), problem }
+    }
+
     /// The variable's name. Empty if the SPIR-V had none.
     pub fn name(&self) -> &'a str {
         str::from_utf8(self.name).unwrap_or_default()
@@ -116,6 +135,12 @@ impl<'a> Interface<'a> {
     #[cfg_attr(feature = "std", inline)]
     pub fn bindings(&self) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
         self.records(word(self.bytes, 4))
+    }
+
+    /// The declaration of this number, which is a binding's slot.
+    #[cfg_attr(feature = "std", inline(always))]
+    pub(crate) fn declaration(&self, index: usize) -> Binding<'a> {
+        self.decode(index)
     }
 
     /// The bindings that are used, then those that are only declared.

@@ -97,7 +97,8 @@ impl<'a> Layers<'a> {
         };
         let outputs = graph.outputs.iter().map(output).collect::<Result<Vec<_>, _>>().map_err(broken)?;
         self.builder.reuse_input(options.reuses_input);
-        let model = self.builder.finish(&outputs).map_err(broken)?;
+        options.activation_limit.into_iter().for_each(|bytes| self.builder.activation_limit(bytes));
+        let model = self.builder.finish(&outputs).map_err(|rule| Error::broken("", rule))?;
         if self.tasks.is_empty() && self.resets.is_empty() {
             return Ok(model);
         }

@@ -21,6 +21,7 @@ use crate::{Graph, UserKernel, passes};
 pub struct ModelOptions {
     reuses_input: bool,
     fraction_bits: Option<u8>,
+    activation_limit: Option<usize>,
 }
 
 impl ModelOptions {
@@ -32,6 +33,11 @@ impl ModelOptions {
     /// Lets activations overwrite the inputs, which takes the least memory.
     pub const fn reuse_input(self, on: bool) -> Self {
         Self { reuses_input: on, ..self }
+    }
+
+    /// Fits the activations in so many bytes, as [`Builder::activation_limit`](kernlet_ops::int8::Builder::activation_limit) does.
+    pub const fn activation_limit(self, bytes: usize) -> Self {
+        Self { activation_limit: Some(bytes), ..self }
     }
 
     /// Computes floats for a fixed-point device with this many fraction bits, from 8 to 24. Tensors stay `f32`.

@@ -2,13 +2,14 @@
 //!
 //! A [`Model`] comes from `kernlet-tflite`, from a graph, or from a `Builder`, which has a method for each int8 op and
 //! needs the `std` feature. Those ops are prebuilt, and give TFLite Micro's bytes on every device. A graph generates
-//! kernels for all else. A [`Network`] is a model on a device.
+//! kernels for all else. A [`Network`] is a model on a device, and a [`Runner`] is one with no device.
 
 #[cfg(feature = "std")]
 mod builder;
 mod commands;
 #[cfg(feature = "std")]
 mod emit;
+mod inference;
 #[cfg(not(target_os = "none"))]
 mod long;
 mod model;
@@ -18,12 +19,15 @@ mod params;
 #[doc(hidden)]
 pub mod parts;
 mod port;
+mod runner;
 
 #[cfg(feature = "std")]
 pub use builder::{Builder, Filters, Fused, Value, Window};
+pub use inference::Inference;
 pub use model::{Layer, Model};
 pub use network::Network;
 pub use port::{Port, Quantisation};
+pub use runner::Runner;
 
 /// The [`Model`](crate::int8::Model) that the build script saved under this name, as a constant expression.
 ///

@@ -7,8 +7,9 @@ use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Error, Result};
 
 use super::Port;
-use super::commands::{Commands, Generated};
+use super::commands::{Commands, DAMAGED, Generated};
 use super::parts::{Dispatch, NOTHING, Op, PLANS, Slot, WEIGHTS};
+use crate::launch::require;
 
 /// Items that are in the program's image, or that were made at run time.
 #[derive(Clone)]
@@ -88,7 +89,7 @@ pub struct Model {
     pub(super) params: List<u32>,
     pub(super) slots: List<Slot>,
     pub(super) weights: List<u8>,
-    /// The size of the arena in each plan.
+    /// The size of the arena in each plan, or 0 for one that it lacks.
     pub(super) arena: [u32; PLANS],
     pub(super) scratch: u32,
     pub(super) reuses_input: bool,
@@ -127,7 +128,7 @@ impl Model {
         self.arena[0] as usize
     }
 
-    /// The scratch memory with which it is fastest on a Cortex-M4 or M7. It gives the same bytes with less, or none.
+    /// The scratch memory with which it is fastest on a microcontroller. It gives the same bytes with less, or none.
     pub const fn scratch_bytes(&self) -> usize {
         self.scratch as usize
     }
@@ -198,11 +199,18 @@ impl Model {
         Ok(0)
     }
 
+    /// The offset of a slot in a plan's arena, and its bytes.
+    pub(super) fn place(&self, plan: usize, slot: u16) -> Result<(usize, usize)> {
+        let slot = self.slots.get(usize::from(slot)).ok_or(DAMAGED)?;
+        Ok((*slot.offsets.get(plan).ok_or(DAMAGED)? as usize, slot.bytes as usize))
+    }
+
     /// The number of the plan that suits the device, and the size of its arena.
     pub(super) fn plan_for(&self, device: &Device<impl Backend>) -> Result<(usize, usize)> {
         let alignment = device.limits().storage_alignment;
         let plan = alignment.max(4).trailing_zeros() as usize - 2;
         let bytes = self.arena.get(plan).ok_or(Error::BadAlignment(alignment as usize))?;
+        require(*bytes > 0, "a model in bands runs only in software")?;
         Ok((plan, *bytes as usize))
     }
 }

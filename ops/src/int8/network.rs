@@ -8,7 +8,7 @@ use kernlet_core::{
 use super::commands::{Command, Commands, DAMAGED};
 use super::model::List;
 use super::parts::{COMMAND, NOTHING, OP_NAMES, WEIGHTS};
-use super::{Layer, Model, Port};
+use super::{Inference, Layer, Model, Port};
 use crate::launch::{extent, groups, require};
 
 /// A kernel for each op, and on a host its long form after all of those.
@@ -169,6 +169,15 @@ impl<K: AsRef<[Option<Kernel>]> + AsMut<[Option<Kernel>]>> Network<K> {
         (0..self.model.layers.len()).try_for_each(|index| self.run_layer(encoder, index))
     }
 
+    /// Calls `feed`, as [`feed_and_run`](Self::feed_and_run) does, and starts an inference that never blocks.
+    pub fn start<'a, B: Backend>(
+        &'a self,
+        device: &'a Device<B>,
+        feed: impl FnOnce() -> Result<()>,
+    ) -> Result<Inference<'a, B, K>> {
+        feed().map(|()| Inference::new(self, device))
+    }
+
     /// Adds one of [`Model::layers`], to time it. It is right only when the layer before it was the last to run.
     #[inline(never)]
     pub fn run_layer(&self, encoder: &Encoder<'_, impl Backend>, index: usize) -> Result<()> {
@@ -241,25 +250,27 @@ impl<K: AsRef<[Option<Kernel>]> + AsMut<[Option<Kernel>]>> Network<K> {
         if slot == WEIGHTS {
             return Ok(self.weights);
         }
-        let (offset, len) = self.place(slot)?;
+        let (offset, len) = self.model.place(self.plan, slot)?;
         self.arena.place(offset, [len])
     }
 
     fn edge<T: Element>(&self, ports: &[Port], index: usize) -> Result<Tensor<T>> {
-        let port = item(ports, index)?;
-        if port.element != T::TYPE {
-            return Err(Error::WrongElement { given: T::TYPE, expected: port.element });
-        }
-        self.arena.place(self.place(port.slot)?.0, port.shape())
-    }
-
-    fn place(&self, slot: u16) -> Result<(usize, usize)> {
-        let slot = self.model.slots.get(usize::from(slot)).ok_or(DAMAGED)?;
-        Ok((*slot.offsets.get(self.plan).ok_or(DAMAGED)? as usize, slot.bytes as usize))
+        let port = typed_port::<T>(ports, index)?;
+        self.arena.place(self.model.place(self.plan, port.slot)?.0, port.shape())
     }
 }
 
-fn item<T>(items: &[T], index: usize) -> Result<&T> {
+/// One of a model's inputs or outputs, if it holds `T`.
+pub(super) fn typed_port<T: Element>(ports: &[Port], index: usize) -> Result<&Port> {
+    let port = item(ports, index)?;
+    if port.element == T::TYPE {
+        Ok(port)
+    } else {
+        Err(Error::WrongElement { given: T::TYPE, expected: port.element })
+    }
+}
+
+pub(super) fn item<T>(items: &[T], index: usize) -> Result<&T> {
     items.get(index).ok_or(Error::OutOfBounds {
         start: index,
         end: index.saturating_add(1),

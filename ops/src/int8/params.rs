@@ -37,8 +37,8 @@ pub(super) struct WindowParams {
     pub(super) weights_at: u32,
 }
 
-/// What the bodies for Arm's DSP extension need. The builder asks too, for `Model::scratch_bytes`.
-#[cfg(any(arm_dsp, feature = "std"))]
+/// What a microcontroller's bodies need. The builder asks too, for `Model::scratch_bytes`.
+#[cfg(any(mcu, feature = "std"))]
 impl WindowParams {
     /// Whether each window of a convolution is one pixel of the input, which can be read as whole words.
     pub(super) fn windows_in_place(&self) -> bool {

@@ -4,6 +4,7 @@
 mod common;
 mod compare;
 mod control;
+mod direct;
 #[allow(unreachable_pub, dead_code, reason = "it is shared with other programs")]
 #[path = "../../random/generator.rs"]
 mod generator;

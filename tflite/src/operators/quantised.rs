@@ -2,12 +2,11 @@
 
 pub(super) mod fixed;
 pub(super) mod tables;
-mod wide;
 
 use std::ops::{Deref, RangeInclusive};
 
+pub(super) use kernlet_graph::Wide;
 use kernlet_ops::int8::{Fused, parts};
-pub(super) use wide::Wide;
 
 use super::*;
 use crate::schema::ActivationFunctionType as Activation;

@@ -45,6 +45,7 @@ impl<const FUSED: bool> Float<FUSED> {
         abs(x: f32) -> f32 = x.abs();
         min(a: f32, b: f32) -> f32 = a.min(b);
         max(a: f32, b: f32) -> f32 = a.max(b);
+        sqrt(x: f32) -> f32 = math::sqrt(x);
         inverse_sqrt(x: f32) -> f32 = 1.0 / Self::sqrt(x);
         exp(x: f32) -> f32 = math::exp::<FUSED>(x);
         exp2(x: f32) -> f32 = math::exp2::<FUSED>(x);
@@ -65,7 +66,6 @@ impl<const FUSED: bool> Float<FUSED> {
         ceil = ceil / ceilf;
         trunc = trunc / truncf;
         round_even = round_ties_even / rintf;
-        sqrt = sqrt / sqrtf;
     }
 
     library! {

@@ -11,6 +11,11 @@ pub mod kernels {
     kernlet_core::include_kernels!();
 }
 
+/// What the `scale` kernel is given.
+pub const INPUT: [f32; 4] = [1.0, -2.0, 0.25, 100.0];
+/// What it multiplies by.
+pub const GAIN: f32 = 1.5;
+
 /// What a small product does with the `scale` kernel: load, make tensors, write, run and read.
 ///
 /// The package is opaque to the optimiser, so that it drops nothing that another kernel would need.
@@ -18,14 +23,17 @@ pub mod kernels {
 pub fn scale_once<B: Backend>(device: &Device<B>, package: &Package<'_>) -> Result<bool> {
     let kernel = device.load(black_box(package))?;
     let (input, output) = (device.tensor::<f32>([4])?, device.tensor::<f32>([4])?);
-    device.write(input, black_box(&[1.0, -2.0, 0.25, 100.0]))?;
-    device.run(kernel, (input, output, Params(1.5f32)), Grid::cover(4))?;
+    device.write(input, black_box(&INPUT))?;
+    device.run(kernel, (input, output, Params(GAIN)), Grid::cover(4))?;
     let mut values = [0.0; 4];
     device.read(output, &mut values)?;
-    Ok(values
-        .iter()
-        .zip(&[1.5f32, -3.0, 0.375, 150.0])
-        .all(|(value, right)| value.to_bits() == right.to_bits()))
+    Ok(is_scaled(&values))
+}
+
+/// Whether these are [`INPUT`] times [`GAIN`].
+#[inline(always)]
+pub fn is_scaled(values: &[f32; 4]) -> bool {
+    values.iter().zip(&[1.5f32, -3.0, 0.375, 150.0]).all(|(value, right)| value.to_bits() == right.to_bits())
 }
 
 /// Multiplies two 64×64 matrices of Q16.16 numbers with the `matmul` kernel, checks every element against plain

@@ -4,13 +4,13 @@
 
 use kernlet_core::backend::Backend;
 use kernlet_core::{Device, Kernel, Result};
-use kernlet_ops::int8::Network;
+use kernlet_ops::int8::{Model, Network, Runner};
 use kernlet_soft::NativeOnly;
 
 /// Whether the model of this name gives outputs that are the `$same` as those which the build script saved.
 macro_rules! check {
     ($name:literal, $arithmetic:ty, $same:expr) => {{
-        static MODEL: kernlet_ops::int8::Model = kernlet_ops::include_model!($name);
+        static MODEL: Model = kernlet_ops::include_model!($name);
         rig::device!(
             NativeOnly<$arithmetic>,
             pool: MODEL.activation_bytes(),
@@ -30,7 +30,8 @@ macro_rules! check {
             rig::figure($name, instructions / (inputs.len() / network.input_bytes(0)?.len()) as u64);
             right
         };
-        first && pass()?
+        let arena = &mut [0; MODEL.activation_bytes() / 4];
+        first && pass()? && infer_all_directly(&MODEL, arena, [inputs, outputs], $same)?
     }};
 }
 
@@ -63,4 +64,20 @@ fn infer_all<const KERNELS: usize>(
         right &= same(&device.lease(y)?, wanted);
     }
     Ok(right && inputs.is_empty() && outputs.is_empty())
+}
+
+fn infer_all_directly(
+    model: &Model,
+    arena: &mut [u32],
+    [inputs, mut outputs]: [&[u8]; 2],
+    same: impl Fn(&[u8], &[u8]) -> bool,
+) -> Result<bool> {
+    let (mut runner, mut inputs, mut right) = (Runner::new(model, arena, &mut [])?, inputs.iter(), true);
+    while inputs.len() > 0 {
+        runner.input_bytes(0)?.iter_mut().zip(&mut inputs).for_each(|(to, from)| *to = *from);
+        while !runner.step(1)? {}
+        let y = runner.output_bytes(0)?;
+        right &= outputs.split_off(..y.len()).is_some_and(|wanted| same(y, wanted));
+    }
+    Ok(right && outputs.is_empty())
 }

@@ -28,8 +28,9 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-env-changed=KERNLET_MODELS");
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     let mut cases = save_own(&out)?;
-    // The micro:bit's flash has no room for both sets.
-    if std::env::var("TARGET")?.starts_with("thumbv7em") {
+    // The other boards' flash has no room for both sets.
+    let target = std::env::var("TARGET")?;
+    if target.starts_with("thumbv7em") || target.starts_with("riscv") {
         cases += &save_recorded(&out)?;
     }
     fs::write(out.join("own.rs"), format!("&[\n{cases}]"))?;
@@ -88,14 +89,17 @@ fn interpret(device: &Device<Software>, model: &Model, input: &[u8]) -> Result<V
 /// The public models, with TFLite Micro's outputs.
 fn save_public(out: &Path, folder: &Path) -> Result<()> {
     let mut cases = String::new();
-    for name in PUBLIC {
-        let options = kernlet_tflite::Options::new().reuse_input(true);
-        let path = folder.join(format!("{name}.tflite"));
+    let options = kernlet_tflite::Options::new().reuse_input(true);
+    let in_bands = ("person_detect_in_bands", "person_detect", options.clone().activation_limit(28 << 10));
+    for (name, file, options) in
+        PUBLIC.map(|name| (name, name, options.clone())).into_iter().chain([in_bands])
+    {
+        let path = folder.join(format!("{file}.tflite"));
         println!("cargo::rerun-if-changed={}", path.display());
         let model = kernlet_tflite::read(path, &options)?;
         model.save(name)?;
-        let inputs = array(&folder.join(format!("{name}.in.npy")))?;
-        let outputs = array(&folder.join(format!("{name}.out.npy")))?;
+        let inputs = array(&folder.join(format!("{file}.in.npy")))?;
+        let outputs = array(&folder.join(format!("{file}.out.npy")))?;
         let count = inputs.len() / model.inputs()[0].elements();
         ensure!(count > 0, "{name} has no inputs");
         let case = save_case(out, name, (&inputs, &outputs), count)?;

@@ -15,7 +15,7 @@ pub(crate) struct Sample {
 type Family = fn(&mut Draw, usize) -> Result<Value>;
 
 /// All of them must fit in the micro:bit's flash.
-const FAMILIES: [(&str, usize, Family); 9] = [
+const FAMILIES: [(&str, usize, Family); 10] = [
     ("conv", 42, |draw, n| windowed(draw, n, Kind::Conv)),
     ("depthwise", 42, |draw, n| windowed(draw, n, Kind::Depthwise)),
     ("pointwise", 12, pointwise),
@@ -25,6 +25,7 @@ const FAMILIES: [(&str, usize, Family); 9] = [
     ("mean-of-padded", 2, mean_of_padded),
     ("floats", 1, floats),
     ("classifier", 1, classifier),
+    ("bands", 1, bands),
 ];
 
 pub(crate) fn all() -> Result<Vec<Sample>> {
@@ -133,4 +134,14 @@ fn classifier(draw: &mut Draw, _: usize) -> Result<Value> {
     let x = draw.builder.average_pool(x, [5, 5], Window::VALID.stride([5, 5]), Fused::None)?;
     let x = draw.filter(x, layer(Kind::FullyConnected, 10, 0))?;
     draw.builder.softmax(x, 1.0)
+}
+
+/// A wide tensor between two narrow ones, in less memory than it would take whole.
+fn bands(draw: &mut Draw, _: usize) -> Result<Value> {
+    draw.builder.reuse_input(true);
+    draw.builder.activation_limit(1000);
+    let x = draw.input(&[1, 16, 6, 4], Sums::Usual)?;
+    let x = draw.filter(x, layer(Kind::Conv, 16, 0))?;
+    let window = Window::SAME.stride([2, 2]);
+    draw.filter(x, Filtered { taps: [3, 3], window, ..layer(Kind::Depthwise, 16, 0) })
 }

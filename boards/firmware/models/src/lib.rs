@@ -4,7 +4,7 @@
 mod memory;
 
 use kernlet_core::{Device, ElementType, Error, Result, Tensor};
-use kernlet_ops::int8::{Model, Network};
+use kernlet_ops::int8::{Model, Network, Runner};
 
 pub use crate::memory::{Backend, Memory, words_for};
 
@@ -75,18 +75,52 @@ impl Case {
         x: &[Tensor<i8>],
         y: &[Tensor<i8>],
     ) -> Result<Outcome> {
+        self.each_inference(|inputs, outputs| {
+            let feed = || x.iter().try_for_each(|&x| device.write(x, take(inputs, x.len())));
+            network.feed_and_run(&device.encoder(), feed)?;
+            y.iter().try_fold(true, |right, &y| Ok(right & (*device.lease(y)? == *take(outputs, y.len()))))
+        })
+    }
+
+    /// Runs every inference with no device, in the shortest slices.
+    pub fn check_directly(&self, memory: Memory<'_>) -> Result<Outcome> {
+        let run = |arena: &mut [u32], scratch: &mut [u32]| self.run_directly(arena, scratch, 1);
+        let (outcome, intact) = memory.guarded(&self.model, self.model.scratch_bytes(), run)?;
+        Ok(Outcome { right: outcome.right && intact, ..outcome })
+    }
+
+    /// The same in this memory, and in slices of so many instructions.
+    pub fn run_directly(&self, arena: &mut [u32], scratch: &mut [u32], slice: u32) -> Result<Outcome> {
+        let mut runner = Runner::new(&self.model, arena, scratch)?;
+        self.each_inference(|inputs, outputs| {
+            for n in 0..self.model.inputs().len() {
+                let x = runner.input_bytes(n)?;
+                let input = inputs.split_off(..x.len()).unwrap_or_default();
+                x.iter_mut().zip(input).for_each(|(to, from)| *to = *from);
+            }
+            while !runner.step(slice)? {}
+            (0..self.model.outputs().len()).try_fold(true, |right, n| {
+                runner
+                    .output_bytes(n)
+                    .map(|y| right & outputs.split_off(..y.len()).is_some_and(|wanted| wanted.iter().eq(y)))
+            })
+        })
+    }
+
+    /// `infer` takes its bytes from the front of the inputs and of the outputs, and says whether it gave the latter.
+    #[inline(always)]
+    fn each_inference(
+        &self,
+        mut infer: impl FnMut(&mut &[u8], &mut &[u8]) -> Result<bool>,
+    ) -> Result<Outcome> {
         let (mut inputs, mut outputs) = (self.inputs, self.outputs);
         let mut outcome = Outcome { right: true, instructions: 0 };
         for _ in 0..self.count {
-            let (done, instructions) = counted(|| {
-                let feed = || x.iter().try_for_each(|&x| device.write(x, take(&mut inputs, x.len())));
-                network.feed_and_run(&device.encoder(), feed)?;
-                y.iter().try_for_each(|&y| {
-                    device.lease(y).map(|output| outcome.right &= *output == *take(&mut outputs, y.len()))
-                })
-            });
-            done?;
-            outcome.instructions = outcome.instructions.max(instructions);
+            let (right, instructions) = counted(|| infer(&mut inputs, &mut outputs));
+            outcome = Outcome {
+                right: outcome.right & right?,
+                instructions: outcome.instructions.max(instructions),
+            };
         }
         outcome.right &= inputs.is_empty() && outputs.is_empty();
         Ok(outcome)
@@ -115,10 +149,11 @@ fn take<'a>(bytes: &mut &'a [u8], len: usize) -> &'a [i8] {
     bytemuck::cast_slice(bytes.split_off(..len).unwrap_or_default())
 }
 
-#[cfg(feature = "figures")]
+// The timer cannot serve both.
+#[cfg(all(feature = "figures", not(feature = "sections")))]
 use rig::instructions as counted;
 
-#[cfg(not(feature = "figures"))]
+#[cfg(any(not(feature = "figures"), feature = "sections"))]
 fn counted<R>(work: impl FnOnce() -> R) -> (R, u64) {
     (work(), 0)
 }

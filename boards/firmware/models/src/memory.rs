@@ -35,16 +35,28 @@ impl Memory<'_> {
         scratch_bytes: usize,
         work: impl FnOnce(&Device<Backend>) -> Result<R>,
     ) -> Result<(R, bool)> {
+        self.guarded(model, scratch_bytes, |pool, scratch| {
+            let mut tables = Tables::<Backend, 2, 11, 12>::new();
+            // SAFETY: only the device has them, and it is dropped before they are.
+            let (pool, scratch, tables) = unsafe { (forever(pool), forever(scratch), forever(&mut tables)) };
+            let backend = Software::borrowing(NativeOnly::default(), pool, scratch, Options::new());
+            work(&Device::new(backend, tables, &Config::DEFAULT)?)
+        })
+    }
+
+    /// The same for work on the pool and the scratch memory themselves.
+    pub(crate) fn guarded<R>(
+        self,
+        model: &Model,
+        scratch_bytes: usize,
+        work: impl FnOnce(&mut [u32], &mut [u32]) -> Result<R>,
+    ) -> Result<(R, bool)> {
         self.0.fill(GUARD[0]);
         let mut rest = self.0;
         let mut take = |words| rest.split_off_mut(..words).ok_or(Error::Unavailable("too little memory"));
         let (before, pool) = (take(GUARD.len())?, take(model.activation_bytes() / 4)?);
         let (between, scratch, after) = (take(GUARD.len())?, take(scratch_bytes / 4)?, take(GUARD.len())?);
-        let mut tables = Tables::<Backend, 2, 11, 12>::new();
-        // SAFETY: only the device has them, and it is dropped before they are.
-        let (pool, scratch, tables) = unsafe { (forever(pool), forever(scratch), forever(&mut tables)) };
-        let backend = Software::borrowing(NativeOnly::default(), pool, scratch, Options::new());
-        let result = work(&Device::new(backend, tables, &Config::DEFAULT)?)?;
+        let result = work(pool, scratch)?;
         Ok((result, [before, between, after].iter().all(|guard| **guard == GUARD)))
     }
 }

@@ -1,24 +1,37 @@
-//! What measured Cortex-M images share: start-up, a static device, and counts of instructions and stack.
+//! What measured images share: start-up, a static device, and counts of instructions and stack.
 //!
 //! An image's `build.rs` prints `cargo::rustc-link-arg=-Trig.x`.
 #![no_std]
 
 #[cfg(feature = "figures")]
 mod measure;
+#[cfg(target_arch = "arm")]
+mod sections;
 
-use cortex_m as _;
+#[cfg(target_arch = "arm")]
+#[doc(hidden)]
+pub use cortex_m_rt::entry;
 #[cfg(feature = "figures")]
 use defmt_semihosting as _;
+#[cfg(all(feature = "figures", target_arch = "arm"))]
+pub use measure::stack_depth;
 #[cfg(feature = "figures")]
-pub use measure::{figure, instructions, stack_depth};
+pub use measure::{figure, instructions};
+#[cfg(target_arch = "riscv32")]
+use riscv as _;
+#[cfg(target_arch = "riscv32")]
 #[doc(hidden)]
-pub use {cortex_m_rt, kernlet_core, kernlet_soft, static_cell};
+pub use riscv_rt::entry;
+#[cfg(feature = "sections")]
+pub use sections::longest_section;
+#[doc(hidden)]
+pub use {kernlet_core, kernlet_soft, static_cell};
 
 /// Makes a `fn() -> Result<bool>` the whole program. The emulator exits with 0 if it gives `Ok(true)`.
 #[macro_export]
 macro_rules! main {
     ($run:path) => {
-        #[$crate::cortex_m_rt::entry]
+        #[$crate::entry]
         fn main() -> ! {
             $crate::exit($run())
         }
@@ -63,7 +76,7 @@ pub fn exit(outcome: kernlet_core::Result<bool>) -> ! {
         defmt::error!("{}", error);
     }
     // The error is kept, so that the code which fills it in is measured too.
-    let passed = matches!(core::hint::black_box(outcome), Ok(true));
+    let passed = matches!(core::hint::black_box(&outcome), Ok(true));
     semihosting::process::exit(i32::from(!passed))
 }
 

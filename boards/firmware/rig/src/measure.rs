@@ -1,34 +1,81 @@
 //! Counts instructions and stack under QEMU, and hands the figures to the runner.
 #![allow(unsafe_code, reason = "takes the timer, and reads the unused stack")]
 
-use cortex_m::peripheral::syst::SystClkSource;
-
 /// Tells the runner a figure, by the name that its table of budgets uses.
 pub fn figure(name: &str, value: u64) {
     defmt::println!("{=str} = {=u64}", name, value);
 }
 
-/// Runs `work`, and counts the instructions that it executes, to within one tick of SysTick.
-///
-/// The runner's QEMU takes 1 ns for each instruction, so a tick is 62.5 of them at the micro:bit's 16 MHz and
-/// 40 at the MPS2's 25 MHz. It panics if the 24-bit timer runs out, after 671 million on the MPS2.
+/// Runs `work`, and counts the instructions that it executes, to within one tick of the timer.
 pub fn instructions<R>(work: impl FnOnce() -> R) -> (R, u64) {
-    const TOP: u32 = (1 << 24) - 1;
-    const MEGAHERTZ: u64 = if cfg!(target_has_atomic = "32") { 25 } else { 16 };
-    // SAFETY: measured images use SysTick nowhere else.
-    let mut timer = unsafe { cortex_m::Peripherals::steal() }.SYST;
-    timer.set_clock_source(SystClkSource::Core);
-    timer.set_reload(TOP);
-    timer.clear_current();
-    timer.enable_counter();
+    let before = timer::start();
     let result = core::hint::black_box(work());
-    let ticks = TOP.wrapping_sub(timer.cvr.read()).wrapping_add(1) & TOP;
-    assert!(!timer.has_wrapped(), "too many instructions to count at once");
-    timer.disable_counter();
-    (result, u64::from(ticks) * 1000 / MEGAHERTZ)
+    let ticks = timer::ticks().wrapping_sub(before);
+    #[cfg(target_arch = "arm")]
+    assert!(!timer::has_run_out(), "too many instructions to count at once");
+    (result, timer::instructions(ticks))
+}
+
+/// SysTick. The runner's QEMU takes 1 ns for each instruction, so a tick is 31 to 63 of them.
+#[cfg(target_arch = "arm")]
+pub(crate) mod timer {
+    use cortex_m::Peripherals;
+    use cortex_m::peripheral::SYST;
+    use cortex_m::peripheral::syst::SystClkSource;
+
+    pub(crate) const TOP: u32 = (1 << 24) - 1;
+
+    fn peripherals() -> Peripherals {
+        // SAFETY: measured images use SysTick nowhere else.
+        unsafe { Peripherals::steal() }
+    }
+
+    /// Gives what [`ticks`] now does.
+    pub(crate) fn start() -> u32 {
+        let mut timer = peripherals().SYST;
+        timer.set_clock_source(SystClkSource::Core);
+        timer.set_reload(TOP);
+        timer.clear_current();
+        timer.enable_counter();
+        0
+    }
+
+    pub(crate) fn ticks() -> u32 {
+        SYST::get_current().wrapping_neg() & TOP
+    }
+
+    pub(crate) fn has_run_out() -> bool {
+        peripherals().SYST.has_wrapped()
+    }
+
+    pub(crate) fn instructions(ticks: u32) -> u64 {
+        // The processors' boards run at 16, 20, 32 and 25 MHz.
+        let quarters = match peripherals().CPUID.base.read() >> 4 & 0xfff {
+            0xc20 => 250,
+            0xd21 => 200,
+            0xd22 => 125,
+            _ => 160,
+        };
+        u64::from(ticks * quarters / 4)
+    }
+}
+
+/// The counter of retired instructions.
+#[cfg(target_arch = "riscv32")]
+mod timer {
+    pub(super) use ticks as start;
+
+    pub(super) fn ticks() -> u32 {
+        riscv::register::minstret::read() as u32
+    }
+
+    pub(super) fn instructions(ticks: u32) -> u64 {
+        ticks.into()
+    }
 }
 
 /// The most bytes of stack that have been in use since reset, which painted all of it.
+#[cfg(target_arch = "arm")]
 pub fn stack_depth() -> u64 {
     unsafe extern "C" {
         static _stack_start: u32;

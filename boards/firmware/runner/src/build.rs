@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::images::{Image, available, named};
+use crate::wake_word;
 
 /// The folder of the firmware's workspace.
 pub(crate) fn workspace() -> &'static Path {
@@ -34,6 +35,9 @@ pub(crate) fn succeed(command: &mut Command) -> Result<()> {
 
 /// Builds an image, and gives its ELF file.
 pub(crate) fn build(image: &Image) -> Result<PathBuf> {
+    if image.folder == wake_word::NAME {
+        wake_word::prepare()?;
+    }
     succeed(&mut cargo("build", image))?;
     let folder = workspace().join("target").canonicalize()?;
     Ok(folder.join(image.machine.target).join("release").join(image.binary))
@@ -48,6 +52,8 @@ pub(crate) fn lint() -> Result<()> {
     )?;
     let for_hardware = |name| named(name).map(|image| Image { features: "hardware", ..*image });
     let unemulated = [for_hardware("microbit")?, for_hardware("filter")?];
+    wake_word::prepare()?;
+    succeed(wake_word::on_this_machine("clippy").args(DENY))?;
     let available = available().into_iter();
     available.chain(&unemulated).try_for_each(|image| succeed(cargo("clippy", image).args(DENY)))
 }

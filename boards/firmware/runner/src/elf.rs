@@ -41,7 +41,7 @@ impl Elf {
             - symbols.map(|symbol| symbol.size()).sum::<u64>())
     }
 
-    /// The soft-float routines that it links. No target here has float instructions, so any use of a float calls one.
+    /// The soft-float routines that it links. On a target with no FPU, any use of a float calls one.
     pub(crate) fn float_routines(&self) -> Result<Vec<String>> {
         let file = self.file()?;
         let code = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
@@ -52,9 +52,9 @@ impl Elf {
             .collect())
     }
 
-    /// Whether it links code for this int8 kernel, from a module such as `kernels::int8_conv` or `dsp::conv`.
+    /// Whether it links code for this int8 kernel, from a module such as `kernels::int8_conv` or `mcu::conv`.
     pub(crate) fn links_op(&self, op: &str) -> Result<bool> {
-        let modules = [format!("7kernels{}int8_{op}", op.len() + 5), format!("3dsp{}{op}", op.len())];
+        let modules = [format!("7kernels{}int8_{op}", op.len() + 5), format!("3mcu{}{op}", op.len())];
         let file = self.file()?;
         let mut names = file.symbols().filter_map(|symbol| symbol.name().ok());
         Ok(names.any(|name| modules.iter().any(|module| name.contains(module))))

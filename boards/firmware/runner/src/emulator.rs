@@ -20,8 +20,9 @@ pub(crate) fn run(image: &Image, elf: &Elf) -> Result<Vec<String>> {
     let frames = elf.path.with_extension("defmt");
     let mut qemu = Command::new(program);
     qemu.args(machine).args(["-display", "none", "-serial", "none", "-monitor", "none"]);
-    // Each instruction takes 1 ns and sleep takes no real time, so every run is the same.
-    qemu.args(["-icount", "shift=0,sleep=off", "-semihosting-config", "enable=on,target=native"]);
+    // Each instruction takes a fixed time and sleep takes no real time, so every run is the same.
+    qemu.args(["-icount", &format!("shift={},sleep=off", image.slowness)]);
+    qemu.args(["-semihosting-config", "enable=on,target=native"]).current_dir(crate::build::workspace());
     if image.updates {
         qemu.args(crate::update::loaders(elf.path.parent().context("an image lies in a folder")?)?);
     }

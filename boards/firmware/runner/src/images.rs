@@ -10,7 +10,17 @@ pub(crate) struct Machine {
 }
 
 const M0: Machine = Machine { target: "thumbv6m-none-eabi", qemu: &["qemu-system-arm", "-M", "microbit"] };
+/// With the RAM of the larger nRF51822, which the rig's images are linked for.
+const LARGER_M0: Machine =
+    Machine { qemu: &["qemu-system-arm", "-M", "microbit", "-global", "nrf51-soc.sram-size=32768"], ..M0 };
 const M4: Machine = Machine { target: "thumbv7em-none-eabi", qemu: &["qemu-system-arm", "-M", "mps2-an386"] };
+const M4F: Machine = Machine { target: "thumbv7em-none-eabihf", ..M4 };
+const M33: Machine =
+    Machine { target: "thumbv8m.main-none-eabihf", qemu: &["qemu-system-arm", "-M", "mps2-an505"] };
+const M55: Machine = Machine { qemu: &["qemu-system-arm", "-M", "mps3-an547"], ..M33 };
+/// As the nRF5340's network core is. An instruction of the DSP extension would fault.
+const PLAIN_M33: Machine =
+    Machine { qemu: &["qemu-system-arm", "-M", "mps2-an505", "-global", "armsse.CPU0_DSP=false"], ..M33 };
 const RISCV: Machine = Machine {
     target: "riscv32imc-unknown-none-elf",
     qemu: &["qemu-system-riscv32", "-M", "virt", "-bios", "none"],
@@ -36,6 +46,8 @@ pub(crate) struct Image {
     pub(crate) expect: &'static [&'static str],
     /// It is built from the public models, in the folder that `KERNLET_MODELS` names.
     pub(crate) public: bool,
+    /// QEMU takes 2 to this power of nanoseconds for each instruction.
+    pub(crate) slowness: u8,
     /// The int8 kernels that it must link. It may link no other.
     pub(crate) ops: &'static [&'static str],
 }
@@ -61,13 +73,14 @@ const fn board(name: &'static str, machine: Machine, about: &'static str) -> Ima
         updates: false,
         expect: &["gain: [-63179, 0, 30285, 65535]", "self-test: 0 of 5"],
         public: false,
+        slowness: 0,
         ops: &[],
     }
 }
 
 /// A binary of the `budgets` package for the Cortex-M0, optimised for size. It has no log and cannot panic.
 const fn small(name: &'static str, about: &'static str) -> Image {
-    Image { folder: "budgets", optimise: Some("z"), expect: &[], ..board(name, M0, about) }
+    Image { folder: "budgets", optimise: Some("z"), expect: &[], ..board(name, LARGER_M0, about) }
 }
 
 /// A binary of the `budgets` package for the Cortex-M4, optimised for speed, that reports figures.
@@ -113,8 +126,36 @@ pub(crate) const ALL_OPS: &[&str] = &[
 ];
 
 const OWN_MODELS: Image = Image {
-    expect: &["298 models, and 0 runs were wrong"],
+    expect: &["299 models, and 0 runs were wrong"],
     ..model("own-models", ALL_OPS, "every int8 op on a Cortex-M4, against TFLite Micro and the WGSL")
+};
+
+/// Those that fit a smaller flash.
+const fn some_own_models(name: &'static str, machine: Machine, about: &'static str) -> Image {
+    Image { name, machine, about, expect: &["131 models, and 0 runs were wrong"], ..OWN_MODELS }
+}
+
+const KEYWORDS: Image = Image {
+    public: true,
+    features: "figures",
+    ..model("keywords-size", KEYWORD_OPS, "the flash and instructions of that model")
+};
+
+const fn keywords_on(name: &'static str, machine: Machine) -> Image {
+    Image { name, machine, features: "report", about: "its instructions on another processor", ..KEYWORDS }
+}
+
+/// At 62.5 million instructions a second.
+const WAKE_WORD: Image = Image {
+    binary: "chip",
+    slowness: 4,
+    ops: &["conv", "depthwise"],
+    expect: &["samples lost: 0"],
+    ..board(
+        crate::wake_word::NAME,
+        M0,
+        "from a timer's samples to a decision on a pin, and the same on this machine",
+    )
 };
 
 const GRAPHS: Image = Image {
@@ -142,15 +183,25 @@ pub(crate) const IMAGES: &[Image] = &[
     Image { features: "report", ..small("stack", "the deepest stack of the self-test") },
     fast("matmul", "the instructions of an interpreted matrix product"),
     small("native", "the least firmware with a native kernel, and no interpreter"),
+    small("direct", "the same with no device"),
+    Image { machine: M4F, ..fast("signal", "the signal front end on a Cortex-M4F, in floats") },
+    Image {
+        name: "signal-m0",
+        machine: LARGER_M0,
+        ..fast("signal", "the same on a Cortex-M0, in fixed point")
+    },
     fast("native-matmul", "the instructions of native matrix and dot products"),
     fast("native-tiled", "the instructions of a native matrix product with barriers"),
     OWN_MODELS,
+    Image { name: "own-models-riscv", about: "the same on RV32IMC", machine: RISCV, ..OWN_MODELS },
+    some_own_models("own-models-m0", LARGER_M0, "some of those on a Cortex-M0"),
+    some_own_models("own-models-m33", M33, "those on a Cortex-M33"),
+    some_own_models("own-models-m33-plain", PLAIN_M33, "the same image on one with no DSP extension"),
+    some_own_models("own-models-m55", M55, "the same image on a Cortex-M55, with Helium"),
     Image {
-        name: "own-models-m0",
-        about: "some of those on a Cortex-M0, with the compiler's bodies",
-        machine: M0,
-        expect: &["130 models, and 0 runs were wrong"],
-        ..OWN_MODELS
+        features: "sections",
+        slowness: 6,
+        ..model("sections", ALL_OPS, "the longest critical section of any op")
     },
     Image {
         name: "own-models-quiet",
@@ -175,12 +226,27 @@ pub(crate) const IMAGES: &[Image] = &[
         expect: &["scores: [-124, -11, -127, -127, -126, -128, -113, -125, -52, -128, -128, -91]"],
         ..board("keywords", M4, "keyword spotting from a .tflite file, to copy")
     },
+    KEYWORDS,
     Image {
-        public: true,
-        features: "figures",
-        ..model("keywords-size", KEYWORD_OPS, "the flash and instructions of that model")
+        name: "keywords-direct",
+        binary: "keywords-direct",
+        features: "",
+        about: "the same with no device",
+        ..KEYWORDS
     },
+    keywords_on("keywords-m0", LARGER_M0),
+    keywords_on("keywords-m33", M33),
+    keywords_on("keywords-m55", M55),
+    keywords_on("keywords-riscv", RISCV),
     Image { public: true, ..model("public-models", PUBLIC_OPS, "five public models against TFLite Micro") },
+    WAKE_WORD,
+    Image {
+        name: "wake-word-overrun",
+        about: "the same on a chip that is too slow, which must say so",
+        slowness: 6,
+        expect: &["overrun: "],
+        ..WAKE_WORD
+    },
 ];
 
 /// The images that this machine can build. It says which others are skipped.

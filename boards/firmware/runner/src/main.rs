@@ -6,6 +6,7 @@ mod elf;
 mod emulator;
 mod images;
 mod update;
+mod wake_word;
 
 use std::collections::HashMap;
 use std::process::ExitCode;
@@ -16,7 +17,6 @@ use crate::elf::Elf;
 use crate::images::{IMAGES, Image};
 
 /// What was measured of one image, by name: `flash`, `ram`, `floats`, and whatever it printed as `name = 123`.
-/// If it printed `data`, the rest of its flash is `code`.
 type Figures = HashMap<String, u64>;
 
 /// Builds and runs an image, and checks what it must always meet.
@@ -32,6 +32,9 @@ fn run(image: &Image) -> Result<Figures> {
     let log = emulator::run(image, &elf)?;
     for text in image.expect {
         ensure!(log.iter().any(|line| line.contains(text)), "`{}` did not log `{text}`", image.name);
+    }
+    if image.name == wake_word::NAME {
+        wake_word::check(&log)?;
     }
     let floats = elf.float_routines()?;
     ensure!(image.floats || floats.is_empty(), "`{}` is fixed point, but links {floats:?}", image.name);
@@ -49,12 +52,7 @@ fn run(image: &Image) -> Result<Figures> {
     let (flash, ram) = (elf.flash()?, elf.ram()?);
     eprintln!("{flash} bytes of flash, and {ram} of RAM beside pool, scratch and stack: {}", path.display());
     let measured = [("flash", flash), ("ram", ram), ("floats", floats.len() as u64)];
-    let mut figures: Figures =
-        printed.chain(measured).map(|(name, value)| (name.to_owned(), value)).collect();
-    if let Some(data) = figures.get("data") {
-        figures.insert("code".into(), flash.checked_sub(*data).context("more data than flash")?);
-    }
-    Ok(figures)
+    Ok(printed.chain(measured).map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
 fn command(word: &str) -> Result<()> {
@@ -81,7 +79,7 @@ fn main() -> ExitCode {
         ];
         for (name, about) in commands.into_iter().chain(IMAGES.iter().map(|image| (image.name, image.about)))
         {
-            eprintln!("  {name:18}{about}");
+            eprintln!("  {name:22}{about}");
         }
         return ExitCode::from(2);
     }

@@ -2,8 +2,10 @@
 
 mod arithmetic;
 mod axes;
+mod bands;
 mod edges;
 mod filters;
+mod fit;
 mod graph;
 mod window;
 
@@ -69,6 +71,7 @@ impl Value {
 pub struct Builder {
     number: u32,
     reuses_input: bool,
+    activation_limit: Option<usize>,
     inputs: Vec<Port>,
     layers: Vec<Layer>,
     params: Vec<u32>,
@@ -112,6 +115,7 @@ impl Builder {
         Self {
             number: NEXT.fetch_add(1, Ordering::Relaxed),
             reuses_input: false,
+            activation_limit: None,
             inputs: Vec::new(),
             layers: Vec::new(),
             params: Vec::new(),
@@ -126,6 +130,14 @@ impl Builder {
     /// Lets activations overwrite the inputs, which takes the least memory. It is off by default.
     pub fn reuse_input(&mut self, on: bool) {
         self.reuses_input = on;
+    }
+
+    /// Makes [`Model::activation_bytes`] at most this, with the same outputs. If it cannot, the error names a size that does.
+    ///
+    /// Layers then write over their inputs, and run together in bands of rows, as far as it takes. Each band is one of
+    /// the model's layers, and such a model runs only in software.
+    pub fn activation_limit(&mut self, bytes: usize) {
+        self.activation_limit = Some(bytes);
     }
 
     /// Adds an input of `I8`. One of `U8` or `F32` must go through [`quantise`](Self::quantise) first.
@@ -175,6 +187,11 @@ impl Builder {
             require(bytes <= i32::MAX as usize, "a model's activations must take under 2 GiB")?;
             *size = bytes as u32;
             slots.iter_mut().zip(&lives).for_each(|(slot, life)| slot.offsets[n] = life.offset() as u32);
+        }
+        if let Some(limit) = self.activation_limit.filter(|&limit| limit < arena[0] as usize) {
+            let layout = fit::within(&self, limit, arena[0] as usize)?;
+            arena = core::array::from_fn(|plan| if plan == 0 { layout.bytes as u32 } else { 0 });
+            slots = self.split_into_bands(&layout)?;
         }
         // Whole cache lines, so that the pool which holds exactly the weights and the arena aligns as the arena does.
         self.weights.resize(self.weights.len().next_multiple_of(16), 0);

@@ -12,7 +12,7 @@ use crate::int8::params::{AddParams, GROUP_BYTES, HEAD_WORDS, WindowParams};
 /// No size, stride or dilation is 0. `x` and `y` hold whole pictures, and every tap's position fits an `i32`.
 /// The zero points, `low` and `high` fit an `i8`, and `low <= high`.
 pub(super) struct Windowed<'a> {
-    pub(super) p: WindowParams,
+    pub(super) p: &'a WindowParams,
     /// With the padding to a whole word.
     pub(super) x: &'a [i8],
     /// This layer's quads, of `quad_words` each. A pooling has none.
@@ -50,7 +50,7 @@ impl<'a> Windowed<'a> {
 
     #[inline(never)]
     fn new(work: &Work<'a>, result: usize) -> Result<Self, Stop> {
-        let p: WindowParams = work.params(result + 1)?;
+        let p: &WindowParams = work.input(result + 1)?.first().ok_or(Stop::Decline)?;
         let (x, y) = (work.input::<i8>(0)?, work.output::<i8>(result)?);
         let picture = product(&[p.out_height, p.out_width])? as u32;
         let batch = p.pixels.checked_div(picture).ok_or(Stop::Decline)?;

@@ -1,8 +1,8 @@
 //! The bodies that a processor tries for each kernel: any that are written by hand, then the compiler's.
 
 mod dispatch;
-#[cfg(arm_dsp)]
-mod dsp;
+#[cfg(mcu)]
+mod mcu;
 #[cfg(feature = "std")]
 mod vector;
 
@@ -12,7 +12,7 @@ use crate::kernels;
 
 pub(super) static ADD: Native = Native::new(&[
     #[cfg(arm_dsp)]
-    dsp::ADD,
+    mcu::ADD,
     #[cfg(feature = "std")]
     vector::ADD,
     kernels::int8_add::FLOAT,
@@ -20,26 +20,29 @@ pub(super) static ADD: Native = Native::new(&[
 pub(super) static AVERAGE_POOL: Native = Native::new(&[
     #[cfg(feature = "std")]
     vector::AVERAGE_POOL,
+    #[cfg(mcu)]
+    mcu::AVERAGE_POOL,
+    #[cfg(not(mcu))]
     kernels::int8_average_pool::FLOAT,
 ]);
 pub(super) static CONV: Native = Native::new(&[
-    #[cfg(arm_dsp)]
-    dsp::CONV,
-    #[cfg(arm_dsp)]
-    dsp::PLAIN_CONV,
+    #[cfg(mcu)]
+    mcu::CONV,
+    #[cfg(mcu)]
+    mcu::PLAIN_CONV,
     #[cfg(feature = "std")]
     vector::CONV,
-    #[cfg(not(arm_dsp))]
+    #[cfg(not(mcu))]
     kernels::int8_conv::FLOAT,
 ]);
 pub(super) static DEPTHWISE: Native = Native::new(&[
-    #[cfg(arm_dsp)]
-    dsp::DEPTHWISE,
-    #[cfg(arm_dsp)]
-    dsp::PLAIN_DEPTHWISE,
+    #[cfg(mcu)]
+    mcu::DEPTHWISE,
+    #[cfg(mcu)]
+    mcu::PLAIN_DEPTHWISE,
     #[cfg(feature = "std")]
     vector::DEPTHWISE,
-    #[cfg(not(arm_dsp))]
+    #[cfg(not(mcu))]
     kernels::int8_depthwise::FLOAT,
 ]);
 pub(super) static MAX_POOL: Native = Native::new(&[

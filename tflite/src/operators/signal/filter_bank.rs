@@ -38,17 +38,6 @@ pub(super) fn square_root(op: &mut Op<'_, '_>) -> Result<()> {
     let (x, shift) = (pairs(op, 0, TensorType::UINT64)?, op.input_of(1, &[Element::I32])?);
     op.give_map(&ending(x.shape(), 1, &[]), |at| {
         let [low, high] = [0, 1].map(|word| x.at(&[at, &[word.into()]].concat()));
-        let x = Wide { high: high.to_i32(), low };
-        // Each hexadecimal digit is the greatest whose square still fits.
-        let root = (0..8).rev().fold(Expr::from(0u32), |root, place: i32| {
-            Expr::reduce(Reduction::Max, &[16], |digit| {
-                let guess = root | (digit[0].to_u32() << (4 * place));
-                x.is_below(&Wide::product(&guess, &guess)).select(0, guess)
-            })
-        });
-        // Rounding never takes a root past half as many words as its square has.
-        let has_room = root.ne(x.high.eq(0).select(u32::from(u16::MAX), u32::MAX));
-        let rounds_up = Wide::product(&root, &(&root + 1)).is_below(&x) & has_room;
-        (root + rounds_up.to_u32()) >> shift.at_index(0)
+        arithmetic::nearest_root(&Wide { high: high.to_i32(), low }) >> shift.at_index(0)
     })
 }

@@ -1,11 +1,11 @@
 //! The operators on signals: spectra, and TFLite Micro's audio front end.
 
-mod fft;
 mod filter_bank;
 mod levels;
 mod spectra;
 mod streams;
 
+use kernlet_graph::signal::levels::{self as arithmetic, saturate_to_i16};
 use kernlet_graph::{Graph, Reduction};
 
 use super::quantised::Wide;
@@ -13,7 +13,7 @@ use super::*;
 use crate::schema::TensorType;
 
 pub(super) const OPERATORS: &[Entry] = &[
-    (Code::COMPLEX_ABS, |op| spectra::of_complex(op, spectra::magnitude)),
+    (Code::COMPLEX_ABS, |op| spectra::of_complex(op, arithmetic::magnitude)),
     (Code::IMAG, |op| spectra::of_complex(op, |_, imaginary| imaginary)),
     (Code::REAL, |op| spectra::of_complex(op, |real, _| real)),
     (Code::RFFT2D, spectra::rfft_2d),
@@ -68,12 +68,4 @@ fn shift_option(op: &Op<'_, '_>, key: &str, bits: usize) -> Result<usize> {
     let count = size_option(op, key)?;
     ensure!(count < bits, "its {key} is {count}, but must be below {bits}");
     Ok(count)
-}
-
-fn saturate_to_i16(x: Expr) -> Expr {
-    x.clamp(i32::from(i16::MIN), i32::from(i16::MAX))
-}
-
-fn wrap_to_i16(x: Expr) -> Expr {
-    (x << 16) >> 16
 }

@@ -1,6 +1,7 @@
 //! The operators that take frames of samples to spectra and back.
 
-use super::fft::Fft;
+use kernlet_graph::signal::fft::Fft;
+
 use super::*;
 
 const SAMPLES: &[Element] = &[Element::F32, Element::I16, Element::I32];
@@ -14,13 +15,6 @@ pub(super) fn of_complex(op: &mut Op<'_, '_>, function: fn(Expr, Expr) -> Expr) 
     })
 }
 
-/// It squares only a ratio, since the square of a part may not fit a float.
-pub(super) fn magnitude(real: Expr, imaginary: Expr) -> Expr {
-    let (least, most) = (real.abs().min(imaginary.abs()), real.abs().max(imaginary.abs()));
-    let ratio = least.lt(&most).select(least / most.max(f32::MIN_POSITIVE), 1.0);
-    most * (&ratio * &ratio + 1.0).sqrt()
-}
-
 pub(super) fn rfft_2d(op: &mut Op<'_, '_>) -> Result<()> {
     let x = op.input_of(0, &[Element::F32])?;
     let &[.., given_height, given_width] = x.shape() else {
@@ -31,6 +25,9 @@ pub(super) fn rfft_2d(op: &mut Op<'_, '_>) -> Result<()> {
     };
     if width > 1 && width % 2 == 1 {
         return unsupported("of an odd width");
+    }
+    if let Some(lack) = Fft::lack(width.div_ceil(2)).or(Fft::lack(height)) {
+        return unsupported(lack);
     }
     let (count, bins) = (x.len() / (given_height * given_width), width / 2 + 1);
     let (graph, fft) = (op.graph(), Fft { element: Element::F32, is_inverse: false });
@@ -81,7 +78,7 @@ pub(super) fn irfft(op: &mut Op<'_, '_>) -> Result<()> {
 fn fft_length(op: &Op<'_, '_>) -> Result<usize> {
     let length = positive_option(op, "fft_length")?;
     ensure!(length % 2 == 0, "its fft_length is {length}, but must be even");
-    Ok(length)
+    Fft::lack(length / 2).map_or(Ok(length), unsupported)
 }
 
 pub(super) fn window(op: &mut Op<'_, '_>) -> Result<()> {

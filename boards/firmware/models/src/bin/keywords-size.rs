@@ -13,7 +13,7 @@ rig::device!(
     NativeOnly<FixedPoint>,
     pool: CASE.model.activation_bytes(),
     scratch: CASE.model.scratch_bytes(),
-    tables: [2, 4, 12]
+    tables: [2, CASE.model.kernel_count(), CASE.model.command_slots()]
 );
 rig::main!(run);
 
@@ -23,6 +23,7 @@ fn run() -> Result<bool> {
     let outcome = CASE.run(device, &network, &[network.input(0)?], &[network.output(0)?])?;
     rig::figure("instructions", outcome.instructions);
     rig::figure("data", (CASE.model.weight_bytes() + CASE.inputs.len() + CASE.outputs.len()) as u64);
+    #[cfg(target_arch = "arm")]
     rig::figure("stack", rig::stack_depth());
     Ok(outcome.right)
 }

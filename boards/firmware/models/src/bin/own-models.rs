@@ -15,7 +15,7 @@ fn run() -> Result<bool> {
     for case in CASES {
         let wanted = case.model.scratch_bytes();
         let outcome = case.check(Memory(&mut memory), wanted)?;
-        wrong += u32::from(!outcome.right);
+        wrong += u32::from(!outcome.right) + u32::from(!case.check_directly(Memory(&mut memory))?.right);
         #[cfg(feature = "report")]
         if case.name.starts_with("classifier") {
             rig::figure("instructions", outcome.instructions);

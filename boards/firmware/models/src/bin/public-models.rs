@@ -25,6 +25,9 @@ fn run() -> Result<bool> {
             slice,
         );
         rig::figure(name, outcome.instructions);
+        if name.ends_with("in_bands") {
+            rig::figure("activations in bands", model.activation_bytes() as u64);
+        }
         (right, longest) = (right && outcome.right, longest.max(slice));
     }
     rig::figure("slice", longest);
