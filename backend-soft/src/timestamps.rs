@@ -48,9 +48,9 @@ impl QuerySet {
     ///
     /// The set's memory is live, and no other thread uses the set.
     pub(crate) unsafe fn reset(&self) {
-        for word in 0..2 * self.readings.len() {
+        for byte in 0..size_of::<Reading>() * self.readings.len() {
             // SAFETY: the caller's promise. The write is volatile only so that firmware links no `memset` for it.
-            unsafe { self.readings.cast::<u32>().add(word).write_volatile(u32::MAX) }
+            unsafe { self.readings.cast::<u8>().add(byte).write_volatile(0xff) }
         }
     }
 

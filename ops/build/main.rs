@@ -36,6 +36,7 @@ fn describe_processor() -> Result<()> {
         // Some or all of the target's processors have the DSP extension.
         ("arm_dsp", is_bare && is_any_of(&["thumbv7em", "thumbv8m.main"])),
         ("arm_v8", is_bare && is_any_of(&["thumbv8m.main"])),
+        ("riscv_mul", is_bare && is_any_of(&["riscv32im"])),
     ] {
         println!("cargo::rustc-check-cfg=cfg({name})");
         if holds {

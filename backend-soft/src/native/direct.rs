@@ -159,7 +159,7 @@ impl<'a> Dispatch<'a> {
             let region =
                 if buffer.is_writable { Region::pooled(start, bytes) } else { Region::frozen(start, bytes) };
             let is_fixed = matches!(buffer.element, Some(ElementType::Fixed(_)));
-            let is_written = cfg!(feature = "std") && is_written(&self.interface, slot);
+            let is_written = cfg!(feature = "std") && self.interface.writes().nth(slot) == Some(true);
             job.bind(slot, region, is_fixed, is_written);
         }
         let (seat, mut fuel) =
@@ -194,10 +194,6 @@ impl<'a> Dispatch<'a> {
         *progress = if is_done { Progress::NONE } else { self.progress };
         Ok(if is_done { Step::Done } else { Step::Again })
     }
-}
-
-fn is_written(interface: &Interface<'_>, slot: usize) -> bool {
-    interface.bindings().nth(slot).is_some_and(|binding| binding.access.contains(Access::WRITE))
 }
 
 fn check_buffers(

@@ -199,8 +199,7 @@ impl<'a> Work<'a> {
                 (0..count).map(move |slot| written >> slot & 1 != 0)
             }
             _ => {
-                let bindings = kernlet_core::backend::LoadedKernel::interface(self.job.kernel).bindings();
-                bindings.map(|binding| binding.access.contains(kernlet_core::Access::WRITE))
+                kernlet_core::backend::LoadedKernel::interface(self.job.kernel).writes()
             }
         }
     }

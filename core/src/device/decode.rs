@@ -5,7 +5,8 @@ use super::ops::{CHUNK, Head, Link, Op};
 use super::state::{Body, State};
 use crate::backend::{Backend, Bound, Command, Contents, Groups, LoadedKernel};
 use crate::package::Interface;
-use crate::sync::Guard;
+use crate::sync::{Guard, Lock};
+use crate::tensor::Part;
 use crate::{ElementType, MAX_BINDINGS, MAX_PARAMS_BYTES};
 
 type Bindings<'a> = heapless::Vec<Bound<'a>, MAX_BINDINGS>;
@@ -45,29 +46,25 @@ impl<B: Backend> Device<B> {
             .and_then(|(key, _)| state.objects.at(key.index()))
             .map(|object| object.body.clone());
         self.state.let_interrupts_in(state);
-        let mut operand = || {
-            self.state.let_interrupts_in(state);
-            let is_cancelled = cfg!(target_os = "none") && is_queued && state.queue.aborted;
-            state.ops.operand(at).filter(|_| !is_cancelled).copied()
-        };
-        let mut part = || if let Some(Op::Tensor(part)) = operand() { Some(part) } else { None };
+        let mut operands = Operands { lock: &self.state, state, is_queued, at };
         match (head, &*body) {
             (Head::Copy, _) => {
-                let from = part()?.span();
-                Some(Command::Copy { from, to: part()?.span() }).filter(|_| from.len > 0)
+                let from = operands.part()?.span();
+                Some(Command::Copy { from, to: operands.part()?.span() }).filter(|_| from.len > 0)
             }
             (Head::Fill(word), _) => {
-                let to = part()?.words();
+                let to = operands.part()?.words();
                 Some(Command::Fill { to, word }).filter(|_| to.len > 0)
             }
             (Head::Dispatch(..) | Head::Indirect(_), Some(Body::Kernel(kernel))) => {
                 let groups = match head {
                     Head::Dispatch(_, counts) => Groups::Direct(counts),
-                    _ => {
-                        Groups::Indirect { counts: part()?.span(), max: self.capabilities.limits.workgroups }
-                    }
+                    _ => Groups::Indirect {
+                        counts: operands.part()?.span(),
+                        max: self.capabilities.limits.workgroups,
+                    },
                 };
-                bind(operand, &kernel.interface(), params, bindings)?;
+                bind(&mut operands, &kernel.interface(), params, bindings)?;
                 let is_empty = matches!(groups, Groups::Direct([0, _, _] | [_, 0, _] | [_, _, 0]));
                 (!is_empty).then_some(Command::Dispatch { kernel, bindings, groups })
             }
@@ -75,28 +72,49 @@ impl<B: Backend> Device<B> {
             (Head::Timestamp(_, index), Some(Body::QuerySet(set))) => Some(Command::Timestamp { set, index }),
             (Head::Replay(_), Some(Body::Bundle(_, Some(recorded)))) => Some(Command::Replay(recorded)),
             _ => {
-                while operand().is_some() {}
+                while operands.next().is_some() {}
                 None
             }
         }
     }
 }
 
+/// Walks a command's operands, and lets interrupts in before each.
+struct Operands<'a, 'g, B: Backend> {
+    lock: &'g Lock<State<B>>,
+    state: &'a mut Guard<'g, State<B>>,
+    is_queued: bool,
+    at: &'a mut Link,
+}
+
+impl<B: Backend> Operands<'_, '_, B> {
+    #[cfg_attr(feature = "std", inline)]
+    fn next(&mut self) -> Option<&Op> {
+        self.lock.let_interrupts_in(self.state);
+        let is_cancelled = cfg!(target_os = "none") && self.is_queued && self.state.queue.aborted;
+        if is_cancelled { None } else { self.state.ops.operand(self.at) }
+    }
+
+    fn part(&mut self) -> Option<&Part> {
+        if let Op::Tensor(part) = self.next()? { Some(part) } else { None }
+    }
+}
+
 /// Reads a dispatch's arguments. Validation saw to it that they match the interface and fit the arrays.
 fn bind<'a>(
-    mut operand: impl FnMut() -> Option<Op>,
+    operands: &mut Operands<'_, '_, impl Backend>,
     interface: &Interface<'_>,
     mut spare: &'a mut [u32],
     bindings: &mut Bindings<'a>,
 ) -> Option<()> {
     for binding in interface.bindings() {
-        let (contents, fixed_point) = match operand()? {
+        let (contents, fixed_point) = match *operands.next()? {
             Op::Params(mut chunk, len) => {
                 let words;
                 (words, spare) = spare.split_at_mut_checked(usize::from(len).next_multiple_of(CHUNK) / 4)?;
                 for (n, word) in words.iter_mut().enumerate() {
                     if n > 0 && n % chunk.len() == 0 {
-                        let Op::Params(next, _) = operand()? else { return None };
+                        let Op::Params(next, _) = *operands.next()? else { return None };
                         chunk = next;
                     }
                     *word = chunk[n % chunk.len()];
@@ -104,7 +122,9 @@ fn bind<'a>(
                 let words = words.get(..(binding.min_size as usize + 3) / 4)?;
                 (Contents::Bytes(bytemuck::cast_slice(words)), false)
             }
-            Op::Tensor(part) => (Contents::Span(part.words()), matches!(part.element, ElementType::Fixed(_))),
+            Op::Tensor(ref part) => {
+                (Contents::Span(part.words()), matches!(part.element, ElementType::Fixed(_)))
+            }
             Op::Head(_) => return None,
         };
         bindings.push(Bound { contents, kind: binding.kind, access: binding.access, fixed_point }).ok()?;

@@ -9,6 +9,8 @@ use crate::{Access, BindingProblem, ElementType, Error, Label};
 pub(super) const HEADER: usize = 32;
 /// Group, binding, least size, stride, a word of kind, access and element, and the name's place.
 pub(super) const RECORD: usize = 28;
+/// Where the access lies in a record.
+const ACCESS: usize = 17;
 
 /// Element types by their stored code, less one; 0 stands for none.
 pub const ELEMENTS: [ElementType; 11] = {
@@ -135,6 +137,19 @@ impl<'a> Interface<'a> {
     #[cfg_attr(feature = "std", inline)]
     pub fn bindings(&self) -> impl ExactSizeIterator<Item = Binding<'a>> + Clone + use<'a> {
         self.records(word(self.bytes, 4))
+    }
+
+    /// Whether the kernel writes each of its bindings. It costs a small processor far less than decoding them does.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn writes(&self) -> impl Iterator<Item = bool> + use<'a> {
+        let bytes = self.bytes;
+        (0..word(bytes, 4) as usize).map_while(move |slot| {
+            Some(
+                Access::from_bits_retain(*bytes.get(HEADER + slot * RECORD + ACCESS)?)
+                    .contains(Access::WRITE),
+            )
+        })
     }
 
     /// The declaration of this number, which is a binding's slot.

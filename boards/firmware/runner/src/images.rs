@@ -149,7 +149,7 @@ const fn keywords_on(name: &'static str, machine: Machine) -> Image {
 const WAKE_WORD: Image = Image {
     binary: "chip",
     slowness: 4,
-    ops: &["conv", "depthwise"],
+    ops: &["conv", "depthwise", "requantise"],
     expect: &["samples lost: 0"],
     ..board(
         crate::wake_word::NAME,

@@ -17,7 +17,7 @@ pub const SCRATCH_WORDS: usize = MODEL.scratch_bytes() / 4;
 const CHANNELS: usize = 40;
 /// The word is heard when the mean of so many scores passes this many 256ths, as the model's makers advise.
 const SCORES: usize = 5;
-const THRESHOLD: u64 = 218;
+const THRESHOLD: u32 = 218;
 /// How long a decision then stands, in frames of 10 ms.
 const HOLD: u64 = 100;
 /// The executor's other tasks get a turn after about so many instructions.

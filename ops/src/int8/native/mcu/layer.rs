@@ -52,14 +52,21 @@ pub(super) struct Stretch {
 
 /// `rescale` of `parts/rounding.wgsl`, with the zero point, held to a byte.
 #[cfg_attr(not(arm_dsp), inline(always))]
-pub(super) fn requantise(sum: i32, &Scaling { zero, multiplier, shift }: &Scaling) -> i8 {
-    let product = wide_product(sum.wrapping_shl(shift.max(0) as u32), multiplier);
-    let mut value = ((product + (1 << 30)) >> 31) as i32;
+pub(super) fn requantise(mut sum: i32, &Scaling { zero, multiplier, shift }: &Scaling) -> i8 {
+    if shift > 0 {
+        core::hint::cold_path();
+        sum = sum.wrapping_shl(shift as u32);
+    }
+    let mut value = ((wide_product(sum, multiplier) + (1 << 30)) >> 31) as i32;
     if shift < 0 {
         let halves = value.wrapping_add(value >> 31).wrapping_shr(!shift as u32);
-        value = (halves >> 1) + (halves & 1);
+        value = halves - (halves >> 1);
     }
-    value.wrapping_add(zero).max(-128).min(127) as i8
+    let value = value.wrapping_add(zero);
+    i8::try_from(value).unwrap_or_else(|_| {
+        core::hint::cold_path();
+        (value >> 31) as i8 ^ i8::MAX
+    })
 }
 
 /// How many workgroups make about a quarter of the default slice, at so many instructions for each result.

@@ -9,6 +9,8 @@ mod baseline;
 mod dsp;
 #[cfg(arm_v8)]
 mod helium;
+#[cfg(riscv_mul)]
+mod riscv;
 #[cfg(any(arm_v8, not(arm_dsp)))]
 mod scalar;
 
@@ -65,13 +67,13 @@ impl Loops {
     /// Whether [`three_pixels`](Self::three_pixels) beats one at a time. Of the scalar cores only RISC-V has the registers.
     #[inline(always)]
     pub(super) fn takes_threes(self) -> bool {
-        choose!(self, scalar: cfg!(target_arch = "riscv32"), dsp: true, helium: false)
+        choose!(self, scalar: cfg!(riscv_mul), dsp: true, helium: false)
     }
 
     /// About how many instructions it takes for what the DSP extension does in so many.
     #[inline(always)]
     pub(super) fn cost(self, instructions: usize) -> usize {
-        choose!(self, scalar: instructions.saturating_mul(4), dsp: instructions, helium: instructions / 2)
+        choose!(self, scalar: instructions.saturating_mul(if cfg!(riscv_mul) { 2 } else { 3 }), dsp: instructions, helium: instructions / 3)
     }
 
     /// Convolves one pixel.

@@ -3,6 +3,8 @@
 //! Each has the contract of its method of [`Loops`](super::Loops).
 #![allow(clippy::missing_safety_doc, reason = "the module says where the contracts are")]
 
+#[cfg(arm_baseline)]
+use super::baseline::{add_products, add_taps, store_usual};
 use super::{Layer, Stretch, requantise};
 use crate::int8::params::{HEAD_WORDS, Scaling};
 
@@ -19,6 +21,7 @@ macro_rules! each_of_four {
 /// The sums of the four channels of a quad.
 type Sums = [i32; 4];
 
+#[cfg(not(arm_baseline))]
 #[inline(always)]
 unsafe fn byte(bytes: *const i8, at: usize) -> i32 {
     // SAFETY: the caller's promise.
@@ -38,7 +41,12 @@ unsafe fn each_quad<const PIXELS: usize>(
         unsafe {
             let sums = add(head.add(HEAD_WORDS).cast(), [*head, *head.add(1), *head.add(2), *head.add(3)]);
             for (pixel, sums) in sums.iter().enumerate() {
-                store(sums, head, y.add(pixel * layer.channels), left.min(4), layer.rounding >> 1);
+                let (y, zero) = (y.add(pixel * layer.channels), layer.rounding >> 1);
+                #[cfg(arm_baseline)]
+                if left >= 4 && store_usual(sums, head, y, zero) {
+                    continue;
+                }
+                store(sums, head, y, left.min(4), zero);
             }
             (head, y, left) = (head.byte_add(layer.quad_bytes), y.wrapping_add(4), left.wrapping_sub(4));
         }
@@ -59,8 +67,6 @@ unsafe fn store(sums: &Sums, mut head: *const i32, mut y: *mut i8, count: usize,
 }
 
 pub(super) unsafe fn one_pixel(layer: &Layer<'_>, x: *const i8, y: *mut i8) {
-    #[cfg(arm_baseline)]
-    use super::baseline::add_products;
     // SAFETY: the caller's promise. A quad has 16 bytes of filters for each step.
     unsafe {
         each_quad(layer, y, |filters, mut sums| {
@@ -96,35 +102,26 @@ pub(super) unsafe fn spread(to: *mut u32, from: *const i8, words: usize) {
     }
 }
 
-pub(super) unsafe fn three_pixels(layer: &Layer<'_>, windows: *const u32, y: *mut i8) {
+#[cfg_attr(not(riscv_mul), allow(unused_variables, reason = "`takes_threes` says that it is not called"))]
+pub(super) unsafe fn three_pixels(layer: &Layer<'_>, x: *const u32, y: *mut i8) {
     // SAFETY: the caller's promise. A quad has 16 bytes of filters for each step.
+    #[cfg(riscv_mul)]
     unsafe {
-        let end: *const i8 = windows.add(6 * layer.steps).cast();
-        each_quad(layer, y, |mut filters, biases| {
-            let (mut x, mut first, mut second, mut third) = (windows.cast::<i8>(), biases, biases, biases);
-            while x != end {
-                each_of_four!(k, {
-                    let (a, b, c) = (byte(x, k), byte(x, 8 + k), byte(x, 16 + k));
-                    each_of_four!(lane, {
-                        let weight = byte(filters, 4 * lane + k);
-                        first[lane] = first[lane].wrapping_add(a * weight);
-                        second[lane] = second[lane].wrapping_add(b * weight);
-                        third[lane] = third[lane].wrapping_add(c * weight);
-                    });
-                });
-                (x, filters) = (x.add(24), filters.add(16));
-            }
-            [first, second, third]
+        each_quad(layer, y, |filters, biases| {
+            let mut sums = [biases, biases, biases];
+            super::riscv::add_products_of_three(x.cast(), filters, x.add(6 * layer.steps).cast(), &mut sums);
+            sums
         });
     }
 }
 
 pub(super) unsafe fn filter(layer: &Layer<'_>, mut x: *const i8, y: *mut i8, stretch: &Stretch) {
+    let taps = [stretch.taps, stretch.taps.wrapping_add(layer.steps)];
     for pixel in 0..stretch.pixels {
         // SAFETY: the caller's promise. A quad has a word of weights for each tap.
         unsafe {
             each_quad(layer, y.add(pixel * layer.channels), |weights, mut sums| {
-                add_taps(x, weights, stretch.taps, stretch.taps.add(layer.steps), &mut sums);
+                add_taps(x, weights, &taps, &mut sums);
                 x = x.wrapping_add(4);
                 [sums]
             });
@@ -133,14 +130,9 @@ pub(super) unsafe fn filter(layer: &Layer<'_>, mut x: *const i8, y: *mut i8, str
     }
 }
 
+#[cfg(not(arm_baseline))]
 #[inline(always)]
-unsafe fn add_taps(
-    x: *const i8,
-    mut weights: *const i8,
-    mut tap: *const u32,
-    end: *const u32,
-    sums: &mut Sums,
-) {
+unsafe fn add_taps(x: *const i8, mut weights: *const i8, &[mut tap, end]: &[*const u32; 2], sums: &mut Sums) {
     while tap != end {
         // SAFETY: the caller's promise. A tap may lie in scratch memory, whose address has been exposed.
         unsafe {
