@@ -56,6 +56,8 @@ impl Host {
         };
         let pool =
             Block::new(pool).ok_or(Error::Unavailable("the system has no memory for a `pool` this large"))?;
+        #[cfg(all(target_os = "linux", not(miri)))]
+        pool.ask_for_huge_pages();
         let helpers = (1..threads.min(MAX_THREADS)).map(|_| scratch()).collect::<Result<Vec<_>>>()?;
         let scratch = scratch()?;
         let crew = (!helpers.is_empty())
@@ -90,6 +92,23 @@ impl Block {
         let layout = Layout::array::<u8>(bytes.checked_add(CACHE_LINE)?).ok()?;
         // SAFETY: the size is not zero.
         Some(Self { start: NonNull::new(unsafe { alloc_zeroed(layout) })?, layout })
+    }
+
+    /// Large tensors then cost far fewer misses of the TLB. The start is left out, so that a small program stays small.
+    #[cfg(all(target_os = "linux", not(miri)))]
+    fn ask_for_huge_pages(&self) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let skipped = self.start.align_offset(HUGE_PAGE).saturating_add(HUGE_PAGE);
+        if let Some(len) = self.layout.size().checked_sub(skipped) {
+            // SAFETY: the range lies in the block, and the advice changes no byte. A refusal does no harm.
+            unsafe {
+                libc::madvise(
+                    self.start.add(skipped).as_ptr().cast(),
+                    len - len % HUGE_PAGE,
+                    libc::MADV_HUGEPAGE,
+                )
+            };
+        }
     }
 
     fn words(&self) -> NonNull<[u32]> {

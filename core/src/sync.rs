@@ -83,6 +83,11 @@ mod imp {
 
         #[inline(never)]
         pub(crate) fn lock(&self) -> Guard<'_, T> {
+            self.lock_in_line()
+        }
+
+        #[inline]
+        fn lock_in_line(&self) -> Guard<'_, T> {
             let mut guard = Guard {
                 #[cfg(target_os = "none")]
                 _masked: masked::Masked::new(),
@@ -101,7 +106,7 @@ mod imp {
                 // SAFETY: the place gets a new guard at once, and nothing between the two can unwind.
                 unsafe {
                     core::ptr::drop_in_place(guard);
-                    core::ptr::write(guard, self.lock());
+                    core::ptr::write(guard, self.lock_in_line());
                 }
             }
             guard.value.1.wrapping_sub(before) > 1

@@ -119,7 +119,7 @@ fn bind<'a>(
                     }
                     *word = chunk[n % chunk.len()];
                 }
-                let words = words.get(..(binding.min_size as usize + 3) / 4)?;
+                let words = words.get(..(binding.min_size as usize).div_ceil(4))?;
                 (Contents::Bytes(bytemuck::cast_slice(words)), false)
             }
             Op::Tensor(ref part) => {

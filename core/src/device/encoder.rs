@@ -152,11 +152,9 @@ impl<B: Backend> Device<B> {
         bundle: Option<&Cell<List>>,
     ) -> Result<Attempt<Ticket>> {
         self.state.let_interrupts_in(state);
-        state.check(list.first, false)?;
-        self.state.let_interrupts_in(state);
         self.validate(state, list.first)?;
-        self.state.let_interrupts_in(state);
         let Some(bundle) = bundle else { return self.admit(state, list) };
+        state.check(list.first, false)?;
         let mut recorded = bundle.get();
         state.ops.append(&mut recorded, list);
         bundle.set(recorded);

@@ -104,7 +104,6 @@ impl<B: Backend> Device<B> {
         while let Some(argument) = state.ops.argument(at) {
             if let Some(&part) = argument {
                 let alone = self.check_alone(state, &part, slot, first, counts);
-                self.state.let_interrupts_in(state);
                 let State { objects, pool, .. } = &mut **state;
                 let binding = interface::<B>(objects, key)?.declaration(slot);
                 let checked = check_tensor(&self.capabilities, pool, &binding, &part).and(alone);
@@ -132,7 +131,6 @@ impl<B: Backend> Device<B> {
             return Err(BindingProblem::ConflictsWithGrid);
         }
         for other in 0.. {
-            self.state.let_interrupts_in(state);
             let Some(argument) = state.ops.argument(&mut at) else { break };
             if let Some(second) = argument.filter(|second| second.words().overlaps(&part.words())) {
                 let asked = (part.traits | second.traits).contains(Traits::IN_PLACE);
@@ -141,7 +139,11 @@ impl<B: Backend> Device<B> {
                     return Err(BindingProblem::Conflict { other: other as u8 });
                 }
             }
+            if other % 3 == 2 {
+                self.state.let_interrupts_in(state);
+            }
         }
+        self.state.let_interrupts_in(state);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use core::f32::consts::TAU;
 use kernlet_core::{Error, Result};
 
 use crate::Mel;
-use crate::math::{cos_turns, ln, nearest, pow};
+use crate::math::{cos_turns, ln_1p, nearest, pow};
 
 /// The fraction bits of the window's weights and of the bank's.
 pub const WEIGHT_BITS: u32 = 12;
@@ -193,7 +193,7 @@ impl Options {
 }
 
 const fn mel(hertz: f32) -> f32 {
-    1127.0 * ln(1.0 + (hertz / 700.0) as f64) as f32
+    1127.0 * ln_1p(hertz / 700.0)
 }
 
 const fn weight(share: f32) -> u16 {

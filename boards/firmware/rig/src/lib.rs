@@ -15,6 +15,8 @@ pub use cortex_m_rt::entry;
 use defmt_semihosting as _;
 #[cfg(all(feature = "figures", target_arch = "arm"))]
 pub use measure::stack_depth;
+#[cfg(all(feature = "figures", target_abi = "eabihf"))]
+pub use measure::timer::has_dsp;
 #[cfg(feature = "figures")]
 pub use measure::{figure, instructions};
 #[cfg(target_arch = "riscv32")]

@@ -44,6 +44,12 @@ pub(crate) mod timer {
         SYST::get_current().wrapping_neg() & TOP
     }
 
+    /// Whether the processor has the DSP extension. Armv6-M cannot be asked.
+    #[cfg(target_abi = "eabihf")]
+    pub fn has_dsp() -> bool {
+        peripherals().CPUID.isar[3].read() >> 4 & 15 >= 3
+    }
+
     pub(crate) fn has_run_out() -> bool {
         peripherals().SYST.has_wrapped()
     }

@@ -20,7 +20,7 @@ const M33: Machine =
 const M55: Machine = Machine { qemu: &["qemu-system-arm", "-M", "mps3-an547"], ..M33 };
 /// As the nRF5340's network core is. An instruction of the DSP extension would fault.
 const PLAIN_M33: Machine =
-    Machine { qemu: &["qemu-system-arm", "-M", "mps2-an505", "-global", "armsse.CPU0_DSP=false"], ..M33 };
+    Machine { qemu: &["qemu-system-arm", "-M", "mps2-an505", "-global", "iotkit.CPU0_DSP=false"], ..M33 };
 const RISCV: Machine = Machine {
     target: "riscv32imc-unknown-none-elf",
     qemu: &["qemu-system-riscv32", "-M", "virt", "-bios", "none"],
@@ -130,9 +130,11 @@ const OWN_MODELS: Image = Image {
     ..model("own-models", ALL_OPS, "every int8 op on a Cortex-M4, against TFLite Micro and the WGSL")
 };
 
+const SOME_RIGHT: &str = "131 models, and 0 runs were wrong";
+
 /// Those that fit a smaller flash.
 const fn some_own_models(name: &'static str, machine: Machine, about: &'static str) -> Image {
-    Image { name, machine, about, expect: &["131 models, and 0 runs were wrong"], ..OWN_MODELS }
+    Image { name, machine, about, expect: &[SOME_RIGHT], ..OWN_MODELS }
 }
 
 const KEYWORDS: Image = Image {
@@ -175,6 +177,7 @@ pub(crate) const IMAGES: &[Image] = &[
     ),
     example("embassy", "a fence that is awaited under embassy", &["168 primes below 1000"]),
     Image { features: "report", ..small("interrupts", "calls from an interrupt handler, at any moment") },
+    Image { features: "figures", ..small("cancels", "a cancel or a free from a handler, at any moment") },
     small("interpreter", "the least firmware with the fixed-point interpreter"),
     Image {
         floats: true,
@@ -196,7 +199,10 @@ pub(crate) const IMAGES: &[Image] = &[
     Image { name: "own-models-riscv", about: "the same on RV32IMC", machine: RISCV, ..OWN_MODELS },
     some_own_models("own-models-m0", LARGER_M0, "some of those on a Cortex-M0"),
     some_own_models("own-models-m33", M33, "those on a Cortex-M33"),
-    some_own_models("own-models-m33-plain", PLAIN_M33, "the same image on one with no DSP extension"),
+    Image {
+        expect: &["DSP extension: false", SOME_RIGHT],
+        ..some_own_models("own-models-m33-plain", PLAIN_M33, "the same image on one with no DSP extension")
+    },
     some_own_models("own-models-m55", M55, "the same image on a Cortex-M55, with Helium"),
     Image {
         features: "sections",

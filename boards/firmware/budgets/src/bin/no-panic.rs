@@ -8,6 +8,7 @@ use core::task::{Context, Waker};
 
 use kernlet_core::backend::Backend;
 use kernlet_core::{Change, Config, Device, Package, Params, Planned, Result, Tables, Tensor, plan};
+use kernlet_soft::native::Dispatch;
 use kernlet_soft::{Engine, FixedPoint, Float, Software};
 
 rig::main!(run);
@@ -96,6 +97,9 @@ fn everything<B: Backend>(device: &'static Device<B>) -> Result<()> {
     device.free(unknown::<kernlet_core::Kernel>()?)?;
     device.free(unknown::<kernlet_core::Bundle>()?)?;
     device.free(unknown::<kernlet_core::QuerySet>()?)?;
+
+    let mut dispatch = Dispatch::new(FixedPoint::default(), &package, unknown()?, unknown()?, unknown()?)?;
+    any((dispatch.step(unknown()?)?, dispatch.run()?));
 
     #[cfg(feature = "planted-panic")]
     any(shape()?[3]);

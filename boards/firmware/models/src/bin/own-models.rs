@@ -12,6 +12,8 @@ rig::main!(run);
 fn run() -> Result<bool> {
     let mut memory = [0; words_for(CASES)];
     let mut wrong = 0;
+    #[cfg(all(feature = "report", target_abi = "eabihf"))]
+    defmt::info!("DSP extension: {}", rig::has_dsp());
     for case in CASES {
         let wanted = case.model.scratch_bytes();
         let outcome = case.check(Memory(&mut memory), wanted)?;

@@ -51,17 +51,21 @@ pub(super) struct Stretch {
 }
 
 /// `rescale` of `parts/rounding.wgsl`, with the zero point, held to a byte.
-#[cfg_attr(not(arm_dsp), inline(always))]
-pub(super) fn requantise(mut sum: i32, &Scaling { zero, multiplier, shift }: &Scaling) -> i8 {
-    if shift > 0 {
-        core::hint::cold_path();
-        sum = sum.wrapping_shl(shift as u32);
+#[cfg_attr(not(any(arm_dsp, arm_baseline)), inline(always))]
+pub(super) fn requantise(sum: i32, &Scaling { zero, multiplier, shift }: &Scaling) -> i8 {
+    #[inline(always)]
+    fn high_product(sum: i32, multiplier: i32) -> i32 {
+        let product = wide_product(sum, multiplier);
+        (((product >> 32) as i32) << 1).wrapping_add(((product as u32 >> 30) as i32 + 1) >> 1)
     }
-    let mut value = ((wide_product(sum, multiplier) + (1 << 30)) >> 31) as i32;
-    if shift < 0 {
+    let value = if shift < 0 {
+        let value = high_product(sum, multiplier);
         let halves = value.wrapping_add(value >> 31).wrapping_shr(!shift as u32);
-        value = halves - (halves >> 1);
-    }
+        halves - (halves >> 1)
+    } else {
+        core::hint::cold_path();
+        high_product(sum.wrapping_shl(shift as u32), multiplier)
+    };
     let value = value.wrapping_add(zero);
     i8::try_from(value).unwrap_or_else(|_| {
         core::hint::cold_path();

@@ -25,7 +25,7 @@ fn convolve(
     depthwise: bool,
 ) -> Result<(), Stop> {
     let convolution = Convolution {
-        window: window(&p, if depthwise { p.channels } else { 1 }),
+        window: window(p, if depthwise { p.channels } else { 1 }),
         input: bytes(p.in_zero),
         filters: bytes(0),
         result: levels(p.out_zero, p.low, p.high),
@@ -37,7 +37,7 @@ fn convolve(
 
 fn pool(work: &mut Work<'_>, kind: Pooling) -> Result<(), Stop> {
     let Windowed { p, x, .. } = Windowed::pool(work)?;
-    let (window, result) = (window(&p, p.channels), levels(0, p.low, p.high));
+    let (window, result) = (window(p, p.channels), levels(0, p.low, p.high));
     let pool = Pool {
         window,
         kind,

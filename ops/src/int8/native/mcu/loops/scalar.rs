@@ -53,17 +53,19 @@ unsafe fn each_quad<const PIXELS: usize>(
     }
 }
 
-/// Requantises the first `count` sums of the quad at `head`. There is at least one.
+/// Requantises the first `count` sums of the quad at `head`.
 #[inline(never)]
-unsafe fn store(sums: &Sums, mut head: *const i32, mut y: *mut i8, count: usize, zero: i32) {
-    let (mut sum, end) = (sums.as_ptr(), y.wrapping_add(count));
-    while y != end {
-        // SAFETY: a quad's multipliers and shifts follow its four biases.
-        unsafe {
-            *y = requantise(*sum, &Scaling { zero, multiplier: *head.add(4), shift: *head.add(8) });
-            (sum, head, y) = (sum.add(1), head.add(1), y.add(1));
+unsafe fn store(sums: &Sums, head: *const i32, y: *mut i8, count: usize, zero: i32) {
+    each_of_four!(lane, {
+        if lane == count {
+            return;
         }
-    }
+        // SAFETY: a quad's multipliers and shifts follow its four biases, and `y` has `count` bytes.
+        unsafe {
+            let scaling = Scaling { zero, multiplier: *head.add(4 + lane), shift: *head.add(8 + lane) };
+            *y.add(lane) = requantise(sums[lane], &scaling);
+        }
+    });
 }
 
 pub(super) unsafe fn one_pixel(layer: &Layer<'_>, x: *const i8, y: *mut i8) {
