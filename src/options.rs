@@ -85,6 +85,9 @@ pub struct Options {
     pub cache: Option<PathBuf>,
     /// How long a wait for a GPU polls before it sleeps. By default the backend chooses.
     pub spin: Option<Duration>,
+    /// How long the GPU may run a submission before its watchdog kills it. Work is then cut into short submissions,
+    /// and killed work is an error. Zero turns both off. By default the `board` says, or else the driver's name.
+    pub watchdog: Option<Duration>,
     /// How long a blocking call waits while a GPU finishes nothing: one minute by default.
     pub timeout: Option<Duration>,
     /// Threads that share a dispatch in software. By default there is one for each processor.
@@ -107,6 +110,7 @@ impl Default for Options {
             board: None,
             cache: None,
             spin: None,
+            watchdog: None,
             timeout: kernlet_core::Config::DEFAULT.timeout,
             threads: None,
             max_steps: None,
@@ -124,6 +128,7 @@ impl Options {
         gpu.staging = self.staging.unwrap_or(gpu.staging);
         gpu.in_flight = self.in_flight.unwrap_or(gpu.in_flight);
         gpu.spin = self.spin;
+        gpu.watchdog = self.watchdog.or(self.board.and_then(|board| board.watchdog));
         gpu.adapter.clone_from(&self.adapter);
         gpu.cache.clone_from(&self.cache);
         gpu.allow_software = allow_software;

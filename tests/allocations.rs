@@ -92,7 +92,17 @@ fn a_program_allocates_nothing(target: &Target) {
 
 #[test]
 fn frames_allocate_nothing_on_any_target() {
-    for name in ["vulkan", "vulkan_staged", "gles", "gles_staged", "gles_plain", "soft", "fixed"] {
+    for name in [
+        "vulkan",
+        "vulkan_staged",
+        "vulkan_watched",
+        "gles",
+        "gles_watched",
+        "gles_staged",
+        "gles_plain",
+        "soft",
+        "fixed",
+    ] {
         Target::named(name).check(frames_allocate_nothing);
         #[cfg(all(feature = "ops", feature = "compiler"))]
         Target::named(name).check(a_program_allocates_nothing);

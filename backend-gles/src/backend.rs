@@ -8,13 +8,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use kernlet_core::backend::{
-    AdapterInfo, AdapterKind, Backend, Capabilities, Command, Fault, Span, Step, Ticket, with_lifecycle_lock,
+    AdapterInfo, AdapterKind, Backend, Capabilities, Command, Divisible, Fault, LoadedKernel, Pacer, Piece,
+    Span, Step, Submitter, Ticket, with_lifecycle_lock,
 };
 use kernlet_core::package::{Form, FormKind, PackageError};
 use kernlet_core::{Error, Features, Package, Result};
 
 use crate::adapter::Adapter;
-use crate::context::Context;
+use crate::context::{Context, Gl};
 use crate::encoder::{Encoder, Target};
 use crate::kernel::{Kernel, Linker};
 use crate::loader::{Direct, Layer, Loader};
@@ -39,6 +40,8 @@ pub struct Gles {
     linker: Linker,
     clock: Clock,
     queue: Queue,
+    /// Under a watchdog. It is locked after the context, and before `feed`.
+    pacer: Option<Mutex<Pacer>>,
     /// With the open batch. A thread that needs the context too takes that first.
     feed: Mutex<(Encoder, Option<Batch>)>,
 }
@@ -67,8 +70,10 @@ impl Gles {
             info.kind == AdapterKind::Discrete,
         )?;
         let linker = Linker::new(&context, options.gpu.cache.as_deref())?;
-        let feed = Mutex::new((Encoder::new(&linker, &info.limits)?, None));
-        let queue = Queue::new(&context, memory, options.gpu.in_flight, options.gpu.spin.unwrap_or(SPIN))?;
+        let pacer = options.gpu.watchdog_on(&info).map(Pacer::new).map(Mutex::new);
+        let feed = Mutex::new((Encoder::new(&linker, &info.limits, pacer.is_some())?, None));
+        let (spin, watchdog) = (options.gpu.spin.unwrap_or(SPIN), pacer.as_ref().map(|_| &info.limits));
+        let queue = Queue::new(&context, memory, options.gpu.in_flight, spin, watchdog)?;
         Ok(Self {
             context: context.clone(),
             info,
@@ -76,6 +81,7 @@ impl Gles {
             linker,
             clock: Clock::default(),
             queue,
+            pacer,
             feed,
         })
     }
@@ -88,6 +94,54 @@ impl Gles {
     /// The context that all of its work runs in.
     pub fn context(&self) -> AdapterContext {
         AdapterContext(self.context.clone())
+    }
+
+    fn submit_open(&self) -> Result<(), Fault> {
+        if self.feed.lock().1.is_none() {
+            return Ok(());
+        }
+        let gl = self.context.enter();
+        // This is held until the batch is in flight, so that the next does not get the same buffer.
+        let (encoder, open) = &mut *self.feed.lock();
+        open.take()
+            .map_or(Ok(()), |batch| self.queue.submit(gl.inspect(|gl| encoder.finish(gl, &batch)), batch))
+    }
+}
+
+/// A valid command on its way to the driver.
+struct Feeder<'a> {
+    backend: &'a Gles,
+    gl: &'a Gl<'a>,
+    command: &'a Command<'a, Gles>,
+    ticket: Ticket,
+}
+
+impl Submitter for Feeder<'_> {
+    fn encode(&mut self, piece: Option<Piece>) -> Result<Step, Fault> {
+        let Gles { queue, clock, feed, .. } = self.backend;
+        let (encoder, open) = &mut *feed.lock();
+        *open = open.or_else(|| queue.open(self.ticket));
+        let Some(batch) = open else { return Ok(Step::Again) };
+        let target = Target {
+            gl: self.gl,
+            memory: &queue.memory,
+            clock,
+            buffer: queue.buffer(batch),
+            reply: queue.reply(batch),
+            witnesses: queue.witnesses(batch),
+        };
+        // SAFETY: the command is valid, and the pacer cuts only the grid of a watched kernel.
+        let encoded = unsafe { encoder.encode(&target, batch, self.command, piece, self.ticket) };
+        // GL does not say which call raised an error, so any command of the batch may have failed.
+        encoded.map_err(|error| Fault { from: batch.first, error })
+    }
+
+    fn submit(&mut self) -> Result<(), Fault> {
+        self.backend.submit_open()
+    }
+
+    fn drain(&mut self, timeout: Duration) -> bool {
+        self.backend.queue.drain(timeout)
     }
 }
 
@@ -121,8 +175,9 @@ unsafe impl Backend for Gles {
         let form = self.form(package)?;
         let source = str::from_utf8(form.bytes)
             .map_err(|error| PackageError::BadForm { form: FormKind::Glsl, offset: error.valid_up_to() })?;
+        let watchdog = self.pacer.as_ref().map(|_| &self.info.limits);
         // SAFETY: the package is trusted.
-        unsafe { Kernel::new(&self.linker, source, package.interface(), form.features) }
+        unsafe { Kernel::new(&self.linker, source, package.interface(), form.features, watchdog) }
     }
 
     unsafe fn query_set(&self, count: u32, _home: Span) -> Result<QuerySet> {
@@ -166,31 +221,22 @@ unsafe impl Backend for Gles {
             return Err(fault(Error::DeviceLost));
         }
         let gl = self.context.enter().map_err(fault)?;
-        let (encoder, open) = &mut *self.feed.lock();
-        *open = open.or_else(|| self.queue.open(ticket));
-        let Some(batch) = open else { return Ok(Step::Again) };
-        let target = Target {
-            gl: &gl,
-            memory: &self.queue.memory,
-            clock: &self.clock,
-            buffer: self.queue.buffer(batch),
-            reply: self.queue.reply(batch),
-        };
-        // SAFETY: the caller's promise.
-        let encoded = unsafe { encoder.encode(&target, batch, command, ticket) };
-        // GL does not say which call raised an error, so any command of the batch may have failed.
-        encoded.map_err(|error| Fault { from: batch.first, error })
+        let mut feeder = Feeder { backend: self, gl: &gl, command, ticket };
+        if let (&Command::Dispatch { kernel, bindings, groups }, Some(pacer)) = (command, &self.pacer) {
+            let dispatch = Divisible::of(kernel.watched(), &kernel.interface(), bindings, groups);
+            return pacer.lock().dispatch(dispatch, ticket, &mut feeder);
+        }
+        feeder.encode(None)
+    }
+
+    fn abandon(&self) {
+        self.pacer.iter().for_each(|pacer| pacer.lock().forget());
     }
 
     fn flush(&self, through: Ticket) -> Result<(), Fault> {
+        self.pacer.iter().for_each(|pacer| pacer.lock().flushed());
         self.queue.extend(through);
-        if self.feed.lock().1.is_none() {
-            return Ok(());
-        }
-        let gl = self.context.enter();
-        // This is held until the batch is in flight, so that the next does not get the same buffer.
-        let (encoder, open) = &mut *self.feed.lock();
-        open.take().map_or(Ok(()), |batch| self.queue.submit(gl.inspect(|gl| encoder.finish(gl)), batch))
+        self.submit_open()
     }
 
     fn poll(&self) -> Result<Ticket, Fault> {

@@ -1,7 +1,10 @@
 //! Turns commands into GL calls.
 
 use glow::HasContext as _;
-use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, LoopReport, Step, Ticket};
+use kernlet_core::backend::{
+    Barrier, Bound, Command, Contents, Groups, Hazards, LoadedKernel, LoopReport, Piece, Step, Ticket,
+    Witness,
+};
 use kernlet_core::package::BindingKind;
 use kernlet_core::{Limits, Result, Usage};
 
@@ -13,7 +16,8 @@ use crate::kernel::{Kernel, Linker};
 use crate::memory::{Buffer, Memory};
 use crate::queries::Clock;
 use crate::queue::{BATCH_BYTES, Batch};
-use crate::{Gles, barriers, reply};
+use crate::reply::{self, Witnesses};
+use crate::{Gles, barriers};
 
 /// A uniform block is a whole number of `uvec4`.
 const UNIFORM_STEP: usize = 16;
@@ -26,6 +30,14 @@ pub(crate) struct Target<'a> {
     /// The buffers of the open batch.
     pub(crate) buffer: &'a Buffer,
     pub(crate) reply: &'a Buffer,
+    pub(crate) witnesses: Option<&'a Witnesses>,
+}
+
+/// What a dispatch binds.
+struct Arguments<'a> {
+    kernel: &'a Kernel,
+    bindings: &'a [Bound<'a>],
+    witness: Option<Range>,
 }
 
 /// The state of the one thread that feeds the backend.
@@ -38,9 +50,9 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
-    pub(crate) fn new(linker: &Linker, limits: &Limits) -> Result<Self> {
+    pub(crate) fn new(linker: &Linker, limits: &Limits, is_watched: bool) -> Result<Self> {
         Ok(Self {
-            filler: Filler::new(linker, limits.storage_alignment as usize)?,
+            filler: Filler::new(linker, limits.storage_alignment as usize, is_watched)?,
             guard: GridGuard::new(linker, limits.storage_alignment as usize)?,
             alignment: indirect::RECORD.max(limits.uniform_alignment as usize),
             hazards: Hazards::default(),
@@ -51,12 +63,14 @@ impl Encoder {
     ///
     /// # Safety
     ///
-    /// As [`Backend::execute`](kernlet_core::backend::Backend::execute).
+    /// As [`Backend::execute`](kernlet_core::backend::Backend::execute). Only a watched kernel is given a `piece`,
+    /// of its grid.
     pub(crate) unsafe fn encode(
         &mut self,
         target: &Target<'_>,
         batch: &mut Batch,
         command: &Command<'_, Gles>,
+        piece: Option<Piece>,
         ticket: Ticket,
     ) -> Result<Step> {
         let Target { gl, memory, clock, .. } = *target;
@@ -73,11 +87,16 @@ impl Encoder {
                     memory.copy(gl, from, to)?;
                 }
                 Command::Fill { to, word } => {
+                    if batch.witnesses + Filler::dispatches(to) > Witness::PER_SUBMISSION {
+                        return Ok(Step::Again);
+                    }
                     barrier(gl, self.hazards.before_uses([(Some(to), Usage::STORAGE_WRITE)].into_iter()));
-                    self.filler.fill(gl, memory, to, word)?;
+                    self.filler.fill(target, batch, (to, word), ticket)?;
                 }
                 Command::Dispatch { kernel, bindings, groups } => {
-                    if batch.used.next_multiple_of(self.alignment) + self.room(bindings) > BATCH_BYTES {
+                    if batch.used.next_multiple_of(self.alignment) + self.room(bindings) > BATCH_BYTES
+                        || batch.witnesses == Witness::PER_SUBMISSION
+                    {
                         return Ok(Step::Again);
                     }
                     barrier(gl, self.hazards.before(command));
@@ -85,7 +104,24 @@ impl Encoder {
                         reply::expect(target.reply, batch)?;
                         batch.first_bounded.get_or_insert(ticket);
                     }
-                    self.dispatch(target, batch, kernel, bindings, groups, ticket)?;
+                    let mut witness = None;
+                    if let Some(witnesses) = target.witnesses.filter(|_| kernel.watched().is_some()) {
+                        let interface = kernel.interface();
+                        let offset = witnesses.add(
+                            batch,
+                            &Witness::new(interface.name(), interface.workgroup_size(), piece, ticket),
+                        )?;
+                        if let Groups::Indirect { counts, .. } = groups {
+                            barrier(
+                                gl,
+                                self.hazards.before_uses([(Some(counts), Usage::COPY_SRC)].into_iter()),
+                            );
+                            memory.pool.copy_to(gl, counts, &witnesses.buffer, offset + Witness::COUNTS)?;
+                        }
+                        witness = Some(witnesses.range(offset));
+                    }
+                    let groups = piece.map_or(groups, |piece| Groups::Direct(piece.counts));
+                    self.dispatch(target, batch, &Arguments { kernel, bindings, witness }, groups, ticket)?;
                     if kernel.bounds_loops() {
                         // The hazards do not follow the reply.
                         gl.memory_barrier(glow::ALL_BARRIER_BITS);
@@ -101,8 +137,8 @@ impl Encoder {
     }
 
     /// Ends a batch. Whatever it stored is then visible to later batches, and to the host after a fence.
-    pub(crate) fn finish(&mut self, gl: &Gl<'_>) {
-        if self.hazards.pending().intersects(!(Usage::COPY_SRC | Usage::COPY_DST)) {
+    pub(crate) fn finish(&mut self, gl: &Gl<'_>, batch: &Batch) {
+        if batch.witnesses > 0 || self.hazards.pending().intersects(!(Usage::COPY_SRC | Usage::COPY_DST)) {
             // SAFETY: the context is current.
             unsafe { gl.memory_barrier(glow::ALL_BARRIER_BITS) };
         }
@@ -122,8 +158,7 @@ impl Encoder {
         &self,
         target: &Target<'_>,
         batch: &mut Batch,
-        kernel: &Kernel,
-        bindings: &[Bound<'_>],
+        arguments: &Arguments<'_>,
         groups: Groups,
         ticket: Ticket,
     ) -> Result<()> {
@@ -132,7 +167,7 @@ impl Encoder {
         unsafe {
             match groups {
                 Groups::Direct([x, y, z]) => {
-                    self.bind(target, batch, kernel, bindings)?;
+                    self.bind(target, batch, arguments)?;
                     gl.ready()?;
                     gl.dispatch_compute(x, y, z);
                 }
@@ -141,7 +176,7 @@ impl Encoder {
                     let checked = batch.take(indirect::RECORD, self.alignment);
                     let grid = Grid { counts, max, checked, command: (ticket - batch.first) as u32 };
                     self.guard.check(gl, memory, buffer, target.reply, &grid)?;
-                    self.bind(target, batch, kernel, bindings)?;
+                    self.bind(target, batch, arguments)?;
                     gl.ready()?;
                     gl.dispatch_compute_indirect(checked as i32);
                 }
@@ -155,8 +190,7 @@ impl Encoder {
         &self,
         target: &Target<'_>,
         batch: &mut Batch,
-        kernel: &Kernel,
-        bindings: &[Bound<'_>],
+        &Arguments { kernel, bindings, witness }: &Arguments<'_>,
     ) -> Result<()> {
         kernel.program(bindings)?.bind(target.gl);
         let (mut storage, mut uniforms) = (0, 0);
@@ -181,7 +215,9 @@ impl Encoder {
         }
         if kernel.bounds_loops() {
             target.gl.bind(Point::Storage(storage), Range::part(target.reply.name, 0, LoopReport::BYTES));
+            storage += 1;
         }
+        witness.inspect(|&range| target.gl.bind(Point::Storage(storage), range));
         Ok(())
     }
 }

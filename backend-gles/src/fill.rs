@@ -2,11 +2,13 @@
 
 use glow::HasContext as _;
 use kernlet_core::Result;
-use kernlet_core::backend::Span;
+use kernlet_core::backend::{Piece, Span, Ticket, Witness};
 
-use crate::context::Gl;
+use crate::bindings::Point;
+use crate::encoder::Target;
 use crate::kernel::{Linker, Program};
-use crate::memory::Memory;
+use crate::queue::Batch;
+use crate::watched::watch;
 
 const SOURCE: &str = "#version 310 es
 layout(local_size_x = 128) in;
@@ -29,22 +31,42 @@ pub(crate) struct Filler {
 }
 
 impl Filler {
-    pub(crate) fn new(linker: &Linker, alignment: usize) -> Result<Self> {
+    pub(crate) fn new(linker: &Linker, alignment: usize, is_watched: bool) -> Result<Self> {
+        let watched = is_watched.then(|| watch(SOURCE, 1)).flatten();
         // SAFETY: the source is ours.
-        Ok(Self { program: unsafe { linker.link(SOURCE) }?, alignment })
+        Ok(Self { program: unsafe { linker.link(watched.as_deref().unwrap_or(SOURCE)) }?, alignment })
+    }
+
+    /// How many dispatches a fill takes.
+    pub(crate) fn dispatches(to: Span) -> usize {
+        to.len.div_ceil(PIECE)
     }
 
     /// # Safety
     ///
-    /// The span is that of a valid fill.
-    pub(crate) unsafe fn fill(&self, gl: &Gl<'_>, memory: &Memory, to: Span, word: u32) -> Result<()> {
+    /// The span is that of a valid fill, and the open `batch` has room for a witness of each of its dispatches.
+    pub(crate) unsafe fn fill(
+        &self,
+        target: &Target<'_>,
+        batch: &mut Batch,
+        (to, word): (Span, u32),
+        ticket: Ticket,
+    ) -> Result<()> {
+        let Target { gl, memory, witnesses, .. } = *target;
         for offset in (to.offset..to.end()).step_by(PIECE) {
             let piece = Span { offset, len: PIECE.min(to.end() - offset), ..to };
             let (first, words) = (memory.bind_around(gl, 0, piece, self.alignment), piece.len / 4);
+            let whole = [words.div_ceil(WORDS_PER_GROUP) as u32, 1, 1];
+            if let Some(witnesses) = witnesses {
+                let witness =
+                    Witness::new("fill", [1; 3], Some(Piece { first: [0; 3], counts: whole, whole }), ticket);
+                // SAFETY: the caller's promise.
+                gl.bind(Point::Storage(1), witnesses.range(unsafe { witnesses.add(batch, &witness) }?));
+            }
             self.program.bind_with(gl, &[[first, words as u32, word, 0]]);
             gl.ready()?;
             // SAFETY: the kernel stays inside the piece.
-            unsafe { gl.dispatch_compute(words.div_ceil(WORDS_PER_GROUP) as u32, 1, 1) };
+            unsafe { gl.dispatch_compute(whole[0], 1, 1) };
         }
         Ok(())
     }

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use glow::HasContext as _;
-use kernlet_core::backend::{Bound, DiskCache, LoadedKernel, is_in_place};
+use kernlet_core::backend::{Bound, DiskCache, LoadedKernel, Witness, is_in_place};
 use kernlet_core::package::Interface;
-use kernlet_core::{Error, Features, Result};
+use kernlet_core::{Error, Features, Limits, Result};
 
 use crate::bindings::{Point, Range};
 use crate::context::{Context, Gl, Object};
+use crate::watched::watch;
 
 /// A linked compute program.
 pub(crate) struct Program {
@@ -133,20 +134,28 @@ struct Loaded {
     /// never changes. Its program is made at the first of them.
     aliased: Option<(String, OnceLock<Program>)>,
     bounds_loops: bool,
+    /// A number that no other kernel has, if it takes a witness.
+    watched: Option<u64>,
     interface: Box<[u8]>,
 }
 
 impl Kernel {
     /// # Safety
     ///
-    /// The source is the GLSL form of a trusted package, and has this interface and these features.
+    /// The source is the GLSL form of a trusted package, and has this interface and these features. With a
+    /// `watchdog`, those are the driver's limits.
     pub(crate) unsafe fn new(
         linker: &Linker,
         source: &str,
         interface: Interface<'_>,
         features: Features,
+        watchdog: Option<&Limits>,
     ) -> Result<Self> {
-        let mut source = Cow::Borrowed(source);
+        let bounds_loops = features.contains(Features::LOOP_BOUND);
+        let watched = watchdog
+            .and_then(|limits| Witness::add_to(&interface, bounds_loops, limits, |n| watch(source, n)));
+        let (mut source, watched) =
+            watched.map_or((Cow::Borrowed(source), None), |(source, id)| (source.into(), Some(id)));
         if features.contains(Features::PRECISE) && linker.context.functions.is_es_3_2 {
             source = source.replacen("#version 310 es", "#version 320 es", 1).into();
         }
@@ -155,7 +164,8 @@ impl Kernel {
             // SAFETY: the caller's promise.
             program: unsafe { linker.link(&source) }?,
             aliased: (aliased != source).then(|| (aliased, OnceLock::new())),
-            bounds_loops: features.contains(Features::LOOP_BOUND),
+            bounds_loops,
+            watched,
             interface: interface.bytes().into(),
         })))
     }
@@ -178,6 +188,11 @@ impl Kernel {
     /// Whether it takes a loop report after its own storage buffers.
     pub(crate) fn bounds_loops(&self) -> bool {
         self.0.bounds_loops
+    }
+
+    /// Its number for the pacer, if it takes a witness after all its other storage buffers.
+    pub(crate) fn watched(&self) -> Option<u64> {
+        self.0.watched
     }
 }
 

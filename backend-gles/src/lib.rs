@@ -20,7 +20,7 @@
 //! |---|---|
 //! | The driver's functions | `loader`, `egl`, `strings`, `functions` |
 //! | A context, and who may use it | `display`, `native`, `lock`, `nesting`, `context`, `error`, `bindings`, `guard`, `adapter` |
-//! | Objects | `memory`, `kernel`, `queries` |
+//! | Objects | `memory`, `watched`, `kernel`, `queries` |
 //! | Work | `barriers`, `fill`, `indirect`, `reply`, `encoder`, `queue`, `backend` |
 #![allow(unsafe_code, reason = "every call to a driver is unsafe")]
 
@@ -50,6 +50,7 @@ mod reply;
 mod strings;
 #[cfg(test)]
 mod tests;
+mod watched;
 
 pub use adapter::adapters;
 pub use backend::Gles;

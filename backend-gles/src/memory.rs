@@ -84,6 +84,21 @@ impl Buffer {
         self.with(offset, len, glow::MAP_READ_BIT, |from| unsafe { copy_nonoverlapping(from, to, len) })
     }
 
+    /// Has the GPU copy a range of this buffer to `offset` in `target`.
+    ///
+    /// # Safety
+    ///
+    /// Both ranges lie in their buffers, and do not overlap.
+    pub(crate) unsafe fn copy_to(&self, gl: &Gl<'_>, from: Span, target: &Self, offset: usize) -> Result<()> {
+        gl.bind(Point::CopyRead, Range::whole(self.name.0));
+        gl.bind(Point::CopyWrite, Range::whole(target.name.0));
+        gl.ready()?;
+        let [from, to, len] = [from.offset, offset, from.len].map(|n| n as i32);
+        // SAFETY: the caller's promise, and the context is current.
+        unsafe { gl.copy_buffer_sub_data(glow::COPY_READ_BUFFER, TARGET, from, to, len) };
+        Ok(())
+    }
+
     /// Lends `visit` the address of a range. Only a plain map needs the context.
     fn with(&self, offset: usize, len: usize, access: u32, visit: impl FnOnce(*mut u8)) -> Result<()> {
         if let Some(address) = self.address(offset) {
@@ -175,12 +190,12 @@ impl Memory {
     ///
     /// The spans are those of a valid copy.
     pub(crate) unsafe fn copy(&self, gl: &Gl<'_>, from: Span, to: Span) -> Result<()> {
-        let (source, target) = (self.buffer(from.space), Range::whole(self.buffer(to.space).name.0));
+        let (source, target) = (self.buffer(from.space), self.buffer(to.space));
         // SAFETY: the context is current. Only the host writes the part of the ring that an upload reads,
         // and it has finished.
         unsafe {
             if self.inline_uploads && from.space == Space::Staging && from.len <= INLINE_UPLOAD {
-                gl.bind(Point::CopyWrite, target);
+                gl.bind(Point::CopyWrite, Range::whole(target.name.0));
                 gl.ready()?;
                 gl.buffer_sub_data_u8_slice(TARGET, to.offset as i32, self.host(from)?.as_ref());
                 return Ok(());
@@ -188,13 +203,8 @@ impl Memory {
             if self.is_shadowed(from) {
                 source.write(from.offset, self.host(from)?.as_ref())?;
             }
-            gl.bind(Point::CopyRead, Range::whole(source.name.0));
-            gl.bind(Point::CopyWrite, target);
-            gl.ready()?;
-            let [from, to, len] = [from.offset, to.offset, to.len].map(|n| n as i32);
-            gl.copy_buffer_sub_data(glow::COPY_READ_BUFFER, TARGET, from, to, len);
+            source.copy_to(gl, from, target, to.offset)
         }
-        Ok(())
     }
 
     /// Binds the pool from the last multiple of `alignment` up to the end of `span`, for a kernel of the

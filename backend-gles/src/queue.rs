@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 
 use glow::HasContext as _;
 use kernlet_core::backend::{Fault, Span, Ticket};
-use kernlet_core::{Error, Result};
+use kernlet_core::{Error, Limits, Result};
 
 use crate::context::{Context, Fence, Gl, Object};
 use crate::lock::Mutex;
 use crate::memory::{Buffer, Memory, Reach};
-use crate::reply;
+use crate::reply::{self, Witnesses};
 
 /// The size of a batch's buffer, which holds its parameters and checked grids. A full one ends the batch.
 pub(crate) const BATCH_BYTES: usize = 128 << 10;
@@ -37,6 +37,8 @@ pub(crate) struct Batch {
     pub(crate) has_reply: bool,
     /// The first dispatch whose loops have a bound.
     pub(crate) first_bounded: Option<Ticket>,
+    /// How many of its dispatches are watched.
+    pub(crate) witnesses: usize,
     /// The parts of the ring that it writes, if the host reads them from a shadow.
     pub(crate) downloads: [Option<Span>; DOWNLOADS],
 }
@@ -92,6 +94,8 @@ pub(crate) struct Queue {
     pub(crate) memory: Memory,
     buffers: Vec<Buffer>,
     replies: Vec<Buffer>,
+    /// There are none without a watchdog.
+    witnesses: Vec<Witnesses>,
     spin: Duration,
     /// Never held across a call to the driver.
     state: Mutex<State>,
@@ -104,10 +108,15 @@ impl Queue {
         memory: Memory,
         in_flight: usize,
         spin: Duration,
+        watchdog: Option<&Limits>,
     ) -> Result<Self> {
         let each =
             |len| (0..in_flight).map(|_| Buffer::new(context, len, Reach::Host)).collect::<Result<_>>();
         let (buffers, replies) = (each(BATCH_BYTES)?, each(reply::BYTES)?);
+        let witnesses = (0..in_flight).filter_map(|_| watchdog);
+        let witnesses = witnesses
+            .map(|limits| Witnesses::new(context, limits.storage_alignment as usize))
+            .collect::<Result<_>>()?;
         let state = State {
             flights: VecDeque::with_capacity(in_flight),
             open: None,
@@ -122,6 +131,7 @@ impl Queue {
             memory,
             buffers,
             replies,
+            witnesses,
             spin,
             state: Mutex::new(state),
             news: Condvar::new(),
@@ -138,6 +148,7 @@ impl Queue {
             used: 0,
             has_reply: false,
             first_bounded: None,
+            witnesses: 0,
             downloads: [None; DOWNLOADS],
         };
         state.open = (state.flights.len() < self.buffers.len()).then_some(first);
@@ -150,6 +161,10 @@ impl Queue {
 
     pub(crate) fn reply(&self, batch: &Batch) -> &Buffer {
         &self.replies[batch.slot]
+    }
+
+    pub(crate) fn witnesses(&self, batch: &Batch) -> Option<&Witnesses> {
+        self.witnesses.get(batch.slot)
     }
 
     /// Fences a batch and starts it. Whatever happens, it is in flight until it has finished.
@@ -282,9 +297,15 @@ impl Queue {
         let outcome = gl.ready().and(outcome);
         let mut outcome =
             gl.check_reset().and(outcome).and_then(fetch).map_err(|error| Fault { from, error });
-        if outcome.is_ok() && flight.batch.has_reply {
+        if outcome.is_ok() {
+            let batch = &flight.batch;
             // SAFETY: the batch has finished.
-            outcome = unsafe { reply::judge(self.reply(&flight.batch), &flight.batch) };
+            let refused = batch.has_reply.then(|| unsafe { reply::judge(self.reply(batch), batch) });
+            // SAFETY: as above.
+            let killed = self.witnesses(batch).map(|witnesses| unsafe { witnesses.judge(batch) });
+            // A grid that the guard refused has not run either, so its own error comes first.
+            let faults = refused.into_iter().chain(killed).filter_map(Result::err);
+            outcome = faults.min_by_key(|fault| fault.from).map_or(Ok(()), Err);
         }
         if let Some(fence) = flight.fence {
             // SAFETY: the context is current, and the flight is removed before it is released.

@@ -1,12 +1,16 @@
-//! What the GPU tells the host about a batch: a loop that it cut, and a grid that it refused.
+//! What the GPU tells the host about a batch: a loop that it cut, a grid that it refused, and work that it lost.
 //!
 //! The reply has a buffer of its own. In one that the host also maps while the batch is encoded, and that holds
 //! indirect grids, NVIDIA 580 can hide a kernel's writes from a later plain map.
 
-use kernlet_core::backend::{Fault, LoopReport};
+use std::sync::Arc;
+
+use kernlet_core::backend::{Fault, LoopReport, Witness};
 use kernlet_core::{Error, Result};
 
-use crate::memory::Buffer;
+use crate::bindings::Range;
+use crate::context::Context;
+use crate::memory::{Buffer, Reach};
 use crate::queue::Batch;
 
 /// The loop report starts the buffer. The guard's verdict is in this `uvec4`, as its source says.
@@ -47,4 +51,47 @@ pub(crate) unsafe fn judge(buffer: &Buffer, batch: &Batch) -> Result<(), Fault> 
     let report = LoopReport(std::array::from_fn(|word| reply.as_flattened()[word]));
     let cut = batch.first_bounded.zip(report.judge().err()).map(|(from, error)| Fault { from, error });
     refused.into_iter().chain(cut).min_by_key(|fault| fault.from).map_or(Ok(()), Err)
+}
+
+/// The buffer that holds a batch's witnesses, under a watchdog.
+pub(crate) struct Witnesses {
+    pub(crate) buffer: Buffer,
+    stride: usize,
+}
+
+impl Witnesses {
+    pub(crate) fn new(context: &Arc<Context>, alignment: usize) -> Result<Self> {
+        let stride = Witness::BYTES.next_multiple_of(alignment);
+        Ok(Self { buffer: Buffer::new(context, Witness::PER_SUBMISSION * stride, Reach::Host)?, stride })
+    }
+
+    /// Writes the batch's next witness, and gives its offset.
+    ///
+    /// # Safety
+    ///
+    /// These are the witnesses of `batch`, which is open and has room for another.
+    pub(crate) unsafe fn add(&self, batch: &mut Batch, witness: &Witness) -> Result<usize> {
+        let offset = batch.witnesses * self.stride;
+        // SAFETY: the caller's promise, and no command uses this one yet.
+        unsafe { self.buffer.write(offset, bytemuck::bytes_of(witness)) }?;
+        batch.witnesses += 1;
+        Ok(offset)
+    }
+
+    /// What a kernel binds of the witness at `offset`.
+    pub(crate) fn range(&self, offset: usize) -> Range {
+        Range::part(self.buffer.name, offset, Witness::COUNTS)
+    }
+
+    /// Fails with the first dispatch that did not run to its end.
+    ///
+    /// # Safety
+    ///
+    /// These are the witnesses of `batch`, which has finished.
+    pub(crate) unsafe fn judge(&self, batch: &Batch) -> Result<(), Fault> {
+        // SAFETY: the caller's promise.
+        let killed =
+            Witness::first_fault(batch.witnesses, |n, to| unsafe { self.buffer.read(n * self.stride, to) });
+        killed.map_err(|error| Fault { from: batch.first, error })?.map_or(Ok(()), Err)
+    }
 }

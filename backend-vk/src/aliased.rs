@@ -11,16 +11,9 @@ use kernlet_core::Result;
 
 use crate::context::Context;
 use crate::kernel::Pipeline;
-
-const HEADER_WORDS: usize = 5;
-// Opcodes.
-const DECORATE: u32 = 71;
-const MEMBER_DECORATE: u32 = 72;
-// Decorations.
-const ALIASED: u32 = 20;
-const NON_WRITABLE: u32 = 24;
-const NON_READABLE: u32 = 25;
-const BINDING: u32 = 33;
+use crate::spirv::decoration::{ALIASED, BINDING, NON_READABLE, NON_WRITABLE};
+use crate::spirv::op::{DECORATE, MEMBER_DECORATE};
+use crate::spirv::{HEADER_WORDS, Words, instructions};
 
 pub(crate) struct Aliased {
     spirv: Vec<u32>,
@@ -68,28 +61,23 @@ impl Aliased {
 
 /// The module with every storage buffer `Aliased`, and nothing `NonWritable` or `NonReadable`.
 fn alias_storage(spirv: &[u32], descriptors: &[vk::DescriptorType]) -> Vec<u32> {
-    let (header, mut rest) = spirv.split_at(HEADER_WORDS.min(spirv.len()));
-    let next = || rest.split_off(..(*rest.first()? as usize >> 16).max(1));
-    let instructions: Vec<&[u32]> = std::iter::from_fn(next).collect();
     let is_storage = |slot: u32| descriptors.get(slot as usize) == Some(&vk::DescriptorType::STORAGE_BUFFER);
-    let buffer = |instruction: &&[u32]| match **instruction {
-        [head, variable, BINDING, slot] if head & 0xffff == DECORATE && is_storage(slot) => Some(variable),
+    let buffer = |instruction: (u32, &[u32])| match instruction {
+        (DECORATE, &[variable, BINDING, slot]) if is_storage(slot) => Some(variable),
         _ => None,
     };
-    let buffers: Vec<u32> = instructions.iter().filter_map(buffer).collect();
-    let mut words = header.to_vec();
-    for instruction in instructions {
-        match (instruction[0] & 0xffff, &instruction[1..]) {
+    let buffers: Vec<u32> = instructions(spirv).filter_map(buffer).collect();
+    let mut aliased = Words { words: spirv.iter().copied().take(HEADER_WORDS).collect(), last_id: 0 };
+    for instruction in instructions(spirv) {
+        match instruction {
             (DECORATE, [_, NON_WRITABLE | NON_READABLE])
             | (MEMBER_DECORATE, [_, _, NON_WRITABLE | NON_READABLE]) => {}
             (DECORATE, [variable, ALIASED]) if buffers.contains(variable) => {}
-            _ => words.extend(instruction),
+            (op, operands) => aliased.put(op, operands),
         }
-        words.extend(
-            buffer(&instruction).into_iter().flat_map(|variable| [3 << 16 | DECORATE, variable, ALIASED]),
-        );
+        buffer(instruction).inspect(|&variable| aliased.put(DECORATE, &[variable, ALIASED]));
     }
-    words
+    aliased.words
 }
 
 #[cfg(test)]

@@ -3,12 +3,13 @@
 
 use std::fmt;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ash::vk;
 use kernlet_core::backend::{
-    AdapterInfo, Backend, Capabilities, Command, DiskCache, Fault, Space, Span, Step, Ticket, Walk,
+    AdapterInfo, Backend, Capabilities, Command, DiskCache, Divisible, Fault, LoadedKernel, Pacer, Piece,
+    Space, Span, Step, Submitter, Ticket, Walk,
 };
 use kernlet_core::package::{Form, FormKind, PackageError};
 use kernlet_core::{Error, Features, Package, Result};
@@ -43,6 +44,8 @@ impl Resources {
 /// An open Vulkan device, for [`kernlet_core::Device`] to drive.
 pub struct Vulkan {
     queue: Queue,
+    /// Under a watchdog. It is locked before the queue.
+    pacer: Option<Mutex<Pacer>>,
     resources: Resources,
     info: AdapterInfo,
     capabilities: Capabilities,
@@ -79,7 +82,9 @@ impl Vulkan {
         let guard = GridGuard::new(&context, cache.as_ref())?;
         let uniform_alignment = info.limits.uniform_alignment as usize;
         let resources = Resources { context, pool, staging, guard, uniform_alignment };
-        let queue = Queue::new(&resources, options.gpu.in_flight, options.gpu.spin.unwrap_or(SPIN))?;
+        let pacer = options.gpu.watchdog_on(&info).map(Pacer::new).map(Mutex::new);
+        let queue =
+            Queue::new(&resources, options.gpu.in_flight, options.gpu.spin.unwrap_or(SPIN), pacer.is_some())?;
         let spirv_minor = [0, 3, 5, 6][vk::api_version_minor(adapter.version).min(3) as usize];
         log::info!(
             "opened {} ({}), with transfers {}",
@@ -90,6 +95,7 @@ impl Vulkan {
         let (timestamp_bits, spirv_version) = (adapter.timestamp_bits, 1 << 16 | spirv_minor << 8);
         Ok(Self {
             queue,
+            pacer,
             resources,
             info,
             capabilities,
@@ -103,6 +109,32 @@ impl Vulkan {
     /// The adapter that it opened.
     pub fn info(&self) -> &AdapterInfo {
         &self.info
+    }
+
+    fn pacer(&self) -> Option<MutexGuard<'_, Pacer>> {
+        self.pacer.as_ref().map(|pacer| pacer.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// A valid dispatch that the pacer is feeding.
+struct Paced<'a> {
+    backend: &'a Vulkan,
+    command: &'a Command<'a, Vulkan>,
+    ticket: Ticket,
+}
+
+impl Submitter for Paced<'_> {
+    fn encode(&mut self, piece: Option<Piece>) -> Result<Step, Fault> {
+        // SAFETY: the command is valid, and the pacer cuts only the grid of a watched kernel.
+        unsafe { self.backend.queue.execute(&self.backend.resources, self.command, piece, self.ticket) }
+    }
+
+    fn submit(&mut self) -> Result<(), Fault> {
+        self.backend.queue.submit_open(&self.backend.resources)
+    }
+
+    fn drain(&mut self, timeout: Duration) -> bool {
+        self.backend.queue.drain(&self.backend.resources, timeout)
     }
 }
 
@@ -156,6 +188,7 @@ unsafe impl Backend for Vulkan {
                 &spirv,
                 package.interface(),
                 form.features,
+                self.pacer.as_ref().map(|_| &self.info.limits),
                 self.cache.as_ref(),
             )
         }
@@ -171,8 +204,8 @@ unsafe impl Backend for Vulkan {
     }
 
     unsafe fn record(&self, commands: Walk<'_, Self>) -> Result<Option<Bundle>> {
-        // SAFETY: the caller's promise.
-        unsafe { Bundle::record(&self.resources, commands) }.map(Some)
+        // SAFETY: the caller's promise. The pacer must see each dispatch, so under a watchdog nothing is recorded.
+        self.pacer.is_none().then(|| unsafe { Bundle::record(&self.resources, commands) }).transpose()
     }
 
     unsafe fn write(&self, to: Span, bytes: &[u8]) -> Result<()> {
@@ -196,11 +229,20 @@ unsafe impl Backend for Vulkan {
     }
 
     unsafe fn execute(&self, command: &Command<'_, Self>, ticket: Ticket) -> Result<Step, Fault> {
+        if let (&Command::Dispatch { kernel, bindings, groups }, Some(mut pacer)) = (command, self.pacer()) {
+            let dispatch = Divisible::of(kernel.watched(), &kernel.interface(), bindings, groups);
+            return pacer.dispatch(dispatch, ticket, &mut Paced { backend: self, command, ticket });
+        }
         // SAFETY: the caller's promise.
-        unsafe { self.queue.execute(&self.resources, command, ticket) }
+        unsafe { self.queue.execute(&self.resources, command, None, ticket) }
+    }
+
+    fn abandon(&self) {
+        self.pacer().into_iter().for_each(|mut pacer| pacer.forget());
     }
 
     fn flush(&self, through: Ticket) -> Result<(), Fault> {
+        self.pacer().into_iter().for_each(|mut pacer| pacer.flushed());
         self.queue.flush(&self.resources, through)
     }
 

@@ -23,7 +23,7 @@ pub struct Bundle {
 impl Bundle {
     /// # Safety
     ///
-    /// The commands are valid.
+    /// The commands are valid, and no kernel is watched.
     pub(crate) unsafe fn record(resources: &Resources, walk: Walk<'_, Vulkan>) -> Result<Self> {
         let (mut size, mut any_verdict) = (Room::default(), false);
         walk(&mut |command| {
@@ -37,7 +37,7 @@ impl Bundle {
         encoder.wait_for_everything();
         // SAFETY: the recording is new, and is as large as these valid commands need.
         unsafe {
-            walk(&mut |command| encoder.encode(resources, &recording.notes, command))?;
+            walk(&mut |command| encoder.encode(resources, &recording.notes, command, None))?;
             recording.record(&encoder.script, vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)?;
         }
         Ok(Self { recording: Arc::new(recording), has_verdict: any_verdict })

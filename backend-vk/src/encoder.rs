@@ -2,7 +2,9 @@
 #![allow(unsafe_code, reason = "writes parameters to mapped memory")]
 
 use ash::vk;
-use kernlet_core::backend::{Barrier, Bound, Command, Contents, Groups, Hazards, LoopReport, Space, Span};
+use kernlet_core::backend::{
+    Barrier, Bound, Command, Contents, Groups, Hazards, LoopReport, Piece, Space, Span, Witness,
+};
 use kernlet_core::{MAX_BINDINGS, Result, Usage};
 
 use crate::Vulkan;
@@ -25,6 +27,13 @@ pub(crate) fn has_verdict(command: &Command<'_, Vulkan>) -> bool {
         Command::Replay(bundle) => bundle.has_verdict,
         _ => false,
     }
+}
+
+/// The part of a dispatch that a watched kernel runs, and where its witness lies.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch {
+    pub(crate) piece: Option<Piece>,
+    pub(crate) witness: Place,
 }
 
 pub(crate) struct Encoder {
@@ -57,17 +66,24 @@ impl Encoder {
 
     /// # Safety
     ///
-    /// `notes` are those of an idle recording that has room for the whole script and this command.
+    /// `notes` are those of an idle recording that has room for the whole script and this command. A dispatch
+    /// has a `watch` if its kernel is watched.
     pub(crate) unsafe fn encode(
         &mut self,
         resources: &Resources,
         notes: &Buffer,
         command: &Command<'_, Vulkan>,
+        watch: Option<Watch>,
     ) -> Result<()> {
-        let mut checked = None;
+        let (mut checked, witness) = (None, watch.map(|watch| watch.witness));
         if let Command::Dispatch { groups: Groups::Indirect { counts, max }, .. } = *command {
             self.guard(resources, counts, max);
             checked = Some(indirect::SPAN);
+            if let Some((buffer, offset)) = witness {
+                self.order_uses(&[(counts, Usage::COPY_SRC)]);
+                let (from, to) = ((resources.pool.raw(), counts.offset), (buffer, offset + Witness::COUNTS));
+                self.script.push(Call::Copy { from, to, len: counts.len });
+            }
         }
         let barrier = match command {
             // It writes the guard's buffer as well as its own, so it is taken to touch everything.
@@ -83,9 +99,11 @@ impl Encoder {
             Command::Fill { to, word } => Call::Fill { to: place(to), len: to.len, word },
             Command::Dispatch { kernel, bindings, groups } => {
                 // SAFETY: the caller's promise.
-                unsafe { self.bind_arguments(resources, notes, kernel, bindings) }?;
+                unsafe { self.bind_arguments(resources, notes, kernel, bindings, witness) }?;
                 match groups {
-                    Groups::Direct(counts) => Call::Dispatch(counts),
+                    Groups::Direct(whole) => Call::Dispatch(
+                        watch.and_then(|watch| watch.piece).map_or(whole, |piece| piece.counts),
+                    ),
                     Groups::Indirect { .. } => Call::DispatchIndirect(resources.guard.buffer.raw()),
                 }
             }
@@ -142,9 +160,11 @@ impl Encoder {
     }
 
     /// Ends a submission: writes `word` once all its work is done, and shows everything to the host.
-    pub(crate) fn sign(&mut self, to: Place, word: u32) {
-        let (work, nothing) =
-            (barriers::before(self.hazards.pending() | Usage::COPY_DST), vk::AccessFlags::empty());
+    ///
+    /// `untracked` are its writes that the hazards do not follow.
+    pub(crate) fn sign(&mut self, to: Place, word: u32, untracked: Usage) {
+        let work = barriers::before(self.hazards.pending() | untracked | Usage::COPY_DST);
+        let nothing = vk::AccessFlags::empty();
         self.script.extend([
             Call::Barrier { from: (work.0, nothing), to: (vk::PipelineStageFlags::TRANSFER, nothing) },
             Call::Fill { to, len: 4, word },
@@ -191,6 +211,7 @@ impl Encoder {
         notes: &Buffer,
         kernel: &Kernel,
         bindings: &[Bound<'_>],
+        witness: Option<Place>,
     ) -> Result<()> {
         let (mut descriptors, mut pushed) = (Descriptors::new(), &[][..]);
         for bound in bindings {
@@ -220,6 +241,12 @@ impl Encoder {
             buffer: resources.guard.buffer.raw(),
             offset: LOOP_REPORT_OFFSET,
             len: LoopReport::BYTES,
+        }));
+        descriptors.extend(witness.map(|(buffer, offset)| Descriptor {
+            kind: vk::DescriptorType::STORAGE_BUFFER,
+            buffer,
+            offset,
+            len: Witness::COUNTS,
         }));
         self.bind(kernel.pipeline(&resources.context, bindings)?, &descriptors, pushed);
         Ok(())

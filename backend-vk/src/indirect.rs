@@ -13,6 +13,9 @@ use kernlet_core::{Error, Result};
 use crate::context::Context;
 use crate::kernel::Pipeline;
 use crate::memory::{Buffer, Purpose};
+use crate::spirv::class::{PUSH_CONSTANT, UNIFORM};
+use crate::spirv::decoration::{ARRAY_STRIDE, BINDING, BLOCK, BUFFER_BLOCK, DESCRIPTOR_SET, OFFSET};
+use crate::spirv::{Words, op};
 
 /// Three counts and three limits, or zeros if every grid fitted.
 pub(crate) type Verdict = [u32; 6];
@@ -57,114 +60,62 @@ pub(crate) fn judge(verdict: Verdict) -> Result<()> {
     })
 }
 
-/// The opcodes that the guard uses.
-#[derive(Clone, Copy)]
-enum Op {
-    MemoryModel = 14,
-    EntryPoint = 15,
-    ExecutionMode = 16,
-    Capability = 17,
-    TypeVoid = 19,
-    TypeBool = 20,
-    TypeInt = 21,
-    TypeRuntimeArray = 29,
-    TypeStruct = 30,
-    TypePointer = 32,
-    TypeFunction = 33,
-    Constant = 43,
-    Function = 54,
-    FunctionEnd = 56,
-    Variable = 59,
-    Load = 61,
-    Store = 62,
-    AccessChain = 65,
-    Decorate = 71,
-    MemberDecorate = 72,
-    IAdd = 128,
-    LogicalOr = 166,
-    Select = 169,
-    UGreaterThan = 172,
-    Label = 248,
-    Return = 253,
-}
-
-/// Assembles one section of a module. Ids count on from `next`.
-struct Words {
-    words: Vec<u32>,
-    next: u32,
-}
-
-impl Words {
-    fn put(&mut self, op: Op, operands: &[u32]) {
-        self.words.push((operands.len() as u32 + 1) << 16 | op as u32);
-        self.words.extend(operands);
-    }
-
-    /// An instruction with a new result id, which comes after its type if it has one.
-    fn make(&mut self, op: Op, kind: Option<u32>, operands: &[u32]) -> u32 {
-        self.next += 1;
-        self.put(op, &[kind.as_slice(), &[self.next], operands].concat());
-        self.next
-    }
-}
-
-/// The guard, assembled here so that this crate needs no compiler. Binding 0 holds the counts and binding 1
+/// The guard. Binding 0 holds the counts and binding 1
 /// is our buffer; the push constants are the index of the first count, and the three limits.
 fn spirv() -> Vec<u32> {
-    const UNIFORM: u32 = 2;
-    const PUSH_CONSTANT: u32 = 9;
-    let mut w = Words { words: Vec::new(), next: 0 };
-    let [void, flag] = [Op::TypeVoid, Op::TypeBool].map(|op| w.make(op, None, &[]));
-    let word = w.make(Op::TypeInt, None, &[32, 0]);
-    let number: [u32; 9] = std::array::from_fn(|n| w.make(Op::Constant, Some(word), &[n as u32]));
-    let array = w.make(Op::TypeRuntimeArray, None, &[word]);
-    let [block, push_block] = [&[array][..], &[word; 4]].map(|members| w.make(Op::TypeStruct, None, members));
+    let mut w = Words::default();
+    let [void, flag] = [op::TYPE_VOID, op::TYPE_BOOL].map(|op| w.make(op, None, &[]));
+    let word = w.make(op::TYPE_INT, None, &[32, 0]);
+    let number: [u32; 9] = std::array::from_fn(|n| w.make(op::CONSTANT, Some(word), &[n as u32]));
+    let array = w.make(op::TYPE_RUNTIME_ARRAY, None, &[word]);
+    let [block, push_block] =
+        [&[array][..], &[word; 4]].map(|members| w.make(op::TYPE_STRUCT, None, members));
     let [to_block, to_word, to_push, to_pushed] =
         [[UNIFORM, block], [UNIFORM, word], [PUSH_CONSTANT, push_block], [PUSH_CONSTANT, word]]
-            .map(|pointee| w.make(Op::TypePointer, None, &pointee));
+            .map(|pointee| w.make(op::TYPE_POINTER, None, &pointee));
     let [input, output, push] = [(to_block, UNIFORM), (to_block, UNIFORM), (to_push, PUSH_CONSTANT)]
-        .map(|(pointer, class)| w.make(Op::Variable, Some(pointer), &[class]));
-    let signature = w.make(Op::TypeFunction, None, &[void]);
-    let main = w.make(Op::Function, Some(void), &[0, signature]);
-    w.make(Op::Label, None, &[]);
+        .map(|(pointer, class)| w.make(op::VARIABLE, Some(pointer), &[class]));
+    let signature = w.make(op::TYPE_FUNCTION, None, &[void]);
+    let main = w.make(op::FUNCTION, Some(void), &[0, signature]);
+    w.make(op::LABEL, None, &[]);
 
     let [first, limits @ ..] = [0, 1, 2, 3].map(|member| {
-        let pointer = w.make(Op::AccessChain, Some(to_pushed), &[push, number[member]]);
-        w.make(Op::Load, Some(word), &[pointer])
+        let pointer = w.make(op::ACCESS_CHAIN, Some(to_pushed), &[push, number[member]]);
+        w.make(op::LOAD, Some(word), &[pointer])
     });
     let counts = [0, 1, 2].map(|axis| {
-        let index = w.make(Op::IAdd, Some(word), &[first, number[axis]]);
-        let pointer = w.make(Op::AccessChain, Some(to_word), &[input, number[0], index]);
-        w.make(Op::Load, Some(word), &[pointer])
+        let index = w.make(op::I_ADD, Some(word), &[first, number[axis]]);
+        let pointer = w.make(op::ACCESS_CHAIN, Some(to_word), &[input, number[0], index]);
+        w.make(op::LOAD, Some(word), &[pointer])
     });
-    let [x, y, z] = [0, 1, 2].map(|axis| w.make(Op::UGreaterThan, Some(flag), &[counts[axis], limits[axis]]));
-    let either = w.make(Op::LogicalOr, Some(flag), &[x, y]);
-    let over = w.make(Op::LogicalOr, Some(flag), &[either, z]);
+    let [x, y, z] =
+        [0, 1, 2].map(|axis| w.make(op::U_GREATER_THAN, Some(flag), &[counts[axis], limits[axis]]));
+    let either = w.make(op::LOGICAL_OR, Some(flag), &[x, y]);
+    let over = w.make(op::LOGICAL_OR, Some(flag), &[either, z]);
     for (index, if_over) in [[number[0]; 3], counts, limits].concat().into_iter().enumerate() {
-        let pointer = w.make(Op::AccessChain, Some(to_word), &[output, number[0], number[index]]);
+        let pointer = w.make(op::ACCESS_CHAIN, Some(to_word), &[output, number[0], number[index]]);
         // A grid that fits passes through, and leaves an earlier verdict standing.
-        let if_fits = counts.get(index).copied().unwrap_or_else(|| w.make(Op::Load, Some(word), &[pointer]));
-        let value = w.make(Op::Select, Some(word), &[over, if_over, if_fits]);
-        w.put(Op::Store, &[pointer, value]);
+        let if_fits = counts.get(index).copied().unwrap_or_else(|| w.make(op::LOAD, Some(word), &[pointer]));
+        let value = w.make(op::SELECT, Some(word), &[over, if_over, if_fits]);
+        w.put(op::STORE, &[pointer, value]);
     }
-    w.put(Op::Return, &[]);
-    w.put(Op::FunctionEnd, &[]);
+    w.put(op::RETURN, &[]);
+    w.put(op::FUNCTION_END, &[]);
 
     let [shader, logical, glsl450, compute, local_size] = [1, 0, 1, 5, 17];
-    let [as_block, as_buffer_block, stride, binding, set, offset] = [2, 3, 6, 33, 34, 35];
-    let mut head = Words { words: vec![0x0723_0203, 0x0001_0000, 0, w.next + 1, 0], next: 0 };
-    head.put(Op::Capability, &[shader]);
-    head.put(Op::MemoryModel, &[logical, glsl450]);
-    head.put(Op::EntryPoint, &[compute, main, u32::from_le_bytes(*b"main"), 0]);
-    head.put(Op::ExecutionMode, &[main, local_size, 1, 1, 1]);
-    head.put(Op::Decorate, &[array, stride, 4]);
-    head.put(Op::Decorate, &[block, as_buffer_block]);
-    head.put(Op::MemberDecorate, &[block, 0, offset, 0]);
-    head.put(Op::Decorate, &[push_block, as_block]);
-    (0..4).for_each(|member| head.put(Op::MemberDecorate, &[push_block, member, offset, 4 * member]));
+    let mut head = Words { words: vec![0x0723_0203, 0x0001_0000, 0, w.last_id + 1, 0], last_id: 0 };
+    head.put(op::CAPABILITY, &[shader]);
+    head.put(op::MEMORY_MODEL, &[logical, glsl450]);
+    head.put(op::ENTRY_POINT, &[compute, main, u32::from_le_bytes(*b"main"), 0]);
+    head.put(op::EXECUTION_MODE, &[main, local_size, 1, 1, 1]);
+    head.put(op::DECORATE, &[array, ARRAY_STRIDE, 4]);
+    head.put(op::DECORATE, &[block, BUFFER_BLOCK]);
+    head.put(op::MEMBER_DECORATE, &[block, 0, OFFSET, 0]);
+    head.put(op::DECORATE, &[push_block, BLOCK]);
+    (0..4).for_each(|member| head.put(op::MEMBER_DECORATE, &[push_block, member, OFFSET, 4 * member]));
     for (slot, variable) in [(0, input), (1, output)] {
-        head.put(Op::Decorate, &[variable, set, 0]);
-        head.put(Op::Decorate, &[variable, binding, slot]);
+        head.put(op::DECORATE, &[variable, DESCRIPTOR_SET, 0]);
+        head.put(op::DECORATE, &[variable, BINDING, slot]);
     }
     [head.words, w.words].concat()
 }

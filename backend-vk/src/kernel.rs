@@ -4,12 +4,13 @@
 use std::sync::Arc;
 
 use ash::vk;
-use kernlet_core::backend::{Bound, DiskCache, LoadedKernel, is_in_place};
+use kernlet_core::backend::{Bound, DiskCache, LoadedKernel, Witness, is_in_place};
 use kernlet_core::package::{BindingKind, Interface};
-use kernlet_core::{Features, MAX_BINDINGS, Result};
+use kernlet_core::{Features, Limits, MAX_BINDINGS, Result};
 
 use crate::aliased::Aliased;
 use crate::context::{Context, Owned};
+use crate::watched::watch;
 
 /// The descriptor that a binding takes, unless it is pushed.
 pub(crate) fn descriptor_type(kind: BindingKind) -> Option<vk::DescriptorType> {
@@ -125,18 +126,22 @@ struct Loaded {
     pipeline: Pipeline,
     aliased: Option<Aliased>,
     bounds_loops: bool,
+    /// A number that no other kernel has, if it takes a witness.
+    watched: Option<u64>,
     interface: Box<[u8]>,
 }
 
 impl Kernel {
     /// # Safety
     ///
-    /// `spirv` is valid for the device, and has this interface and these features.
+    /// `spirv` is valid for the device, and has this interface and these features. With a `watchdog`, those are
+    /// the device's limits.
     pub(crate) unsafe fn new(
         context: &Arc<Context>,
         spirv: &[u32],
         interface: Interface<'_>,
         features: Features,
+        watchdog: Option<&Limits>,
         disk: Option<&DiskCache>,
     ) -> Result<Self> {
         let bounds_loops = features.contains(Features::LOOP_BOUND);
@@ -144,7 +149,12 @@ impl Kernel {
             .bindings()
             .map(|binding| binding.kind)
             .chain(bounds_loops.then_some(BindingKind::Storage));
-        let descriptors: Vec<_> = kinds.filter_map(descriptor_type).collect();
+        let mut descriptors: Vec<_> = kinds.filter_map(descriptor_type).collect();
+        let watched = watchdog.and_then(|limits| {
+            Witness::add_to(&interface, bounds_loops, limits, |_| watch(spirv, descriptors.len() as u32))
+        });
+        let (spirv, watched) = watched.as_ref().map_or((spirv, None), |(spirv, id)| (spirv, Some(*id)));
+        descriptors.extend(watched.map(|_| vk::DescriptorType::STORAGE_BUFFER));
         let pushed = interface.bindings().find(|binding| binding.kind == BindingKind::Immediate);
         let push_size = pushed.map_or(0, |binding| binding.min_size.next_multiple_of(4));
         // Vulkan demands this of cooperative matrices in any SPIR-V before 1.6, and packages hold 1.3.
@@ -157,7 +167,13 @@ impl Kernel {
         let pipeline = unsafe { Pipeline::new(context, spirv, &descriptors, push_size, flags, disk) }?;
         // SAFETY: as above.
         let aliased = unsafe { Aliased::new(spirv, descriptors, push_size, flags) };
-        Ok(Self(Arc::new(Loaded { pipeline, aliased, bounds_loops, interface: interface.bytes().into() })))
+        Ok(Self(Arc::new(Loaded {
+            pipeline,
+            aliased,
+            bounds_loops,
+            watched,
+            interface: interface.bytes().into(),
+        })))
     }
 
     /// The pipeline that is right for these arguments.
@@ -169,6 +185,11 @@ impl Kernel {
     /// Whether it takes a loop report after its own buffers.
     pub(crate) fn bounds_loops(&self) -> bool {
         self.0.bounds_loops
+    }
+
+    /// Its number for the pacer, if it takes a witness after all its other buffers.
+    pub(crate) fn watched(&self) -> Option<u64> {
+        self.0.watched
     }
 }
 

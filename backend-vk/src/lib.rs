@@ -18,7 +18,7 @@
 //! |---|---|
 //! | The driver's functions | `loader`, `error`, `validation`, `instance` |
 //! | A device | `features`, `adapter`, `spares`, `context` |
-//! | Objects | `memory`, `kernel`, `queries` |
+//! | Objects | `memory`, `spirv`, `aliased`, `watched`, `kernel`, `queries` |
 //! | Work | `barriers`, `script`, `recording`, `indirect`, `encoder`, `bundle`, `queue`, `backend` |
 
 mod adapter;
@@ -41,9 +41,11 @@ mod queue;
 mod recording;
 mod script;
 mod spares;
+mod spirv;
 #[cfg(test)]
 mod tests;
 mod validation;
+mod watched;
 
 pub use adapter::adapters;
 pub use backend::Vulkan;

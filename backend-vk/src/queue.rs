@@ -8,20 +8,30 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use kernlet_core::backend::{Command, Fault, LoopReport, Step, Ticket};
+use kernlet_core::backend::{Command, Fault, LoadedKernel, LoopReport, Piece, Step, Ticket, Witness};
 use kernlet_core::{Error, Result, Usage};
 
 use crate::Vulkan;
 use crate::backend::Resources;
 use crate::context::Owned;
-use crate::encoder::{Encoder, has_verdict};
+use crate::encoder::{Encoder, Watch, has_verdict};
 use crate::error::Named;
 use crate::indirect::{Verdict, judge};
+use crate::memory::{Buffer, Purpose};
 use crate::recording::{Recording, Room};
 use crate::script::Call;
 
 /// What one submission can hold. Longer work is split over several.
-const SIZE: Room = Room { calls: 4096, sets: 512, storage: 2048, uniforms: 512, notes: 64 << 10 };
+const SIZE: Room = Room {
+    calls: 4096,
+    sets: 512,
+    storage: 2048,
+    uniforms: 512,
+    notes: 64 << 10,
+    witnesses: Witness::PER_SUBMISSION,
+};
+/// From one witness to the next. No device's storage alignment is greater.
+const WITNESS_STRIDE: usize = 256;
 /// The calls of a whole submission, with those that see to its verdict and its stamp.
 const CALLS: usize = SIZE.calls + 9;
 /// Places in the reply. A wait on a lost device may succeed, so the GPU signs for work that it has done.
@@ -41,6 +51,9 @@ struct Slot {
     ready: bool,
     first: Ticket,
     first_verdict: Option<Ticket>,
+    /// Room for its witnesses, under a watchdog, and how many have yet to be judged.
+    witnesses: Option<Buffer>,
+    unjudged: usize,
 }
 
 struct Ring {
@@ -66,13 +79,30 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(crate) fn new(resources: &Resources, in_flight: usize, spin: Duration) -> Result<Self> {
+    pub(crate) fn new(
+        resources: &Resources,
+        in_flight: usize,
+        spin: Duration,
+        is_watched: bool,
+    ) -> Result<Self> {
         let context = &resources.context;
         let (mut slots, mut fences) = (Vec::new(), Vec::new());
         for _ in 0..in_flight {
             let recording = Recording::new(context, &SIZE, vk::CommandBufferLevel::PRIMARY)?;
             let script = Vec::with_capacity(CALLS);
-            slots.push(Slot { recording, script, epoch: 0, ready: false, first: 0, first_verdict: None });
+            let witnesses = is_watched
+                .then(|| Buffer::new(context, SIZE.witnesses * WITNESS_STRIDE, Purpose::Notes, false))
+                .transpose()?;
+            slots.push(Slot {
+                recording,
+                script,
+                epoch: 0,
+                ready: false,
+                first: 0,
+                first_verdict: None,
+                witnesses,
+                unjudged: 0,
+            });
             // SAFETY: the device is alive.
             fences.push(RwLock::new(
                 context.own(
@@ -101,11 +131,12 @@ impl Queue {
 
     /// # Safety
     ///
-    /// The command is valid, and what it uses outlives its work.
+    /// The command is valid, and what it uses outlives its work. Only a watched kernel is given a `piece`, of its grid.
     pub(crate) unsafe fn execute(
         &self,
         resources: &Resources,
         command: &Command<'_, Vulkan>,
+        piece: Option<Piece>,
         ticket: Ticket,
     ) -> Result<Step, Fault> {
         let ring = &mut *self.ring();
@@ -120,7 +151,7 @@ impl Queue {
         if ring.open.is_none() {
             self.prepare(resources, ring).map_err(|error| Fault { from: ticket, error })?;
             let slot = &mut ring.slots[index];
-            (slot.ready, slot.first, slot.first_verdict) = (false, ticket, None);
+            (slot.ready, slot.first, slot.first_verdict, slot.unjudged) = (false, ticket, None, 0);
             ring.encoder.restart();
             if ring.in_flight == 0 {
                 // The fences made all earlier writes available, and submitting makes them visible.
@@ -132,8 +163,14 @@ impl Queue {
             ring.slots[index].first_verdict = Some(ticket);
             ring.encoder.clear_verdict(resources);
         }
+        let (slot, encoder) = (&mut ring.slots[index], &mut ring.encoder);
         // SAFETY: the caller's promise, and the room was counted above.
-        let encoded = unsafe { ring.encoder.encode(resources, &ring.slots[index].recording.notes, command) };
+        let encoded = unsafe {
+            slot.watch(command, piece, ticket).and_then(|watch| {
+                encoder.encode(resources, &slot.recording.notes, command, watch).map(|()| watch)
+            })
+        };
+        let encoded = encoded.map(|watch| slot.unjudged += usize::from(watch.is_some()));
         encoded.map(|()| Step::Done).map_err(|error| Fault { from: ticket, error })
     }
 
@@ -144,6 +181,12 @@ impl Queue {
         result.map_err(|fault| fault.keep_in(&mut ring.fault))
     }
 
+    /// Starts the open submission, if there is one.
+    pub(crate) fn submit_open(&self, resources: &Resources) -> Result<(), Fault> {
+        let ring = &mut *self.ring();
+        if ring.open.is_some() { self.submit(resources, ring) } else { Ok(()) }
+    }
+
     fn submit(&self, resources: &Resources, ring: &mut Ring) -> Result<(), Fault> {
         let (device, index) = (&resources.context.device, ring.next());
         ring.open = None;
@@ -152,7 +195,11 @@ impl Queue {
         if slot.first_verdict.is_some() {
             encoder.collect_verdict(resources, (notes, VERDICT));
         }
-        encoder.sign((notes, STAMP), SIGNED);
+        encoder.sign(
+            (notes, STAMP),
+            SIGNED,
+            if slot.unjudged > 0 { Usage::STORAGE_WRITE } else { Usage::empty() },
+        );
         let fence = self.fences[index].read().unwrap_or_else(PoisonError::into_inner).raw;
         let submits = [vk::SubmitInfo::default().command_buffers(&commands)];
         let submitted =
@@ -214,7 +261,7 @@ impl Queue {
             if !unsafe { resources.context.device.get_fence_status(fence) }.map_err(|_| lost)? {
                 break;
             }
-            let (mut stamp, mut verdict) = (0u32, Verdict::default());
+            let (mut stamp, mut verdict, mut refused) = (0u32, Verdict::default(), None);
             // SAFETY: the reply is at the start of the notes, and the work that writes it has finished.
             unsafe { slot.recording.notes.read(STAMP, bytemuck::bytes_of_mut(&mut stamp)) }
                 .map_err(|_| lost)?;
@@ -233,7 +280,13 @@ impl Queue {
                         .read(VERDICT + size_of::<Verdict>(), bytemuck::bytes_of_mut(&mut report.0))
                 }
                 .map_err(|_| lost)?;
-                judge(verdict).and(report.judge()).map_err(|error| Fault { from, error })?;
+                refused = judge(verdict).and(report.judge()).err().map(|error| Fault { from, error });
+            }
+            // SAFETY: as above.
+            let killed = unsafe { slot.judge_witnesses() }.map_err(|_| lost)?;
+            // A grid that the guard refused has not run either, so its own error comes first.
+            if let Some(fault) = refused.into_iter().chain(killed).min_by_key(|fault| fault.from) {
+                return Err(fault);
             }
             ring.oldest = (ring.oldest + 1) % ring.slots.len();
             ring.in_flight -= 1;
@@ -261,6 +314,18 @@ impl Queue {
         _ = unsafe {
             device.wait_for_fences(&[fence.raw], true, timeout.saturating_sub(self.spin).as_nanos() as u64)
         };
+    }
+
+    /// Whether every submission finishes within `timeout`. Any failure is left for `poll` to report.
+    pub(crate) fn drain(&self, resources: &Resources, timeout: Duration) -> bool {
+        let ring = self.ring();
+        let Some(earlier) = ring.in_flight.checked_sub(1) else { return true };
+        let newest = &self.fences[(ring.oldest + earlier) % ring.slots.len()];
+        let fence = newest.read().unwrap_or_else(PoisonError::into_inner);
+        drop(ring);
+        // SAFETY: the fence is this device's, and its lock keeps it from being reset.
+        unsafe { resources.context.device.wait_for_fences(&[fence.raw], true, timeout.as_nanos() as u64) }
+            .is_ok()
     }
 
     /// Waits a bounded time for the GPU, and leaks everything if it has not finished by then.
@@ -313,6 +378,43 @@ impl Ring {
 }
 
 impl Slot {
+    /// Writes the next witness, if the command is the dispatch of a watched kernel.
+    ///
+    /// # Safety
+    ///
+    /// The slot is open, and has room for the command.
+    unsafe fn watch(
+        &self,
+        command: &Command<'_, Vulkan>,
+        piece: Option<Piece>,
+        ticket: Ticket,
+    ) -> Result<Option<Watch>> {
+        let (Command::Dispatch { kernel, .. }, Some(buffer)) = (command, &self.witnesses) else {
+            return Ok(None);
+        };
+        if kernel.watched().is_none() {
+            return Ok(None);
+        }
+        let (interface, offset) = (kernel.interface(), self.unjudged * WITNESS_STRIDE);
+        let witness = Witness::new(interface.name(), interface.workgroup_size(), piece, ticket);
+        // SAFETY: the caller's promise.
+        unsafe { buffer.write(offset, bytemuck::bytes_of(&witness)) }?;
+        Ok(Some(Watch { piece, witness: (buffer.raw(), offset) }))
+    }
+
+    /// The first dispatch that did not run to its end. It is reported once.
+    ///
+    /// # Safety
+    ///
+    /// The slot's work has finished.
+    unsafe fn judge_witnesses(&mut self) -> Result<Option<Fault>> {
+        let Some(buffer) = &self.witnesses else { return Ok(None) };
+        // SAFETY: the caller's promise, and each of these was written.
+        Witness::first_fault(std::mem::take(&mut self.unjudged), |n, to| unsafe {
+            buffer.read(n * WITNESS_STRIDE, to)
+        })
+    }
+
     /// Makes the command buffer hold `script`, which it often does already. The slot is not in flight.
     fn hold(&mut self, script: &mut Vec<Call>, epoch: u64) -> Result<()> {
         if self.epoch != epoch || self.script != *script {

@@ -27,6 +27,7 @@ pub(crate) struct Room {
     pub(crate) uniforms: u32,
     /// Bytes of notes, for uniforms that are given as parameters.
     pub(crate) notes: usize,
+    pub(crate) witnesses: usize,
 }
 
 impl Room {
@@ -37,8 +38,10 @@ impl Room {
         let guards = u32::from(matches!(groups, Groups::Indirect { .. }));
         self.calls += bindings.len() + 8 * guards as usize;
         self.sets += 1 + guards;
-        self.storage += 2 * guards + u32::from(kernel.bounds_loops());
-        self.calls += usize::from(kernel.bounds_loops());
+        let (reports, witnesses) = (u32::from(kernel.bounds_loops()), u32::from(kernel.watched().is_some()));
+        self.storage += 2 * guards + reports + witnesses;
+        self.calls += (reports + witnesses * (1 + 2 * guards)) as usize;
+        self.witnesses += witnesses as usize;
         for bound in *bindings {
             self.storage += u32::from(bound.kind == BindingKind::Storage);
             self.uniforms += u32::from(bound.kind == BindingKind::Uniform);
@@ -56,7 +59,10 @@ impl Room {
     pub(crate) fn fits(&self, size: &Self) -> bool {
         let descriptors =
             self.sets <= size.sets && self.storage <= size.storage && self.uniforms <= size.uniforms;
-        descriptors && self.calls <= size.calls && self.notes <= size.notes
+        descriptors
+            && self.calls <= size.calls
+            && self.notes <= size.notes
+            && self.witnesses <= size.witnesses
     }
 }
 

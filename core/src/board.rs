@@ -2,6 +2,8 @@
 //!
 //! The figures come from driver sources and published device reports, not from runs on the boards.
 
+use core::time::Duration;
+
 use crate::limits::FIRMWARE_BINDINGS;
 use crate::{Features, Limits};
 
@@ -19,7 +21,12 @@ pub struct Board {
     pub features: Features,
     /// The largest pool that it can hold, in bytes. For a GPU board this is the RAM of a small model.
     pub memory: usize,
+    /// How long its GPU may run a submission before Linux kills that, if it does.
+    pub watchdog: Option<Duration>,
 }
+
+/// That of Linux's v3d and panfrost drivers.
+pub(crate) const WATCHDOG: Duration = Duration::from_millis(500);
 
 const BASIC: Features = Features::IMMEDIATES.union(Features::INDIRECT).union(Features::LOOP_BOUND);
 /// A board has one heap, which the host can address.
@@ -37,7 +44,12 @@ const fn gpu(name: &'static str, invocations: u32, shared_kib: u32, buffers: u32
         uniform_alignment: align[1],
         ..Limits::PORTABLE
     };
-    Board { name, limits, features: UNIFIED, memory: 1 << 30 }
+    Board { name, limits, features: UNIFIED, memory: 1 << 30, watchdog: None }
+}
+
+/// A board with a VideoCore or a Mali GPU.
+const fn watched(board: Board) -> Board {
+    Board { features: TIMED, watchdog: Some(WATCHDOG), ..board }
 }
 
 /// A microcontroller: the software backend with no `std`, in RAM that pool and scratch memory must share.
@@ -64,7 +76,13 @@ const fn microcontroller(name: &'static str, pool_kib: usize, scratch_kib: u32) 
         .union(Features::SUBGROUPS)
         .union(Features::COOPERATIVE_MATRIX)
         .union(Features::COOPERATIVE_MATRIX_16);
-    Board { name, limits, features: Features::all().difference(absent), memory: pool_kib << 10 }
+    Board {
+        name,
+        limits,
+        features: Features::all().difference(absent),
+        memory: pool_kib << 10,
+        watchdog: None,
+    }
 }
 
 impl Board {
@@ -75,11 +93,11 @@ impl Board {
     /// Every profile.
     pub const ALL: &'static [Self] = &[
         Self::PORTABLE,
-        Self { features: TIMED, ..gpu("raspberry-pi-4", 256, 16, 8, [32, 256]) },
-        Self { features: TIMED, ..gpu("raspberry-pi-5", 256, 16, 8, [32, 256]) },
-        Self { features: TIMED, ..gpu("rk3399", 128, 32, 8, [4, 16]) },
-        Self { features: TIMED, ..gpu("rk356x", 256, 32, 8, [4, 16]) },
-        Self { features: TIMED, ..gpu("rk3588", 256, 32, 8, [16, 16]) },
+        watched(gpu("raspberry-pi-4", 256, 16, 8, [32, 256])),
+        watched(gpu("raspberry-pi-5", 256, 16, 8, [32, 256])),
+        watched(gpu("rk3399", 128, 32, 8, [4, 16])),
+        watched(gpu("rk356x", 256, 32, 8, [4, 16])),
+        watched(gpu("rk3588", 256, 32, 8, [16, 16])),
         gpu("imx8m-plus", 128, 32, 4, [256, 256]),
         gpu("am62", 128, 16, 8, [4, 4]),
         {

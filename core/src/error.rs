@@ -176,6 +176,10 @@ pub enum Error {
     /// A kernel with cooperative matrices has a workgroup that is not whole subgroups wide.
     #[error("kernel{} uses cooperative matrices, so its {width} invocations along x must be a multiple of the device's subgroup size of {subgroup}", kernel.quoted())]
     PartialSubgroup { kernel: Label, width: u32, subgroup: u32 },
+    /// A GPU did not run all of a dispatch. The counts are of the piece that it was running.
+    #[cfg(feature = "std")]
+    #[error("the GPU finished {finished} of {groups} workgroups of kernel{}: its watchdog may have killed the work", kernel.quoted())]
+    Killed { kernel: Label, finished: u32, groups: u32 },
 }
 
 /// Shows a source line, or nothing for 0, which stands for a package without debug data.

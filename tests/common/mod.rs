@@ -7,12 +7,12 @@ mod turn;
 
 use kernlet::backend::GpuOptions;
 pub(crate) use kernlet::testing::skip;
-use kernlet::{BackendKind, Device, DeviceError, Error, Options};
+use kernlet::{BackendKind, Board, Device, DeviceError, Error, Options};
 
 /// Makes a module for each function, with one test for each target. A function takes a `&Target`.
 macro_rules! on_every_target {
     ($($test:ident),* $(,)?) => {$(
-        crate::common::on_targets!($test: vulkan, vulkan_staged, vulkan_1_0, gles, gles_staged, gles_plain, soft, fixed);
+        crate::common::on_targets!($test: vulkan, vulkan_staged, vulkan_1_0, vulkan_watched, gles, gles_staged, gles_plain, gles_watched, soft, fixed);
     )*};
 }
 
@@ -96,6 +96,9 @@ impl Target {
         gpu.in_flight = options.in_flight.unwrap_or(gpu.in_flight);
         gpu.cache.clone_from(&options.cache);
         gpu.force_staging = self.name.ends_with("_staged");
+        let board =
+            if self.name.ends_with("_watched") { Board::named("raspberry-pi-4") } else { options.board };
+        gpu.watchdog = options.watchdog.or(board.and_then(|board| board.watchdog));
         gpu
     }
 

@@ -8,7 +8,8 @@ use crate::form::{Form, INVOCATIONS, assembly_main, glsl_main, wgsl_main};
 use crate::run::{Forms, compile};
 
 fn gpus() -> impl Iterator<Item = Device> {
-    let targets = ["vulkan", "vulkan_staged", "gles", "gles_plain"].map(Target::named);
+    let targets = ["vulkan", "vulkan_staged", "vulkan_watched", "gles", "gles_watched", "gles_plain"]
+        .map(Target::named);
     targets.into_iter().filter(Target::is_present).map(|target| target.open())
 }
 

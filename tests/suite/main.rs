@@ -27,3 +27,4 @@ mod recovery;
 mod threads;
 mod timestamps;
 mod transfers;
+mod watchdog;

@@ -131,7 +131,8 @@ wrappers! {
     glFinish | glFlush: fn() = fallible(name, pass);
     glCompileShader | glLinkProgram | glUseProgram | glMemoryBarrier: fn(a: u32) = fallible(name, pass);
     glAttachShader | glDetachShader | glBindBuffer | glQueryCounterEXT: fn(a: u32, b: u32) = fallible(name, pass);
-    glBindBufferBase | glDispatchCompute | glProgramParameteri: fn(a: u32, b: u32, c: u32) = fallible(name, pass);
+    glBindBufferBase | glProgramParameteri: fn(a: u32, b: u32, c: u32) = fallible(name, pass);
+    glDispatchCompute: fn(x: u32, y: u32, z: u32) = fallible(name, || driver::dispatch(pass));
     glGetIntegerv | glGetInteger64v: fn(a: u32, to: Address) = fallible(name, pass);
     glGetIntegeri_v | glGetInteger64i_v | glGetProgramiv | glGetShaderiv | glGetQueryivEXT | glGetQueryObjectui64vEXT:
         fn(a: u32, b: u32, to: Address) = fallible(name, pass);
@@ -144,7 +145,7 @@ wrappers! {
     glBufferSubData: fn(target: u32, offset: isize, len: isize, bytes: Address) = fallible(name, pass);
     glBindBufferRange: fn(target: u32, index: u32, buffer: u32, offset: isize, len: isize) = fallible(name, pass);
     glCopyBufferSubData: fn(from: u32, to: u32, a: isize, b: isize, len: isize) = fallible(name, pass);
-    glDispatchComputeIndirect: fn(offset: isize) = fallible(name, pass);
+    glDispatchComputeIndirect: fn(offset: isize) = fallible(name, || driver::dispatch(pass));
     glGetString: fn(which: u32) -> Address = fallible(name, pass);
     // Two of the extensions stand for all of them.
     glGetStringi: fn(which: u32, index: u32) -> Address

@@ -39,3 +39,12 @@ fn a_device_of_nvidias_serves_the_next_open_unless_it_was_lost() {
     assert!(driver::live().contains(&("Device", -1)));
     assert_eq!(validation_messages(), 0);
 }
+
+#[test]
+fn under_a_watchdog_a_killed_dispatch_is_an_error_though_its_submission_is_signed() {
+    need_driver!();
+    let mut options = options();
+    (options.gpu.pool, options.gpu.watchdog) = (64 << 10, Some(Duration::from_millis(500)));
+    harness::watchdog::each_killed_dispatch_is_an_error(|| open(Quirks::default(), &options));
+    assert_eq!(validation_messages(), 0);
+}

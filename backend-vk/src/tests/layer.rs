@@ -132,6 +132,8 @@ wrappers! {
     vkGetQueryPoolResults: fn(device: Address, pool: u64, first: u32, count: u32, len: usize, to: Address, stride: u64,
         flags: u32) -> Code = fallible(name, pass);
 
+    vkCmdDispatch: fn(commands: Address, x: u32, y: u32, z: u32) = driver::dispatch(pass);
+    vkCmdDispatchIndirect: fn(commands: Address, buffer: u64, offset: u64) = driver::dispatch(pass);
     vkQueueSubmit: fn(queue: vk::Queue, count: u32, info: *const vk::SubmitInfo<'static>, fence: vk::Fence) -> Code
         = fallible(name, || {
             assert_eq!((count, (*info).command_buffer_count), (1, 1));

@@ -24,7 +24,11 @@ mod lifecycle;
 mod loop_report;
 #[cfg(feature = "std")]
 mod options;
+#[cfg(feature = "std")]
+mod pacer;
 mod ticks;
+#[cfg(feature = "std")]
+mod witness;
 
 use core::ptr::NonNull;
 
@@ -41,7 +45,13 @@ pub use lifecycle::with_lifecycle_lock;
 pub use loop_report::LoopReport;
 #[cfg(feature = "std")]
 pub use options::GpuOptions;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use pacer::{Divisible, Pacer, Piece, Submitter};
 pub use ticks::ticks_to_nanos;
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use witness::Witness;
 
 use crate::package::{Form, FormKind, Interface, Package};
 use crate::{Error, Features, Limits, Result};

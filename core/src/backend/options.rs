@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::string::String;
 use std::time::Duration;
 
+use super::AdapterInfo;
+use crate::board::WATCHDOG;
 use crate::{Result, Setting};
 
 /// The settings that every GPU backend has.
@@ -26,6 +28,10 @@ pub struct GpuOptions {
     pub cache: Option<PathBuf>,
     /// How long a wait polls before it sleeps. By default the backend chooses.
     pub spin: Option<Duration>,
+    /// How long the GPU may run a submission before its watchdog kills it. Work is then cut into short
+    /// submissions, and each kernel shows that it ran. Zero turns both off. By default it is 500 ms on the drivers of
+    /// the Raspberry Pi and of Mali GPUs, and off on others.
+    pub watchdog: Option<Duration>,
 }
 
 impl Default for GpuOptions {
@@ -39,6 +45,7 @@ impl Default for GpuOptions {
             allow_software: true,
             cache: None,
             spin: None,
+            watchdog: None,
         }
     }
 }
@@ -51,5 +58,12 @@ impl GpuOptions {
         Setting::Pool.check(self.pool, 4, max_bytes)?;
         Setting::Staging.check(self.staging, MIN_STAGING, max_bytes)?;
         Setting::InFlight.check(self.in_flight, 1, 64)
+    }
+
+    /// The time of the watchdog that a backend must heed on this adapter.
+    #[doc(hidden)]
+    pub fn watchdog_on(&self, adapter: &AdapterInfo) -> Option<Duration> {
+        let own = ["v3d", "mali"].iter().any(|name| adapter.matches(name)).then_some(WATCHDOG);
+        self.watchdog.or(own).filter(|time| !time.is_zero())
     }
 }

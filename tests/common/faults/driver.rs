@@ -25,6 +25,8 @@ struct Driver {
     plan: Option<(usize, Fault)>,
     calls: Vec<&'static str>,
     live: BTreeMap<&'static str, isize>,
+    /// The dispatches that will run before one is killed.
+    spared: Option<usize>,
 }
 
 thread_local!(static DRIVER: RefCell<Driver> = RefCell::default());
@@ -51,6 +53,26 @@ pub(crate) fn strike(call: &'static str) -> Option<Fault> {
         }
         .then_some(fault)
     })
+}
+
+/// The dispatch of this number will not run, counting from now.
+pub(crate) fn kill_dispatch(number: usize) {
+    DRIVER.with_borrow_mut(|driver| driver.spared = Some(number));
+}
+
+pub(crate) fn has_killed() -> bool {
+    DRIVER.with_borrow(|driver| driver.spared.is_none())
+}
+
+/// Runs a dispatch, unless it is the one to be killed.
+pub(crate) fn dispatch(pass: impl FnOnce()) {
+    let spared = DRIVER.with_borrow_mut(|driver| {
+        let next = driver.spared.and_then(|spared| spared.checked_sub(1));
+        std::mem::replace(&mut driver.spared, next)
+    });
+    if spared != Some(0) {
+        pass();
+    }
 }
 
 /// The planned fault, once it has happened.

@@ -4,6 +4,7 @@
 pub(crate) mod driver;
 pub(crate) mod inference;
 pub(crate) mod scenario;
+pub(crate) mod watchdog;
 
 use std::collections::BTreeSet;
 use std::io::Write as _;
