@@ -45,6 +45,21 @@ fn aligned_vectors_stay_one_access() {
 }
 
 #[test]
+fn a_large_array_of_sums_becomes_variables_though_it_is_zeroed_in_words() {
+    let add = |n| format!("sums[{n}] += a[k + {n}];");
+    let text = wgsl(&format!(
+        "@group(0) @binding(0) var<storage, read_write> a: array<mat4x4f>;
+        var<private> sums: array<mat4x4f, 8>;
+        @compute @workgroup_size(1) fn main() {{
+            for (var k = 0u; k < arrayLength(&a); k += 8u) {{ {} }}
+            a[0] = sums[0] + sums[7];
+        }}",
+        String::from_iter((0..8).map(add))
+    ));
+    assert!(!text.contains("_sums["), "{text}");
+}
+
+#[test]
 fn a_dynamic_component_narrows_the_element() {
     let text = wgsl(
         "@group(0) @binding(0) var<storage, read_write> a: array<vec4f>;

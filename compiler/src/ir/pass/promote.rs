@@ -16,8 +16,10 @@ pub(super) fn to_variables(kernel: &mut Kernel, symbols: &Symbols) {
         let (StmtKind::Let(value, _) | StmtKind::Store(_, value)) = stmt.kind else { return };
         let Some(address) = stmt.kind.address() else { return };
         let ty = kernel[value].ty;
-        movable[address.memory.0 as usize] &=
-            address.terms.is_empty() && *types.entry((address.memory, address.offset)).or_insert(ty) == ty;
+        // A large variable is zeroed in words, whatever its scalars are.
+        let is_zeroing = ty == Type::Word && kernel.constant(value) == Some(0);
+        movable[address.memory.0 as usize] &= address.terms.is_empty()
+            && (is_zeroing || *types.entry((address.memory, address.offset)).or_insert(ty) == ty);
     });
     let mut variables = FxHashMap::default();
     Builder::rewrite(kernel, |b, kind| {
@@ -28,8 +30,10 @@ pub(super) fn to_variables(kernel: &mut Kernel, symbols: &Symbols) {
         let (ty, loads) = (b.kernel[value].ty, matches!(kind, StmtKind::Let(..)));
         if movable[address.memory.0 as usize] {
             let place = (address.memory, address.offset);
+            let own = types.get(&place).copied().unwrap_or(ty);
+            let value = if own == ty { value } else { b.constant(own, 0) };
             let variable = *variables.entry(place).or_insert_with(|| {
-                let variable = b.variable(ty);
+                let variable = b.variable(own);
                 b.kernel.values[variable.index()].symbol = symbols.get(&place).cloned();
                 variable
             });
