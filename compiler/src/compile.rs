@@ -28,7 +28,7 @@ impl Made {
 /// Each form has one line here.
 fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
     match kind {
-        FormKind::Spirv => harden::harden(&*harden::bound_loops(shader, options)?),
+        FormKind::Spirv => harden::harden(&*harden::bound_loops(shader, options)?, options.has_dot_product),
         FormKind::Bytecode | FormKind::FixedBytecode => crate::bytecode::make(kind, shader, options),
         FormKind::Glsl => crate::glsl::make(&*harden::bound_loops(shader, options)?),
         _ => Err(Error::new(format!("this compiler cannot make {kind}"))),

@@ -26,6 +26,8 @@ pub struct Options {
     pub(crate) typed_bindings: bool,
     /// The target has no operating system, so by default it gets no form for a GPU.
     pub(crate) without_gpu: bool,
+    /// The target is one device, which has packed dot products, so they are not expanded.
+    pub(crate) has_dot_product: bool,
 }
 
 impl Options {
@@ -99,7 +101,10 @@ impl Options {
         if form == FormKind::Glsl && board.is_none() {
             target.features |= crate::glsl::EMULATED;
         }
-        self.forms(&[form]).board(target)
+        Self {
+            has_dot_product: features.contains(Features::DOT_PRODUCT),
+            ..self.forms(&[form]).board(target)
+        }
     }
 
     /// For a target with no operating system, as a build script's [`Kernels`](crate::build::Kernels) finds out.

@@ -114,6 +114,14 @@ fn select(
     Ok(editor.emit(Op::Select, ty, &[condition, yes, no]))
 }
 
+/// Whether it is a dot product of two words of bytes, in 32 bits, which a device may have an instruction for.
+pub(super) fn is_packed_dot(editor: &Editor, instruction: &Instruction) -> bool {
+    let is_word = |ty| matches!(editor.index.shape(ty), Some((Scalar::Int { bits: 32, .. }, 1)));
+    matches!(instruction.op(), Op::SDot | Op::UDot)
+        && is_word(instruction.ty())
+        && is_word(editor.index.type_of(instruction.arg(0)))
+}
+
 /// Multiplies and adds the components, or the four bytes of a packed word.
 fn dot(editor: &mut Editor, op: Op, ty: Word, operands: [Word; 2]) {
     let signed = [!matches!(op, Op::UDot | Op::UDotAccSat), matches!(op, Op::SDot | Op::SDotAccSat)];

@@ -31,7 +31,8 @@ pub(crate) use loops::bound_loops;
 use range::Ranges;
 use workgroup::Twins;
 
-pub(crate) fn harden(shader: &Shader) -> Result<Made> {
+pub(crate) fn harden(shader: &Shader, has_dot_product: bool) -> Result<Made> {
+    let mut added = Features::empty();
     let mut editor = Editor::new(shader);
     let mut twins = Twins::new(&mut editor, shader);
     let mut blocks = Blocks::new(&mut editor, shader);
@@ -47,6 +48,11 @@ pub(crate) fn harden(shader: &Shader) -> Result<Made> {
                     continue;
                 }
                 ranges.note(&shader.index, &instruction);
+                if has_dot_product && downgrade::is_packed_dot(&editor, &instruction) {
+                    added |= Features::DOT_PRODUCT;
+                    editor.code.push(instruction);
+                    continue;
+                }
                 twins
                     .retype(&mut editor, instruction)
                     .and_then(|instruction| {
@@ -65,8 +71,8 @@ pub(crate) fn harden(shader: &Shader) -> Result<Made> {
     zero::zero_large_values(&mut editor, shader);
     editor.check_growth()?;
     memory_model::mend(&mut editor, shader);
-    let features =
-        target::finish(&mut editor, shader, blocks.map_or(Features::empty(), |blocks| blocks.features))?;
+    added |= blocks.map_or(Features::empty(), |blocks| blocks.features);
+    let features = target::finish(&mut editor, shader, added)?;
     length::measure_in_words(&mut editor);
     let bytes = editor.module.assemble().into_iter().flat_map(u32::to_le_bytes).collect();
     Ok(Made::new(bytes, features))

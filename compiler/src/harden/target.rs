@@ -14,7 +14,7 @@ use crate::spirv::{BUILT_INS, InstructionExt, capability, positioned, prune};
 use crate::value::Scalar;
 
 /// What each feature allows a module to declare.
-const GRANTS: [(Features, Capability, Option<&str>); 14] = [
+const GRANTS: [(Features, Capability, Option<&str>); 16] = [
     (Features::F16, Capability::Float16, None),
     (Features::F64, Capability::Float64, None),
     (Features::INT8, Capability::Int8, None),
@@ -27,6 +27,8 @@ const GRANTS: [(Features, Capability, Option<&str>); 14] = [
     (Features::UNIFORM_16BIT, Capability::UniformAndStorageBuffer16BitAccess, Some("SPV_KHR_16bit_storage")),
     (Features::SUBGROUPS, Capability::GroupNonUniform, None),
     (Features::COOPERATIVE_MATRIX, Capability::CooperativeMatrixKHR, Some("SPV_KHR_cooperative_matrix")),
+    (Features::DOT_PRODUCT, Capability::DotProduct, Some("SPV_KHR_integer_dot_product")),
+    (Features::DOT_PRODUCT, Capability::DotProductInput4x8BitPacked, None),
     (Features::MEMORY_MODEL, Capability::VulkanMemoryModel, Some("SPV_KHR_vulkan_memory_model")),
     (Features::MEMORY_MODEL, Capability::VulkanMemoryModelDeviceScope, None),
 ];

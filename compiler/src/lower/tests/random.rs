@@ -182,7 +182,7 @@ fn what_spirv_opt_makes_of_a_kernel_gives_the_same() {
     for seed in seeds(6) {
         let shader = testing::wgsl(&program(seed));
         let expected = machine::run(&lower(&shader, UNOPTIMISED).unwrap(), &bindings());
-        let Some(module) = testing::optimise(&harden::harden(&shader).unwrap().bytes) else { return };
+        let Some(module) = testing::optimise(&harden::harden(&shader, false).unwrap().bytes) else { return };
         let shader = testing::spirv(&module);
         if shader.bindings.len() == 2 {
             assert_eq!(super::run(&shader, &bindings()), expected, "seed {seed}");
