@@ -56,7 +56,7 @@ impl Evaluator<'_> {
                     bytes.into()
                 }
                 Kind::Call(_) | Kind::Result(_) => return Err(node.error("the evaluator cannot run WGSL")),
-                Kind::Native(_) => unreachable!("only a graph that is being compiled has one"),
+                Kind::Native(_) | Kind::Gpu(_) => unreachable!("only a graph that is being compiled has one"),
                 Kind::Input | Kind::Constant(_) | Kind::State(_) => continue,
             };
         }

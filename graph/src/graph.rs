@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use crate::error::{Error, Result};
 use crate::firmware::Offer;
 use crate::formula::{Builder, Formula, INDEX, Loops, Op};
+use crate::gpu::GpuStep;
 use crate::host::NativeStep;
 use crate::kernel::Call;
 use crate::product::Product;
@@ -26,6 +27,8 @@ pub(crate) enum Kind {
     Product(Product),
     /// One call of a tuned loop, once the graph is lowered for a host's processor.
     Native(Arc<NativeStep>),
+    /// A product in tiles or a reduction in teams, once the graph is lowered for a GPU.
+    Gpu(Arc<GpuStep>),
     /// A user's kernel. It holds nothing itself.
     Call(Arc<Call>),
     /// One of the tensors that this call writes.
@@ -53,6 +56,7 @@ impl Node {
             Kind::Map(formula) => formula.loads().map(|(_, node)| node).collect(),
             Kind::Product(product) => vec![product.input.node, product.filters.node],
             Kind::Native(step) => step.operands.clone(),
+            Kind::Gpu(step) => step.operands(),
             Kind::Call(call) => call.inputs.clone(),
             Kind::Result(call) => vec![*call],
         }

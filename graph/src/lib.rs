@@ -21,8 +21,8 @@
 //! # Ok::<(), kernlet_graph::Error>(())
 //! ```
 //!
-//! Inside, `graph` holds the nodes and `formula` a map's simplified expression. `passes` rewrite the graph, `wgsl`
-//! prints a kernel for each map that is left, and `compile` plans the memory and writes the program.
+//! Inside, `graph` holds the nodes and `formula` a map's simplified expression. `passes` rewrite the graph, `host`
+//! and `gpu` choose tuned steps, `wgsl` prints kernels, and `compile` plans the memory and writes the program.
 
 mod compile;
 mod element;
@@ -32,6 +32,7 @@ mod expr;
 mod firmware;
 mod fixed_point;
 mod formula;
+mod gpu;
 mod graph;
 mod host;
 mod kernel;

@@ -6,6 +6,7 @@ use kernlet_core::package::PackageWriter;
 use kernlet_core::{Board, Device, Limits};
 
 use crate::formula::Formula;
+use crate::gpu::Gpu;
 use crate::wgsl::Printed;
 use crate::{Graph, fixed_point, host};
 
@@ -33,6 +34,8 @@ pub struct Target {
     pub(crate) alignment: usize,
     /// If its steps are native ones for a host's processor, the scratch memory that they may use.
     pub(crate) native_scratch: Option<usize>,
+    /// If its kernels are tuned for a GPU, what kind that is.
+    pub(crate) gpu: Option<Gpu>,
     /// Whether it is a board that runs Linux, whose processor gets a version of its own.
     has_host: bool,
     /// The most that one binding may have. It is a multiple of the alignment.
@@ -45,16 +48,19 @@ impl Target {
         let (Capabilities { form, native, .. }, limits) = (device.backend().capabilities(), device.limits());
         let options = Options::new().device(form, *limits, device.features(), None);
         let options = device.fraction_bits().into_iter().fold(options, Options::fraction_bits);
+        let gpu =
+            matches!(form, FormKind::Spirv | FormKind::Glsl).then(|| Gpu::new(limits, device.features()));
         Self {
+            gpu,
             options,
             form: Some(form),
             fraction_bits: device.fraction_bits(),
             needs_fixed_point: false,
-            alignment: alignment(limits),
+            alignment: alignment(limits, gpu),
             native_scratch: Some(limits.scratch as usize)
                 .filter(|&bytes| native && bytes >= LEAST_NATIVE_SCRATCH),
             has_host: false,
-            binding_bytes: binding_bytes(limits),
+            binding_bytes: binding_bytes(limits, gpu),
         }
     }
 
@@ -62,15 +68,18 @@ impl Target {
     ///
     /// For a board with a GPU the program also holds native steps for its processor, with their own copy of the weights.
     pub fn board(board: Board) -> Self {
+        let has_host = board.limits.scratch == Limits::PORTABLE.scratch;
+        let gpu = has_host.then(|| Gpu::new(&board.limits, board.features));
         Self {
+            gpu,
             options: Options::new().board(board),
             form: None,
             fraction_bits: Some(FRACTION_BITS),
             needs_fixed_point: false,
-            alignment: alignment(&board.limits),
+            alignment: alignment(&board.limits, gpu),
             native_scratch: None,
-            has_host: board.limits.scratch == Limits::PORTABLE.scratch,
-            binding_bytes: binding_bytes(&board.limits),
+            has_host,
+            binding_bytes: binding_bytes(&board.limits, gpu),
         }
     }
 
@@ -90,7 +99,7 @@ impl Target {
     pub fn fixed_point(mut self, fraction_bits: u8) -> Self {
         self.options = self.options.forms(&[FormKind::FixedBytecode]).fraction_bits(fraction_bits);
         (self.form, self.fraction_bits) = (Some(FormKind::FixedBytecode), Some(fraction_bits));
-        Self { has_host: false, ..self }
+        Self { has_host: false, gpu: None, ..self }
     }
 
     /// The same, as it applies to one graph. Native steps compute floats as floats, which fixed point does not.
@@ -117,6 +126,7 @@ impl Target {
             alignment: self.alignment,
             binding_bytes: self.binding_bytes,
             native_scratch: Some(USUAL_SCRATCH),
+            gpu: None,
             has_host: false,
         })
     }
@@ -181,11 +191,11 @@ pub(crate) enum FixedForm {
     Absent,
 }
 
-/// An `I64` must start at a multiple of its size.
-fn alignment(limits: &Limits) -> usize {
-    (limits.storage_alignment as usize).max(size_of::<i64>())
+/// An `I64` must start at a multiple of its size, and a GPU loads four words at once.
+fn alignment(limits: &Limits, gpu: Option<Gpu>) -> usize {
+    (limits.storage_alignment as usize).max(if gpu.is_some() { 16 } else { size_of::<i64>() })
 }
 
-fn binding_bytes(limits: &Limits) -> usize {
-    limits.storage_range as usize / alignment(limits) * alignment(limits)
+fn binding_bytes(limits: &Limits, gpu: Option<Gpu>) -> usize {
+    limits.storage_range as usize / alignment(limits, gpu) * alignment(limits, gpu)
 }

@@ -6,6 +6,7 @@ mod common;
 mod expressions;
 mod fixed_point;
 mod generator;
+mod gpu;
 mod memory;
 mod models;
 mod native;

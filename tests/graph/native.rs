@@ -6,19 +6,24 @@ use kernlet::ops::program::{Program, Session};
 use kernlet::{Board, DeviceError};
 
 use crate::common;
-use crate::programs::{evaluate, run};
+use crate::programs::{evaluate, run, with_plain_zeros};
 
-struct Layers {
+pub struct Layers {
     rng: Rng,
-    graph: Graph,
-    inputs: Vec<Vec<u8>>,
+    pub graph: Graph,
+    pub inputs: Vec<Vec<u8>>,
 }
 
 impl Layers {
+    pub fn new(seed: u64) -> Self {
+        Self { rng: Rng::with_seed(seed), graph: Graph::new(), inputs: Vec::new() }
+    }
+
     /// Floats are small whole numbers, so that their sums are exact in any order.
-    fn tensor(&mut self, element: Element, shape: &[usize], is_input: bool) -> Value {
+    pub fn tensor(&mut self, element: Element, shape: &[usize], is_input: bool) -> Value {
         let one = |_| match element {
             Element::F32 => f32::from(self.rng.i8(-3..=3)).to_le_bytes().to_vec(),
+            Element::F16 => half::f16::from(self.rng.i8(-3..=3)).to_le_bytes().to_vec(),
             Element::I32 => self.rng.i32(-9999..9999).to_le_bytes().to_vec(),
             _ => (0..element.size()).map(|_| self.rng.u8(..)).collect(),
         };
@@ -111,8 +116,8 @@ impl Layers {
     }
 }
 
-fn layer(seed: u64) -> (Graph, Vec<Vec<u8>>) {
-    let mut layers = Layers { rng: Rng::with_seed(seed), graph: Graph::new(), inputs: Vec::new() };
+pub fn layer(seed: u64) -> (Graph, Vec<Vec<u8>>) {
+    let mut layers = Layers::new(seed);
     let element = [Element::F32, Element::I8, Element::F32, Element::U8, Element::I16][seed as usize % 5];
     let mut y = layers.sums(element);
     for _ in 0..if element == Element::F32 { 3 } else { 1 } {
@@ -127,20 +132,6 @@ fn layer(seed: u64) -> (Graph, Vec<Vec<u8>>) {
     (layers.graph, layers.inputs)
 }
 
-/// The outputs, with the sign taken off each zero of floats.
-fn unsigned(graph: &Graph, mut runs: Vec<Vec<Vec<u8>>>) -> Vec<Vec<u8>> {
-    for (bytes, _) in
-        runs[0].iter_mut().zip(graph.outputs()).filter(|(_, (_, value))| value.element().is_float())
-    {
-        bytes
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .for_each(|word| *word = (f32::from_le_bytes(*word) + 0.0).to_le_bytes());
-    }
-    runs.remove(0)
-}
-
 #[test]
 fn random_epilogues_give_what_the_evaluator_gives() {
     let device = common::Target::named("soft").open();
@@ -148,7 +139,11 @@ fn random_epilogues_give_what_the_evaluator_gives() {
         let (graph, inputs) = layer(seed);
         let runs = [inputs];
         let got = run(&device, &graph, &Target::device(&device), &runs);
-        assert_eq!(unsigned(&graph, got), unsigned(&graph, evaluate(&graph, &runs)), "seed {seed}");
+        assert_eq!(
+            with_plain_zeros(&graph, got),
+            with_plain_zeros(&graph, evaluate(&graph, &runs)),
+            "seed {seed}"
+        );
     }
 }
 

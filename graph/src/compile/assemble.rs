@@ -9,10 +9,11 @@ use kernlet_ops::program::writer::{self, Buffer, Parts, PortParts, StepParts};
 use super::constants;
 use super::schedule::Dispatch;
 use crate::error::Result;
-use crate::graph::{Kind, NodeId};
+use crate::formula::Formula;
+use crate::graph::{Kind, Node, NodeId};
 use crate::host::NativeStep;
 use crate::target::FixedForm;
-use crate::wgsl::{self, Place};
+use crate::wgsl::{self, Layout, Place, Printed};
 use crate::{Graph, Target, Value};
 
 /// A step's kernel, or why it has none, and its workgroups, buffers and parameters.
@@ -46,30 +47,23 @@ impl Assembler<'_> {
     }
 
     pub(super) fn step(&mut self, Dispatch { node, result }: Dispatch) -> Result<StepParts> {
-        let (nodes, node) = (&self.graph.nodes, &self.graph.nodes[node]);
+        let node = &self.graph.nodes[node];
+        let element = node.value.element();
         let translated = match (&node.kind, self.target.native_scratch) {
             (Kind::Map(formula), Some(most)) => {
-                NativeStep::of_map(formula, node.value.element()).filter(|step| step.scratch_bytes <= most)
+                NativeStep::of_map(formula, element).filter(|step| step.scratch_bytes <= most)
             }
             _ => None,
         };
         let (kernel, groups, buffers, params) = match (&node.kind, &translated) {
             (Kind::Native(step), _) => self.native(step, result),
             (_, Some(step)) => self.native(step, result),
-            (Kind::Map(formula), _) => {
-                let bytes = |id: NodeId| self.offset(id)..self.offset(id) + nodes[id].value.byte_len();
-                let read = formula.loads().filter(|(_, id)| matches!(self.places[id], Place::Constants(_)));
-                let (len, most) = (self.parts.constants.len(), self.target.binding_bytes);
-                let bound = constants::bindings(read.map(|(_, id)| bytes(id)).collect(), len, most);
-                let (place, reach) = (|id| self.places[&id], |id| constants::reach(&bound, &bytes(id)));
-                let print = |formula: &_| {
-                    wgsl::print_in_parts(formula, node.value.element(), self.offset(result), &place, &reach)
-                };
-                let (printed, fixed) = self.target.print(formula, print).map_err(|why| node.error(why))?;
-                let mut buffers = vec![Buffer::Arena(0..self.parts.arena_bytes)];
-                buffers.extend(bound.into_iter().map(Buffer::Constants));
-                (self.kernel(printed.wgsl, fixed), printed.groups, buffers, printed.params)
-            }
+            (Kind::Map(formula), _) => self.generated(node, result, formula, |formula, layout| {
+                wgsl::print_map(formula, element, layout, None)
+            })?,
+            (Kind::Gpu(step), _) => self.generated(node, result, &step.formula, |formula, layout| {
+                step.print(formula, element, layout)
+            })?,
             (Kind::Call(call), _) => {
                 let operands = || call.inputs.iter().chain(&call.results);
                 let buffers = operands().map(|&id| self.buffer(id)).collect();
@@ -90,6 +84,30 @@ impl Assembler<'_> {
             in_arena.map(|id| self.offset(id)).collect()
         });
         Ok(StepParts { name, macs: node.macs, shape, kernel, groups, buffers, params, reads, writes })
+    }
+
+    /// Compiles the kernel that `print` makes of a step's formula.
+    fn generated(
+        &mut self,
+        node: &Node,
+        result: NodeId,
+        formula: &Formula,
+        print: impl Fn(&Formula, Layout<'_>) -> Printed,
+    ) -> Result<Launch> {
+        let bytes = |id: NodeId| self.offset(id)..self.offset(id) + self.graph.nodes[id].value.byte_len();
+        let read = node.operands().into_iter().filter(|id| matches!(self.places[id], Place::Constants(_)));
+        let bound = constants::bindings(
+            read.map(bytes).collect(),
+            self.parts.constants.len(),
+            self.target.binding_bytes,
+        );
+        let (place, reach) = (&|id| self.places[&id], &|id| constants::reach(&bound, &bytes(id)));
+        let layout = Layout { result: self.offset(result), place, reach };
+        let (printed, fixed) =
+            self.target.print(formula, |formula| print(formula, layout)).map_err(|why| node.error(why))?;
+        let mut buffers = vec![Buffer::Arena(0..self.parts.arena_bytes)];
+        buffers.extend(bound.into_iter().map(Buffer::Constants));
+        Ok((self.kernel(printed.wgsl, fixed), printed.groups, buffers, printed.params))
     }
 
     /// Adds a step's recipe to the constants.

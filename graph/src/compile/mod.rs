@@ -20,7 +20,7 @@ use kernlet_ops::program::writer::{self, Parts};
 use self::assemble::Assembler;
 use self::plan::Plan;
 use crate::error::{Error, Result};
-use crate::{Graph, Target, host, passes};
+use crate::{Graph, Target, gpu, host, passes};
 
 /// A program that owns its bytes.
 #[derive(Clone)]
@@ -81,9 +81,10 @@ impl Graph {
     fn compile_version(&self, target: &Target) -> Result<Compiled> {
         let mut graph = self.duplicate();
         graph.detach_roots()?;
-        match target.native_scratch {
-            Some(scratch_bytes) => host::lower(&mut graph, scratch_bytes)?,
-            None => passes::lower(&mut graph)?,
+        match (target.native_scratch, target.gpu) {
+            (Some(scratch_bytes), _) => host::lower(&mut graph, scratch_bytes)?,
+            (_, Some(gpu)) => gpu::lower(&mut graph, gpu)?,
+            _ => passes::lower(&mut graph)?,
         }
         let mut parts = empty_parts(target);
         let Plan { resets, steps, places, pieces } = graph.plan(target, &mut parts)?;

@@ -6,11 +6,11 @@ use kernlet_cpu::Window;
 use kernlet_cpu::float::{Convolution, Operand, Stage};
 use kernlet_cpu::recipe::Loop;
 
-use super::epilogue::{self, Chains, Link};
 use super::{NativeStep, packed};
 use crate::error::Result;
 use crate::formula::{Formula, INDEX, Id, Op};
 use crate::graph::{Kind, NodeId};
+use crate::passes::{Chains, Link};
 use crate::product::Product;
 use crate::scalar::{Binary, Type};
 use crate::{Element, Expr, Graph, Value};
@@ -89,7 +89,7 @@ pub(super) fn lower(
         scratch_bytes: scratch_bytes(&convolution),
         cost: (macs + 4 * graph.nodes[id].value.len() as u64) / 16,
     };
-    epilogue::finish(graph, last, step);
+    super::finish(graph, last, step);
     Ok(())
 }
 

@@ -4,11 +4,11 @@ use kernlet_cpu::Window;
 use kernlet_cpu::integer::{self, Add, Convolution, Factor, Levels, Operand};
 use kernlet_cpu::recipe::Loop;
 
-use super::epilogue::{self, Chains, Link};
 use super::{NativeStep, packed};
 use crate::error::Result;
 use crate::formula::{Formula, INDEX, Id, Op};
 use crate::graph::{Kind, NodeId};
+use crate::passes::{Chains, Link};
 use crate::product::Product;
 use crate::scalar::{Binary, Interval};
 use crate::{Element, Graph};
@@ -100,7 +100,7 @@ pub(super) fn lower(
             scratch_bytes: 0,
             cost,
         };
-        epilogue::finish(graph, weights, step);
+        super::finish(graph, weights, step);
     }
     let per_instruction = if filters.shape()[2] == 1 { 16 } else { 64 };
     let step = NativeStep {
@@ -115,7 +115,7 @@ pub(super) fn lower(
         Some((link, (cut, element))) => link.cut(graph, id, cut, element).map(|()| id)?,
         None => id,
     };
-    epilogue::finish(graph, last, step);
+    super::finish(graph, last, step);
     Ok(())
 }
 

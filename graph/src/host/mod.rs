@@ -1,10 +1,9 @@
 //! Lowers a graph for a host's processor, to steps that call the loops of `kernlet-cpu`.
 //!
-//! A product takes into its `epilogue` what it can of the maps that follow it, as `float` or `integer` decides. The
+//! A product takes into its epilogue what it can of the maps that follow it, as `float` or `integer` decides. The
 //! other maps are fused as for any target, and get `tables`. `map` translates each when the program is assembled. A
 //! `resize` has a loop of its own.
 
-mod epilogue;
 mod float;
 mod integer;
 mod map;
@@ -18,10 +17,10 @@ use std::sync::Arc;
 use kernlet_cpu::Window;
 use kernlet_cpu::recipe::{Loop, MAX_OPERANDS};
 
-use self::epilogue::Chains;
 use crate::error::Result;
 use crate::formula::Formula;
 use crate::graph::{Kind, NodeId};
+use crate::passes::Chains;
 use crate::product::Product;
 use crate::{Element, Graph, Value, passes};
 
@@ -82,12 +81,17 @@ pub(crate) fn lower(graph: &mut Graph, scratch_bytes: usize) -> Result<()> {
         if let Kind::Map(formula) = &node.kind
             && let Some(step) = integer::add(formula, node.value.element())
         {
-            epilogue::finish(graph, id, step);
+            finish(graph, id, step);
         }
     }
     passes::expand_products(graph)?;
     passes::fuse(graph);
     tables::tabulate(graph)
+}
+
+/// Makes a node the step that computes it.
+fn finish(graph: &mut Graph, last: NodeId, step: NativeStep) {
+    graph.nodes[last].kind = Kind::Native(Arc::new(step));
 }
 
 /// Whether any node computes in floats, which a device in fixed point must do in its own way.

@@ -77,7 +77,7 @@ pub(crate) fn inherit(graph: &mut Graph, id: NodeId, reader: NodeId) {
 }
 
 /// Whether it only picks elements of one tensor, or a literal, by integer arithmetic on their places.
-fn is_movement(formula: &Formula) -> bool {
+pub(crate) fn is_movement(formula: &Formula) -> bool {
     let mut is_data = Vec::new();
     formula.loads().count() <= 1
         && formula.ops.iter().zip(&formula.types).all(|(op, &ty)| {

@@ -1,5 +1,6 @@
 //! Rewrites of a graph. None changes an integer, or a float by more than the order of a sum does.
 
+mod epilogue;
 mod fold;
 mod fuse;
 mod pads;
@@ -7,9 +8,11 @@ mod split;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub(crate) use epilogue::{Chains, Link};
 pub(crate) use fold::{add_folded, fold};
-pub(crate) use fuse::{fuse, fuse_into_readers, inherit};
+pub(crate) use fuse::{fuse, fuse_into_readers, inherit, is_movement};
 pub(crate) use pads::join_pads;
+pub(crate) use split::{MAX_ITERATIONS, outermost};
 
 use crate::Graph;
 use crate::error::Result;

@@ -8,7 +8,7 @@ use crate::scalar::Binary;
 use crate::{Element, Graph};
 
 /// The iterations that one invocation may take.
-pub(super) const MAX_ITERATIONS: u64 = 50_000;
+pub(crate) const MAX_ITERATIONS: u64 = 50_000;
 /// About how many each part of a split reduction takes.
 const PART_ITERATIONS: u64 = 4096;
 
@@ -30,7 +30,7 @@ pub(super) fn split(graph: &mut Graph) -> Result<()> {
 }
 
 /// The reductions directly in a loop, and the iterations that each takes. The test that ends a loop counts too.
-pub(super) fn outermost(formula: &Formula, loops: &Loops, counter: Id) -> Vec<(Id, u64)> {
+pub(crate) fn outermost(formula: &Formula, loops: &Loops, counter: Id) -> Vec<(Id, u64)> {
     let reduction = |&id: &Id| {
         let Op::Reduce(_, inner, _) = formula.ops[id] else { return None };
         let each = outermost(formula, loops, inner)

@@ -1,16 +1,14 @@
 //! Follows a product's result through the maps that read it, for as long as its loop can do their work.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use super::NativeStep;
 use crate::error::Result;
 use crate::formula::{Builder, Formula, INDEX, Id, Loops, Op};
 use crate::graph::{Kind, NodeId};
 use crate::{Element, Graph, passes};
 
 /// Who reads each node.
-pub(super) struct Chains {
+pub(crate) struct Chains {
     readers: Vec<BTreeSet<NodeId>>,
     /// Outputs and states, which must be stored.
     is_root: Vec<bool>,
@@ -19,8 +17,8 @@ pub(super) struct Chains {
 }
 
 /// The only map that reads a result, and reads each element at its own place.
-pub(super) struct Link {
-    reader: NodeId,
+pub(crate) struct Link {
+    pub reader: NodeId,
     /// What the map stores.
     pub element: Element,
     pub formula: Formula,
@@ -32,7 +30,7 @@ pub(super) struct Link {
 }
 
 impl Chains {
-    pub(super) fn of(graph: &Graph) -> Self {
+    pub(crate) fn of(graph: &Graph) -> Self {
         let len = graph.nodes.len();
         let mut chains = Self {
             readers: vec![BTreeSet::new(); len],
@@ -47,7 +45,7 @@ impl Chains {
     }
 
     /// The map that follows `last`, if that need not be stored.
-    pub(super) fn link(&mut self, graph: &mut Graph, last: NodeId, channels: usize) -> Option<Link> {
+    pub(crate) fn link(&mut self, graph: &mut Graph, last: NodeId, channels: usize) -> Option<Link> {
         if self.is_root[last] {
             return None;
         }
@@ -91,16 +89,21 @@ impl Chains {
     }
 
     /// Takes the whole of a link's map, which it returns, and which stands for the result from now on.
-    pub(super) fn take(&mut self, graph: &mut Graph, last: NodeId, link: &Link) -> NodeId {
-        self.is_taken[link.reader] = true;
+    pub(crate) fn take(&mut self, graph: &mut Graph, last: NodeId, link: &Link) -> NodeId {
         passes::inherit(graph, last, link.reader);
+        self.mark_taken(link)
+    }
+
+    /// The same, where the caller has already given the map its name and its multiply-adds.
+    pub(crate) fn mark_taken(&mut self, link: &Link) -> NodeId {
+        self.is_taken[link.reader] = true;
         link.reader
     }
 }
 
 impl Link {
     /// Whether the rest of the map needs the result only through this operation.
-    pub(super) fn is_cut(&self, cut: Id) -> bool {
+    pub(crate) fn is_cut(&self, cut: Id) -> bool {
         let mut needs = Vec::new();
         for (id, op) in self.formula.ops.iter().enumerate() {
             needs.push(
@@ -111,7 +114,7 @@ impl Link {
     }
 
     /// Makes `last` hold the operation `cut`, and the map read that.
-    pub(super) fn cut(&self, graph: &mut Graph, last: NodeId, cut: Id, element: Element) -> Result<()> {
+    pub(crate) fn cut(&self, graph: &mut Graph, last: NodeId, cut: Id, element: Element) -> Result<()> {
         let mut value = graph.describe(element, graph.nodes[last].value.shape())?;
         value.node = last;
         graph.nodes[last].value = value;
@@ -124,7 +127,7 @@ impl Link {
     }
 
     /// Whether an operation is the same for all elements of a channel.
-    pub(super) fn is_per_channel(&self, id: Id) -> bool {
+    pub(crate) fn is_per_channel(&self, id: Id) -> bool {
         let is_one_pixel = self.formula.extent(INDEX) as usize == self.channels;
         let mut varies = Vec::new();
         for op in &self.formula.ops[..=id] {
@@ -142,7 +145,7 @@ impl Link {
     }
 
     /// Adds a node with an operation's value for each channel, where the result is 0. It is a constant if it can be.
-    pub(super) fn per_channel(&self, graph: &mut Graph, id: Id) -> Result<NodeId> {
+    pub(crate) fn per_channel(&self, graph: &mut Graph, id: Id) -> Result<NodeId> {
         let value = graph.describe(Element::holding(self.formula.types[id]), &[self.channels])?;
         let mut builder = Builder::new(self.channels);
         let root = builder.splice(&self.formula, (id, INDEX), |builder, at, op| {
@@ -161,9 +164,4 @@ impl Link {
             }
         })
     }
-}
-
-/// Makes a node the step that computes it.
-pub(super) fn finish(graph: &mut Graph, last: NodeId, step: NativeStep) {
-    graph.nodes[last].kind = Kind::Native(Arc::new(step));
 }

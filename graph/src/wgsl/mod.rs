@@ -1,0 +1,38 @@
+//! Prints steps as WGSL kernels: a `map`, or a product in a `tile` for a GPU.
+//!
+//! A kernel binds the whole arena and the whole block of constants, so it has two bindings whatever it reads, and a
+//! tensor may start at any word. Offsets are parameters, so steps that differ only in those share a kernel.
+//! Only a block that is too large for one binding is bound in parts.
+
+mod map;
+mod memory;
+mod printer;
+mod tile;
+
+pub(crate) use map::{print, print_map};
+pub(crate) use memory::{Layout, Place, Reach};
+pub(crate) use tile::print_product;
+
+/// The most workgroups that every device takes along an axis.
+const AXIS: usize = 65_535;
+
+/// What follows a kernel's `@compute`. The workgroups are numbered in one run, which may end with a few spare ones.
+const MAIN: &str = "fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(num_workgroups) groups: vec3u,
+    @builtin(local_invocation_index) me: u32,
+) {
+    let workgroup = group.y * groups.x + group.x;";
+
+pub(crate) struct Printed {
+    pub wgsl: String,
+    pub params: Vec<u32>,
+    pub groups: [u32; 3],
+    pub reads_constants: bool,
+}
+
+/// A grid of at least `count` workgroups.
+fn grid(count: usize) -> [u32; 3] {
+    let rows = count.div_ceil(AXIS);
+    [count.div_ceil(rows) as u32, rows as u32, 1]
+}
