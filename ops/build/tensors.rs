@@ -24,16 +24,19 @@ const PLAIN: &[(&str, &[&str])] = &[
     ("transpose", &[]),
 ];
 
+/// The suffix of a product's kernel, and the file that reads and writes its elements.
+const PRODUCT_ELEMENTS: [(&str, &str); 2] = [("", "matmul/f32"), ("_f16", "matmul/f16")];
+
 pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
     for &(name, _) in PLAIN {
         kernels = with_source(kernels, name, &plain_source(name)?, Options::new())?;
     }
     let integers = Options::new().define_type("Value", "u32");
     kernels = joined(kernels, "prefix_sum_u32", &["prefix_sum", "parts/group", "parts/lines"], integers)?;
-    for (suffix, elements) in [("", "matmul/f32"), ("_f16", "matmul/f16")] {
+    for (suffix, elements) in PRODUCT_ELEMENTS {
         let thin = product(&["matmul/thin", elements, "parts/lines", "parts/tree"]);
         kernels = joined(kernels, &format!("matmul_thin{suffix}"), &thin, Options::new())?;
-        let tiled = product(&["matmul/tiled", elements]);
+        let tiled = product(&["matmul/tiled", "matmul/edges", elements]);
         kernels = joined(kernels, &format!("matmul_tiled{suffix}"), &tiled, Options::new())?;
     }
     Ok(kernels)
@@ -45,12 +48,18 @@ pub(crate) fn plain_source(name: &str) -> Result<String> {
     source(&[name, "parts/group"].into_iter().chain(parts.iter().map(|part| &**part)).collect::<Vec<_>>())
 }
 
-/// The faster forms, which only some GPUs take.
+/// The forms that only some GPUs take.
 pub(crate) fn add_for_gpus(mut kernels: Kernels) -> Result<Kernels> {
     let vulkan = || Options::new().forms(&[FormKind::Spirv]);
     let softmax = ["softmax", "parts/subgroups", "parts/lines", "parts/tree", "parts/four", "parts/store"];
     kernels = joined(kernels, "softmax_subgroups", &softmax, vulkan())?;
     let both = Options::new().forms(&[FormKind::Spirv, FormKind::Glsl]);
+    kernels =
+        with_source(kernels, "softmax_lean", &plain_source("softmax")?, both.clone().define("HELD", 1u32))?;
+    for (suffix, elements) in PRODUCT_ELEMENTS {
+        let lean = product(&["matmul/lean", "matmul/edges", elements]);
+        kernels = joined(kernels, &format!("matmul_lean{suffix}"), &lean, both.clone())?;
+    }
     kernels = joined(kernels, "matmul_wide", &product(&["matmul/wide"]), both)?;
     let cooperative = product(&["matmul/cooperative"]);
     kernels = joined(kernels, "matmul_cooperative", &cooperative, vulkan())?;

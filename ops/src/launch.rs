@@ -40,6 +40,12 @@ pub(crate) fn product(extents: &[usize]) -> usize {
     extents.iter().fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
+/// No limit tells how many registers a GPU has. Only those with plenty take workgroups this large, and Mali's on Vulkan.
+#[cfg(not(target_os = "none"))]
+pub(crate) fn has_many_registers(device: &kernlet_core::Device<impl kernlet_core::backend::Backend>) -> bool {
+    device.limits().invocations >= 1024 && !device.name().contains("Mali")
+}
+
 /// Loads a faster form of a kernel, unless the device lacks what it needs.
 #[cfg(not(target_os = "none"))]
 pub(crate) fn load_if_able(

@@ -27,8 +27,13 @@ impl Softmax {
 
     fn load_usual(device: &Device<impl Backend>) -> Result<Kernel> {
         #[cfg(not(target_os = "none"))]
-        if let Some(kernel) = crate::launch::load_if_able(device, &crate::kernels::softmax_subgroups()?)? {
-            return Ok(kernel);
+        {
+            use crate::kernels::{softmax_lean, softmax_subgroups};
+            let package =
+                if crate::launch::has_many_registers(device) { softmax_subgroups() } else { softmax_lean() };
+            if let Some(kernel) = crate::launch::load_if_able(device, &package?)? {
+                return Ok(kernel);
+            }
         }
         device.load(&package!(softmax))
     }

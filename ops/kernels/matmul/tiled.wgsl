@@ -1,21 +1,8 @@
-// The product for any shape on any device. A workgroup makes 64×64 of `c`, and an invocation 8×4.
+// The product for any shape. A workgroup makes 64×64 of `c`, and an invocation 8×4.
 const DEPTH = 16u;
 
 // DEPTH rows of 64 from `a`, then the same from `b`.
 var<workgroup> tiles: array<vec4f, 2u * DEPTH * 16u>;
-
-// Rows and columns past the edge hold anything, and reach only sums that are never stored.
-fn fetch(is_a: bool, first: u32, k: u32) -> vec4f {
-    if k >= p.k {
-        return vec4f();
-    }
-    if is_a {
-        let at = first + k * p.a.k + vec4(0u, 1u, 2u, 3u) * p.a.side;
-        return vec4(a_at(at.x), a_at(at.y), a_at(at.z), a_at(at.w));
-    }
-    let at = first + k * p.b.k + vec4(0u, 1u, 2u, 3u) * p.b.side;
-    return vec4(b_at(at.x), b_at(at.y), b_at(at.z), b_at(at.w));
-}
 
 @compute @workgroup_size(128)
 fn matmul_tiled(place: Place) {
@@ -40,12 +27,9 @@ fn matmul_tiled(place: Place) {
         workgroupBarrier();
     }
     let column = corner.column + 4u * x;
-    let offset = vec4(bias_at(column), bias_at(column + 1u), bias_at(column + 2u), bias_at(column + 3u));
+    let offset = biases(column);
     for (var row = corner.row + 8u * y; row < min(corner.row + 8u * y + 8u, p.m) && corner.matrix < p.matrices; row++) {
-        let values = activate(upper[0] + offset, p.activation);
-        for (var n = 0u; n < 4u && column + n < p.n; n++) {
-            store((corner.matrix * p.m + row) * p.n + column + n, values[n]);
-        }
+        store_row(corner.matrix, row, column, upper[0] + offset);
         // The rows move up, since an index that varies would take the sums out of registers.
         upper = mat4x4(upper[1], upper[2], upper[3], lower[0]);
         lower = mat4x4(lower[1], lower[2], lower[3], lower[3]);

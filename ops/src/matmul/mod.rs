@@ -5,7 +5,7 @@ mod shapes;
 use core::marker::PhantomData;
 
 use kernlet_core::backend::Backend;
-use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Result, Tensor};
+use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Package, Result, Tensor};
 
 use self::shapes::Product;
 use crate::Activation;
@@ -15,6 +15,7 @@ use crate::long::{LongForm, load_long};
 
 /// The side of the square that a workgroup of the tiled kernel makes.
 pub(crate) const TILE: usize = 64;
+const LEAN_TILE: usize = 32;
 
 /// What a [`MatMul`] does besides multiplying. By default, nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub struct MatMulOptions {
 pub struct MatMul<T> {
     thin: Kernel,
     tiled: Kernel,
+    /// The side of the square that a workgroup of `tiled` makes.
+    side: usize,
     /// For large products on a GPU that can run it.
     fast: Option<Kernel>,
     long: LongForm,
@@ -53,6 +56,7 @@ impl<T: Element> MatMul<T> {
             ElementType::F32 | ElementType::Fixed(_) => (package!(matmul_thin), package!(matmul_tiled)),
             _ => return Err(Error::Operand("a matrix product takes f32, fixed point or f16")),
         };
+        let (tiled, side) = Self::lean(device)?.map_or((tiled, TILE), |lean| (lean, LEAN_TILE));
         let thin = device.load(&thin)?;
         let tiled = device.load(&tiled).inspect_err(|_| _ = device.free(thin))?;
         let fast = Self::load_fast(device, options)
@@ -61,7 +65,21 @@ impl<T: Element> MatMul<T> {
             ElementType::F16 => load_long!(device, matmul_long_f16, [thin, tiled].into_iter().chain(fast))?,
             _ => load_long!(device, matmul_long, [thin, tiled].into_iter().chain(fast))?,
         };
-        Ok(Self { thin, tiled, fast, long, options: *options, element: PhantomData })
+        Ok(Self { thin, tiled, side, fast, long, options: *options, element: PhantomData })
+    }
+
+    #[cfg(target_os = "none")]
+    fn lean(_: &Device<impl Backend>) -> Result<Option<Package<'static>>> {
+        Ok(None)
+    }
+
+    /// The kernel that takes the tiled one's place on a GPU where that would spill registers.
+    #[cfg(not(target_os = "none"))]
+    fn lean(device: &Device<impl Backend>) -> Result<Option<Package<'static>>> {
+        use crate::kernels::{matmul_lean, matmul_lean_f16};
+        let package = if matches!(T::TYPE, ElementType::F16) { matmul_lean_f16() } else { matmul_lean() }?;
+        Ok(Some(package)
+            .filter(|lean| !crate::launch::has_many_registers(device) && device.check(lean).is_ok()))
     }
 
     #[cfg(target_os = "none")]
@@ -74,8 +92,7 @@ impl<T: Element> MatMul<T> {
         let matrices = device.features().contains(kernlet_core::Features::COOPERATIVE_MATRIX_16);
         let half = matches!(T::TYPE, ElementType::F16);
         let package = match (half, options.transposed_a, options.transposed_b) {
-            // No limit tells how many registers there are. Only the GPUs that have plenty take workgroups this large.
-            (false, ..) if device.limits().invocations >= 1024 => crate::kernels::matmul_wide()?,
+            (false, ..) if crate::launch::has_many_registers(device) => crate::kernels::matmul_wide()?,
             (true, false, false) if matrices => crate::kernels::matmul_cooperative()?,
             (true, false, true) if matrices => crate::kernels::matmul_cooperative_transposed()?,
             _ => return Ok(None),
@@ -109,7 +126,7 @@ impl<T: Element> MatMul<T> {
         let (kernel, grid, iterations) = match self.fast {
             _ if m.min(n) < 8 => (self.thin, sums.grid(), k / sums.lanes),
             Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => (fast, squares(128), k / 8),
-            _ => (self.tiled, squares(TILE), k.div_ceil(16) * 21),
+            _ => (self.tiled, squares(self.side), k.div_ceil(16) * 22),
         };
         let (kernel, grid) =
             self.long.replacing(&[iterations]).map_or((kernel, grid), |long| (long, groups(c.len())));
