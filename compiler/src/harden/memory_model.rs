@@ -9,11 +9,28 @@ use crate::shader::{Language, Shader};
 use crate::spirv::{InstructionExt, ordering};
 
 pub(super) fn mend(editor: &mut Editor, shader: &Shader) {
+    if shader.language == Language::Wgsl {
+        widen_subgroup_barriers(editor);
+    }
     if !shader.features().contains(Features::MEMORY_MODEL) {
         make_coherent(editor, shader);
     } else if shader.language == Language::Wgsl {
         make_non_private(editor);
     }
+}
+
+/// naga's `subgroupBarrier` orders only subgroup memory, which Vulkan lacks, so it orders workgroup memory instead.
+fn widen_subgroup_barriers(editor: &mut Editor) {
+    let mut functions = std::mem::take(&mut editor.module.functions);
+    let code = functions.iter_mut().flat_map(|function| function.all_inst_iter_mut());
+    for barrier in code.filter(|instruction| instruction.op() == Op::ControlBarrier) {
+        let old = MemorySemantics::from_bits_retain(editor.index.integer(barrier.arg(2)).unwrap_or(0) as u32);
+        if old.contains(MemorySemantics::SUBGROUP_MEMORY) {
+            let new = (old - MemorySemantics::SUBGROUP_MEMORY) | MemorySemantics::WORKGROUP_MEMORY;
+            barrier.operands[2] = Operand::IdMemorySemantics(editor.u32(new.bits()));
+        }
+    }
+    editor.module.functions = functions;
 }
 
 /// Under the GLSL450 model a barrier orders only the buffers that are `Coherent`. That may bypass a cache,

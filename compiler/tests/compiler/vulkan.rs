@@ -212,6 +212,17 @@ fn written_buffers_are_coherent_if_the_kernel_orders_storage() {
     }
 }
 
+#[test]
+fn a_subgroup_barrier_orders_memory_that_vulkan_has() {
+    let kernel = compiled(&wgsl("", "data[t] = t; subgroupBarrier();"));
+    let listing = assert_valid(&kernel, Features::SUBGROUPS);
+    let last_word =
+        |start: &str| listing.lines().find(|line| line.starts_with(start))?.split(' ').next_back();
+    let semantics = last_word("OpControlBarrier").unwrap();
+    // Acquire and release, of workgroup memory.
+    assert_eq!(last_word(&format!("{semantics} = OpConstant")), Some("264"), "{listing}");
+}
+
 /// Not validated: the packaged `spirv-val` is older than the extension.
 #[test]
 fn cooperative_matrices_are_confined_and_their_barriers_publish() {
