@@ -174,6 +174,10 @@ impl Encoder {
                 Groups::Indirect { counts, max } => {
                     reply::expect(target.reply, batch)?;
                     let checked = batch.take(indirect::RECORD, self.alignment);
+                    if arguments.witness.is_some() {
+                        // If the guard is killed, the grid of an earlier batch must not run in place of this one.
+                        buffer.write(checked, &[0; indirect::RECORD])?;
+                    }
                     let grid = Grid { counts, max, checked, command: (ticket - batch.first) as u32 };
                     self.guard.check(gl, memory, buffer, target.reply, &grid)?;
                     self.bind(target, batch, arguments)?;

@@ -13,6 +13,12 @@ const SOURCE: &str = "
 
 /// Kills each of the driver's dispatches in turn, on a backend that heeds a watchdog.
 pub(crate) fn each_killed_dispatch_is_an_error<B: Backend>(open: impl Fn() -> Result<B>) {
+    kill_each(&open, 0);
+    // What earlier frames left in the backend's own buffers must not stand in for a killed dispatch's work.
+    kill_each(&open, 4);
+}
+
+fn kill_each<B: Backend>(open: impl Fn() -> Result<B>, earlier_frames: usize) {
     let options = Options::new().forms(&[FormKind::Spirv, FormKind::Glsl]);
     let compiled = compile(Source::wgsl(SOURCE), &options).unwrap();
     let expected: Vec<u32> = (0..LEN).map(|n| 4 * n).collect();
@@ -32,10 +38,15 @@ pub(crate) fn each_killed_dispatch_is_an_error<B: Backend>(open: impl Fn() -> Re
                 .try_for_each(|grid| device.run(kernel, x, grid))?;
             device.replay(bundle).and_then(|()| device.to_vec(x))
         };
+        (0..earlier_frames).for_each(|_| assert!(frame().unwrap() == expected));
+        if earlier_frames > 0 {
+            // Vulkan then records the frame again.
+            device.free(device.load(&compiled.package()).unwrap()).and(device.finish()).unwrap();
+        }
         driver::kill_dispatch(victim);
         let outcome = frame();
         if !driver::has_killed() {
-            assert!(victim >= 6, "there were only {victim} dispatches");
+            assert!(victim >= 5, "there were only {victim} dispatches");
             return assert_eq!(outcome, Ok(expected));
         }
         let Err(Error::Killed { kernel: name, finished, groups }) = outcome else {
