@@ -2,6 +2,8 @@
 
 use kernlet_compiler::build::Kernels;
 use kernlet_compiler::{Native, Options};
+use kernlet_core::package::FormKind;
+use kernlet_core::{Features, Limits};
 
 use crate::{Result, source, with_source};
 
@@ -20,14 +22,37 @@ const KERNELS: &[(&str, &str, &[&str])] = &[
     ("softmax", "softmax", &["rounding"]),
 ];
 
-pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
+/// The kernels that a GPU runs in another form, from `int8/team/`.
+const TEAMS: [&str; 2] = ["conv", "depthwise"];
+
+pub(crate) fn add(mut kernels: Kernels, has_gpus: bool) -> Result<Kernels> {
     for &(name, ..) in KERNELS {
         let (text, options) = parts_of(name)?;
         // Kernels share their `invocation`, but errors and traces call each by the name of its entry point.
         let entry =
             format!("@compute @workgroup_size(64) fn int8_{name}(place: Place) {{ invocation(place); }}\n");
-        kernels =
-            with_source(kernels, &format!("int8_{name}"), &(text + &entry), options.native(Native::Both))?;
+        let mut options = options.native(Native::Both);
+        if has_gpus && TEAMS.contains(&name) {
+            options = options.forms(&[FormKind::Bytecode, FormKind::FixedBytecode]);
+        }
+        kernels = with_source(kernels, &format!("int8_{name}"), &(text + &entry), options)?;
+    }
+    Ok(kernels)
+}
+
+pub(crate) fn add_for_gpus(mut kernels: Kernels) -> Result<Kernels> {
+    for name in TEAMS {
+        let entry =
+            format!("@compute @workgroup_size(WIDTH) fn int8_{name}(place: Place) {{ team(place); }}\n");
+        let text = parts_of(name)?.0
+            + &source(&[&format!("int8/team/{name}"), "int8/team/window", "int8/parts/shared"])?
+            + &entry;
+        let both = Options::new().forms(&[FormKind::Spirv, FormKind::Glsl]);
+        kernels = with_source(kernels, &format!("int8_{name}_team"), &text, both)?;
+        if name == "conv" {
+            let dots = Options::new().device(FormKind::Spirv, Limits::PORTABLE, Features::all(), None);
+            kernels = with_source(kernels, "int8_conv_team_dots", &text, dots)?;
+        }
     }
     Ok(kernels)
 }

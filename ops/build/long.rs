@@ -43,7 +43,7 @@ pub(crate) fn add(mut kernels: Kernels) -> Result<Kernels> {
         let entry = format!(
             "@compute @workgroup_size(LANES) fn {name}(place: Place) {{ long_invocation(place); }}\n"
         );
-        let text = usual + &long(&[parts, &["int8/store"]].concat())? + &entry;
+        let text = usual + "alias Sum = i32;\n" + &source(&["int8/parts/shared"])? + &long(parts)? + &entry;
         kernels = with_source(kernels, &name, &text, for_gpus(options))?;
     }
     Ok(kernels)

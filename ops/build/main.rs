@@ -18,9 +18,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=kernels");
     describe_processor()?;
-    let mut kernels = int8::add(tensors::add(Kernels::new())?)?;
-    if std::env::var("CARGO_CFG_TARGET_OS")? != "none" {
-        kernels = long::add(tensors::add_for_gpus(kernels)?)?;
+    let has_gpus = std::env::var("CARGO_CFG_TARGET_OS")? != "none";
+    let mut kernels = int8::add(tensors::add(Kernels::new())?, has_gpus)?;
+    if has_gpus {
+        kernels = long::add(int8::add_for_gpus(tensors::add_for_gpus(kernels)?)?)?;
     }
     Ok(kernels.compile()?)
 }

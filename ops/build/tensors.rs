@@ -60,7 +60,15 @@ pub(crate) fn add_for_gpus(mut kernels: Kernels) -> Result<Kernels> {
         let lean = product(&["matmul/lean", "matmul/edges", elements]);
         kernels = joined(kernels, &format!("matmul_lean{suffix}"), &lean, both.clone())?;
     }
-    kernels = joined(kernels, "matmul_wide", &product(&["matmul/wide"]), both)?;
+    kernels = joined(
+        kernels,
+        "reduce_wide",
+        &["reduce_wide", "parts/group", "parts/lines", "parts/tree"],
+        both.clone(),
+    )?;
+    kernels = joined(kernels, "transpose_wide", &["transpose_wide"], both.clone())?;
+    kernels = joined(kernels, "matmul_wide", &product(&["matmul/wide", "matmul/blocks"]), both)?;
+    kernels = joined(kernels, "matmul_widest", &product(&["matmul/wide", "matmul/rows"]), vulkan())?;
     let cooperative = product(&["matmul/cooperative"]);
     kernels = joined(kernels, "matmul_cooperative", &cooperative, vulkan())?;
     joined(kernels, "matmul_cooperative_transposed", &cooperative, vulkan().define("TRANSPOSED_B", true))

@@ -3,7 +3,7 @@
 use kernlet_core::{Error, Grid, Params, Result};
 
 /// The most workgroups that every device takes along an axis.
-const AXIS: usize = 65_535;
+pub(crate) const AXIS: usize = 65_535;
 
 /// A grid of at least `count` workgroups, which `parts/group.wgsl` numbers.
 pub(crate) fn groups(count: usize) -> Grid {
@@ -46,6 +46,12 @@ pub(crate) fn has_many_registers(device: &kernlet_core::Device<impl kernlet_core
     device.limits().invocations >= 1024 && !device.name().contains("Mali")
 }
 
+/// Whether it is a GPU whose memory only loads of four words keep busy, and that has the workgroups for those forms.
+#[cfg(not(target_os = "none"))]
+pub(crate) fn is_large(device: &kernlet_core::Device<impl kernlet_core::backend::Backend>) -> bool {
+    !device.is_software() && has_many_registers(device)
+}
+
 /// Loads a faster form of a kernel, unless the device lacks what it needs.
 #[cfg(not(target_os = "none"))]
 pub(crate) fn load_if_able(
@@ -74,7 +80,7 @@ macro_rules! package {
     }};
 }
 
-/// Gives an op its `free`, which frees these fields, and the long form after a `;`.
+/// Gives an op its `free`, which frees these fields, and the optional kernel after a `;`.
 macro_rules! frees {
     ($op:ty: $($field:ident),* $(; $long:ident)?) => {
         impl $op {

@@ -34,6 +34,7 @@ mod lines;
 mod long;
 mod matmul;
 mod normalise;
+mod optional;
 pub mod program;
 mod reduce;
 mod signal;

@@ -9,6 +9,8 @@ use crate::launch::{groups, words};
 pub(crate) const WIDTH: usize = 128;
 /// Workgroups that keep the largest GPUs busy.
 const BUSY: usize = 16 << 10;
+/// As many for a kernel with wide loads, all of whose workgroups should run at once.
+const INTERLEAVED: usize = 1 << 10;
 /// Words for the results of a first pass. One core gains nothing from cutting a line into parts.
 const PARTIALS: usize = if cfg!(target_os = "none") { 1 } else { 16 << 10 };
 
@@ -46,6 +48,12 @@ impl Lines {
         Self::along(shape, shape.len().saturating_sub(1), each)
     }
 
+    /// The same whole lines in fours of elements, if they are long and lie so.
+    pub(crate) fn in_fours(self, each: usize) -> Option<Self> {
+        let is_whole = self.inner == 1 && self.len.is_multiple_of(4) && self.len >= WIDTH * each;
+        is_whole.then(|| Self::new(self.count, self.len / 4, 1, each))
+    }
+
     /// Cuts lines that are few and long into parts. Neither they nor their number may be empty.
     pub(crate) fn cut(self) -> Self {
         let wanted = (BUSY * WIDTH / self.lanes).min(PARTIALS) / self.count;
@@ -55,6 +63,12 @@ impl Lines {
         }
         let part_len = self.len.div_ceil(parts).next_multiple_of(self.lanes * 8);
         Self { parts: self.len.div_ceil(part_len), part_len, ..self }
+    }
+
+    /// The same for parts that take pieces of a line in turn. `part_len` is then that of a piece.
+    pub(crate) fn interleave(self) -> Self {
+        let parts = self.cut().parts.min(INTERLEAVED.div_ceil(self.count));
+        Self { parts, part_len: self.lanes * 8, ..self }
     }
 
     pub(crate) fn grid(&self) -> Grid {

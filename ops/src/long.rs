@@ -4,8 +4,9 @@
 //! all. So each op whose loops grow with a shape has a second kernel, in `kernels/long/`, in which a workgroup
 //! shares each sum. It takes the same arguments, and is still one dispatch. Other devices never load it.
 
-use kernlet_core::backend::Backend;
-use kernlet_core::{Device, Kernel, Result};
+use kernlet_core::Kernel;
+#[cfg(not(target_os = "none"))]
+use kernlet_core::{Device, backend::Backend};
 
 /// The most iterations that an op's usual kernel is given. The rest is for its short loops, and for the guards'.
 #[cfg(not(target_os = "none"))]
@@ -28,53 +29,27 @@ pub(crate) fn is_long(loops: &[usize]) -> bool {
     loops.iter().rev().zip(1..).fold(0, nest) > MAX_ITERATIONS
 }
 
-/// An op's long form, if the device needs it. In firmware it has no size.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct LongForm {
-    #[cfg(not(target_os = "none"))]
-    kernel: Option<Kernel>,
-}
+/// An op's long form, if the device needs it.
+pub(crate) type LongForm = crate::optional::Optional;
 
-#[cfg(not(target_os = "none"))]
 impl LongForm {
-    pub(crate) fn load(
-        device: &Device<impl Backend>,
-        package: fn() -> Result<kernlet_core::Package<'static>>,
-    ) -> Result<Self> {
-        Ok(Self { kernel: cuts_loops(device).then(|| device.load(&package()?)).transpose()? })
-    }
-
     /// Its kernel, if the usual one would run `loops` that are [long](is_long).
+    #[cfg(not(target_os = "none"))]
     pub(crate) fn replacing(self, loops: &[usize]) -> Option<Kernel> {
-        self.kernel.filter(|_| is_long(loops))
+        self.kernel().filter(|_| is_long(loops))
     }
 
-    pub(crate) fn free(self, device: &Device<impl Backend>) -> Result<()> {
-        self.kernel.map_or(Ok(()), |kernel| device.free(kernel))
-    }
-}
-
-#[cfg(target_os = "none")]
-impl LongForm {
+    #[cfg(target_os = "none")]
     pub(crate) fn replacing(self, _: &[usize]) -> Option<Kernel> {
         None
-    }
-
-    pub(crate) fn free(self, _: &Device<impl Backend>) -> Result<()> {
-        Ok(())
     }
 }
 
 /// Loads the long form of this name, which firmware lacks. If that fails, it frees the kernels that follow.
 macro_rules! load_long {
-    ($device:expr, $name:ident, $loaded:expr) => {{
-        #[cfg(target_os = "none")]
-        let form = Ok::<_, kernlet_core::Error>($crate::long::LongForm::default());
-        #[cfg(not(target_os = "none"))]
-        let form = $crate::long::LongForm::load($device, || Ok($crate::kernels::$name()?))
-            .inspect_err(|_| $loaded.into_iter().for_each(|kernel| _ = $device.free(kernel)));
-        form
-    }};
+    ($device:expr, $name:ident, $loaded:expr) => {
+        $crate::optional::load_optional!($device, $crate::long::cuts_loops($device), $name, $loaded)
+    };
 }
 
 pub(crate) use load_long;

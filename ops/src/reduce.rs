@@ -11,6 +11,7 @@ use kernlet_core::{Device, Element, ElementType, Encoder, Error, Kernel, Result,
 use crate::Real;
 use crate::launch::{frees, package, require, shape};
 use crate::lines::{Lines, load_passes};
+use crate::optional::{Optional, load_optional};
 
 /// Elements for each lane before a line gets more lanes.
 const EACH: usize = 8;
@@ -31,6 +32,7 @@ pub enum Reduction {
 #[derive(Debug)]
 pub struct Reduce {
     kernel: Kernel,
+    wide: Optional,
     partials: Tensor<u32>,
     reduction: Reduction,
     one_thread: PhantomData<Cell<()>>,
@@ -40,7 +42,9 @@ impl Reduce {
     /// Loads it for one reduction.
     pub fn load(device: &Device<impl Backend>, reduction: Reduction) -> Result<Self> {
         let (kernel, partials) = load_passes(device, &package!(reduce))?;
-        Ok(Self { kernel, partials, reduction, one_thread: PhantomData })
+        let wide = load_optional!(device, crate::launch::is_large(device), reduce_wide, [kernel])
+            .inspect_err(|_| _ = device.free(partials))?;
+        Ok(Self { kernel, wide, partials, reduction, one_thread: PhantomData })
     }
 
     /// `y` has the shape of `x` without `axis`, apart from any extents of 1.
@@ -59,20 +63,24 @@ impl Reduce {
             require(self.reduction == Reduction::Sum, NO_EXTREME)?;
             return encoder.fill(y, T::zeroed());
         }
-        let pass = |lines: Lines, from: Tensor<T>, to: Tensor<T>| {
-            encoder.run(self.kernel, (from, to, lines.params(self.reduction as usize)), lines.grid())
+        let form =
+            |lines: Lines| self.wide.kernel().zip(lines.in_fours(EACH)).unwrap_or((self.kernel, lines));
+        let pass = |(kernel, lines): (Kernel, Lines), from: Tensor<T>, to: Tensor<T>| {
+            encoder.run(kernel, (from, to, lines.params(self.reduction as usize)), lines.grid())
         };
-        let lines = lines.cut();
+        let wide = self.wide.kernel().zip(lines.in_fours(EACH));
+        let (kernel, lines) =
+            wide.map_or((self.kernel, lines.cut()), |(wide, lines)| (wide, lines.interleave()));
         if lines.parts == 1 {
-            return pass(lines, x, y);
+            return pass((kernel, lines), x, y);
         }
         let partials = self.partials.cast()?;
-        pass(lines, x, partials.scratch())?;
-        pass(Lines::new(lines.count, lines.parts, lines.count, EACH), partials, y)
+        pass((kernel, lines), x, partials.scratch())?;
+        pass(form(Lines::new(lines.count, lines.parts, lines.count, EACH)), partials, y)
     }
 }
 
-frees!(Reduce: kernel, partials);
+frees!(Reduce: kernel, partials; wide);
 
 const NO_EXTREME: &str = "an empty axis has no least or greatest element";
 

@@ -14,9 +14,19 @@ on_every_rig!(
     tensors_of_fixed_point_need_a_device_of_it,
 );
 
-/// `[outer, len, inner]`: short lines, ragged ones, and ones that are cut into parts.
-const SHAPES: [[usize; 3]; 8] =
-    [[1, 1, 1], [300, 5, 1], [3, 131, 1], [2, 37, 45], [5, 1, 3], [1, 20_011, 1], [3, 9001, 1], [2, 2500, 3]];
+/// `[outer, len, inner]`: short lines, ragged ones, ones that are cut into parts, and ones of whole vectors.
+const SHAPES: [[usize; 3]; 10] = [
+    [1, 1, 1],
+    [300, 5, 1],
+    [3, 131, 1],
+    [2, 37, 45],
+    [5, 1, 3],
+    [1, 20_011, 1],
+    [3, 9001, 1],
+    [2, 2500, 3],
+    [7, 1028, 1],
+    [2, 33_004, 1],
+];
 
 /// The indices of each line.
 fn lines([outer, len, inner]: [usize; 3]) -> impl Iterator<Item = Vec<usize>> {

@@ -115,7 +115,9 @@ fn casts_give_what_rust_gives(rig: &Rig) {
 
 fn transposes_keep_every_bit(rig: &Rig) {
     let op = Transpose::load(rig).unwrap();
-    for [batch, rows, columns] in [[1, 1, 1], [1, 64, 32], [3, 33, 70], [2, 1, 100], [1, 100, 1], [2, 0, 3]] {
+    for [batch, rows, columns] in
+        [[1, 1, 1], [1, 64, 32], [3, 33, 70], [2, 1, 100], [1, 100, 1], [2, 0, 3], [3, 68, 132]]
+    {
         let words: Vec<u32> =
             (0..batch * rows * columns).map(|n| (n as u32).wrapping_mul(0x9e37_79b9)).collect();
         let (x, y) = (rig.shaped(&words, &[batch, rows, columns]), rig.output(&[batch, columns, rows]));

@@ -3,6 +3,7 @@
 use kernlet::ops::{Activation, Conv2d, Conv2dOptions, MatMul, MatMulOptions};
 use kernlet::{Element, f16};
 
+use crate::common::{Target, on_targets};
 use crate::rig::{Rig, activated, assert_within, on_every_rig};
 
 on_every_rig!(
@@ -11,6 +12,8 @@ on_every_rig!(
     vectors_lose_their_axis,
     convolutions_stride_dilate_and_pad,
 );
+
+on_targets!(large_products_are_right: vulkan, gles);
 
 /// `[batch, m, n, k]`: for the thin kernel, the tiled one, and the fast ones.
 const SIZES: [[usize; 4]; 7] = [
@@ -23,10 +26,17 @@ const SIZES: [[usize; 4]; 7] = [
     [2, 132, 260, 36],
 ];
 
-fn products<T: Element + Into<f64>>(rig: &Rig, from: fn(f64) -> T, error: f64) {
+/// Checks the first `forms` of the four ways to transpose the operands.
+fn products<T: Element + Into<f64>>(
+    rig: &Rig,
+    from: fn(f64) -> T,
+    error: f64,
+    sizes: &[[usize; 4]],
+    forms: usize,
+) {
     use Activation::*;
     let cases = [(false, false, Identity), (false, true, Gelu), (true, false, Relu), (true, true, Tanh)];
-    for (case, (transposed_a, transposed_b, activation)) in cases.into_iter().enumerate() {
+    for (case, (transposed_a, transposed_b, activation)) in cases.into_iter().take(forms).enumerate() {
         let mut options = MatMulOptions::default();
         (options.transposed_a, options.transposed_b, options.activation) =
             (transposed_a, transposed_b, activation);
@@ -35,7 +45,7 @@ fn products<T: Element + Into<f64>>(rig: &Rig, from: fn(f64) -> T, error: f64) {
             let values = rig.values(shape.iter().product(), 1);
             (rig.shaped(&values.iter().map(|&x| from(x)).collect::<Vec<_>>(), shape), values)
         };
-        for size @ [batch, m, n, k] in SIZES {
+        for &size @ [batch, m, n, k] in sizes {
             let (shared_b, has_bias) = (case == 1, case != 0);
             let (a, lefts) = input(&if transposed_a { [batch, k, m] } else { [batch, m, k] });
             let (b, rights) =
@@ -61,11 +71,18 @@ fn products<T: Element + Into<f64>>(rig: &Rig, from: fn(f64) -> T, error: f64) {
 }
 
 fn products_of_f32_are_right_in_every_form(rig: &Rig) {
-    products(rig, |x| x as f32, if rig.is_fixed() { 1e-4 } else { 3e-6 });
+    products(rig, |x| x as f32, if rig.is_fixed() { 1e-4 } else { 3e-6 }, &SIZES, 4);
 }
 
 fn products_of_f16_are_right_in_every_form(rig: &Rig) {
-    products(rig, f16::from_f64, 1e-3);
+    products(rig, f16::from_f64, 1e-3, &SIZES, 4);
+}
+
+/// `k` is a whole number of stages here, and the second size has enough tiles for the widest kernel.
+fn large_products_are_right(target: &Target) {
+    let rig = &Rig::open(target);
+    products(rig, |x| x as f32, 3e-6, &[[1, 260, 260, 64], [256, 65, 132, 24]], 1);
+    products(rig, f16::from_f64, 1e-3, &[[1, 132, 516, 96]], 2);
 }
 
 fn vectors_lose_their_axis(rig: &Rig) {

@@ -6,7 +6,7 @@ var<workgroup> tiles: array<vec4f, 2u * DEPTH * 8u>;
 
 @compute @workgroup_size(64)
 fn matmul_lean(place: Place) {
-    let corner = corner_of(place, 32u);
+    let corner = corner_of(place, 32u, 32u);
     let x = place.me % 8u;
     let y = place.me / 8u;
     let first_a = corner.matrix * p.a.matrix + (corner.row + 4u * x) * p.a.side;

@@ -5,14 +5,14 @@ struct Strides { matrix: u32, side: u32, k: u32 }
 struct Params { matrices: u32, m: u32, n: u32, k: u32, a: Strides, b: Strides, activation: u32, has_bias: u32, lanes: u32 }
 var<immediate> p: Params;
 
-// The first row and column of a workgroup's square of `c`, and its matrix.
+// The first row and column of a workgroup's part of `c`, and its matrix.
 struct Corner { row: u32, column: u32, matrix: u32 }
 
-fn corner_of(place: Place, side: u32) -> Corner {
-    let across = (p.n + side - 1u) / side;
-    let down = (p.m + side - 1u) / side;
+fn corner_of(place: Place, rows: u32, columns: u32) -> Corner {
+    let across = (p.n + columns - 1u) / columns;
+    let down = (p.m + rows - 1u) / rows;
     let group = group_of(place);
-    return Corner(group / across % down * side, group % across * side, group / across / down);
+    return Corner(group / across % down * rows, group % across * columns, group / across / down);
 }
 
 // Adds the outer product of `a` and `b` to four rows of four.

@@ -6,7 +6,7 @@ var<workgroup> tiles: array<vec4f, 2u * DEPTH * 16u>;
 
 @compute @workgroup_size(128)
 fn matmul_tiled(place: Place) {
-    let corner = corner_of(place, 64u);
+    let corner = corner_of(place, 64u, 64u);
     let x = place.me % 16u;
     let y = place.me / 16u;
     let first_a = corner.matrix * p.a.matrix + (corner.row + 4u * x) * p.a.side;

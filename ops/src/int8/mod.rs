@@ -20,6 +20,8 @@ mod params;
 pub mod parts;
 mod port;
 mod runner;
+#[cfg(not(target_os = "none"))]
+mod team;
 
 #[cfg(feature = "std")]
 pub use builder::{Builder, Filters, Fused, Value, Window};

@@ -235,13 +235,17 @@ impl<K: AsRef<[Option<Kernel>]> + AsMut<[Option<Kernel>]>> Network<K> {
     fn form(&self, device: &Device<impl Backend>, Layer { op, dispatch, .. }: &Layer) -> Form {
         let number = usize::from(op.number);
         #[cfg(not(target_os = "none"))]
-        if let Some(long) = op.long
-            && let Some(params) =
-                self.model.params.get(dispatch.params[0] as usize..dispatch.params[1] as usize)
-            && let Some(groups) = (long.groups)(params)
-            && crate::long::cuts_loops(device)
+        if let Some(params) = self.model.params.get(dispatch.params[0] as usize..dispatch.params[1] as usize)
         {
-            return Form { number: OP_NAMES.len() + number, package: long.package, groups };
+            if let Some(long) = op.long
+                && let Some(groups) = (long.groups)(params)
+                && crate::long::cuts_loops(device)
+            {
+                return Form { number: OP_NAMES.len() + number, package: long.package, groups };
+            }
+            if let Some((package, groups)) = super::team::form(device, op, params) {
+                return Form { number, package, groups };
+            }
         }
         Form { number, package: op.package, groups: dispatch.groups as usize }
     }

@@ -38,6 +38,8 @@ pub struct MatMul<T> {
     side: usize,
     /// For large products on a GPU that can run it.
     fast: Option<Kernel>,
+    /// For the largest of those in `f32`, with nothing transposed.
+    widest: Option<Kernel>,
     long: LongForm,
     options: MatMulOptions,
     element: PhantomData<fn() -> T>,
@@ -59,13 +61,16 @@ impl<T: Element> MatMul<T> {
         let (tiled, side) = Self::lean(device)?.map_or((tiled, TILE), |lean| (lean, LEAN_TILE));
         let thin = device.load(&thin)?;
         let tiled = device.load(&tiled).inspect_err(|_| _ = device.free(thin))?;
-        let fast = Self::load_fast(device, options)
-            .inspect_err(|_| _ = device.free(thin).and(device.free(tiled)))?;
+        let mut fast = [None; 2];
+        let loaded = |fast: [Option<Kernel>; 2]| [thin, tiled].into_iter().chain(fast.into_iter().flatten());
+        Self::load_fast(device, options, &mut fast)
+            .inspect_err(|_| loaded(fast).for_each(|kernel| _ = device.free(kernel)))?;
         let long = match T::TYPE {
-            ElementType::F16 => load_long!(device, matmul_long_f16, [thin, tiled].into_iter().chain(fast))?,
-            _ => load_long!(device, matmul_long, [thin, tiled].into_iter().chain(fast))?,
+            ElementType::F16 => load_long!(device, matmul_long_f16, loaded(fast))?,
+            _ => load_long!(device, matmul_long, loaded(fast))?,
         };
-        Ok(Self { thin, tiled, side, fast, long, options: *options, element: PhantomData })
+        let [fast, widest] = fast;
+        Ok(Self { thin, tiled, side, fast, widest, long, options: *options, element: PhantomData })
     }
 
     #[cfg(target_os = "none")]
@@ -83,21 +88,32 @@ impl<T: Element> MatMul<T> {
     }
 
     #[cfg(target_os = "none")]
-    fn load_fast(_: &Device<impl Backend>, _: &MatMulOptions) -> Result<Option<Kernel>> {
-        Ok(None)
+    fn load_fast(_: &Device<impl Backend>, _: &MatMulOptions, _: &mut [Option<Kernel>; 2]) -> Result<()> {
+        Ok(())
     }
 
+    /// Loads `fast` and `widest`, where the device can run them.
     #[cfg(not(target_os = "none"))]
-    fn load_fast(device: &Device<impl Backend>, options: &MatMulOptions) -> Result<Option<Kernel>> {
+    fn load_fast(
+        device: &Device<impl Backend>,
+        options: &MatMulOptions,
+        [fast, widest]: &mut [Option<Kernel>; 2],
+    ) -> Result<()> {
+        use crate::kernels;
+        use crate::launch::{has_many_registers, load_if_able};
         let matrices = device.features().contains(kernlet_core::Features::COOPERATIVE_MATRIX_16);
         let half = matches!(T::TYPE, ElementType::F16);
         let package = match (half, options.transposed_a, options.transposed_b) {
-            (false, ..) if crate::launch::has_many_registers(device) => crate::kernels::matmul_wide()?,
-            (true, false, false) if matrices => crate::kernels::matmul_cooperative()?,
-            (true, false, true) if matrices => crate::kernels::matmul_cooperative_transposed()?,
-            _ => return Ok(None),
+            (false, ..) if has_many_registers(device) => kernels::matmul_wide()?,
+            (true, false, false) if matrices => kernels::matmul_cooperative()?,
+            (true, false, true) if matrices => kernels::matmul_cooperative_transposed()?,
+            _ => return Ok(()),
         };
-        crate::launch::load_if_able(device, &package)
+        *fast = load_if_able(device, &package)?;
+        if !(half || options.transposed_a || options.transposed_b) {
+            *widest = load_if_able(device, &kernels::matmul_widest()?)?;
+        }
+        Ok(())
     }
 
     /// `a` is `[.., m, k]`, `b` is `[.., k, n]`, `bias` is `[n]` and `c` is `[.., m, n]`.
@@ -119,14 +135,21 @@ impl<T: Element> MatMul<T> {
             return Ok(());
         }
         require(k > 0, "the shared axis of a matrix product is empty")?;
-        let squares = |side| groups(matrices * m.div_ceil(side) * n.div_ceil(side));
+        let tiles = |rows, columns| matrices * m.div_ceil(rows) * n.div_ceil(columns);
         let sums = Lines::new(c.len(), k, if m > n { product.a.k } else { product.b.k }, 8);
         let in_fours = k % 4 == 0 && n % 4 == 0 && (m % 4 == 0 || !self.options.transposed_a);
         // With each comes the most loop iterations that an invocation spends on `k`.
         let (kernel, grid, iterations) = match self.fast {
             _ if m.min(n) < 8 => (self.thin, sums.grid(), k / sums.lanes),
-            Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => (fast, squares(128), k / 8),
-            _ => (self.tiled, squares(self.side), k.div_ceil(16) * 22),
+            Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => {
+                // The widest tiles must waste no more columns, and be many enough to keep the GPU busy to the end.
+                let suits_widest = k % 8 == 0 && n.div_ceil(128) % 2 == 0 && tiles(128, 256) >= 256;
+                match self.widest.filter(|_| suits_widest) {
+                    None if !matches!(T::TYPE, ElementType::F16) => (fast, groups(tiles(128, 128)), k / 8),
+                    widest => (widest.unwrap_or(fast), groups(tiles(128, 256)), k / 8),
+                }
+            }
+            _ => (self.tiled, groups(tiles(self.side, self.side)), k.div_ceil(16) * 22),
         };
         let (kernel, grid) =
             self.long.replacing(&[iterations]).map_or((kernel, grid), |long| (long, groups(c.len())));
@@ -136,10 +159,7 @@ impl<T: Element> MatMul<T> {
 
     /// Unloads it, once the work that uses it has finished.
     pub fn free(self, device: &Device<impl Backend>) -> Result<()> {
-        device
-            .free(self.thin)
-            .and(device.free(self.tiled))
-            .and(self.fast.map_or(Ok(()), |fast| device.free(fast)))
-            .and(self.long.free(device))
+        let kernels = [Some(self.thin), Some(self.tiled), self.fast, self.widest].into_iter().flatten();
+        kernels.map(|kernel| device.free(kernel)).fold(self.long.free(device), Result::and)
     }
 }

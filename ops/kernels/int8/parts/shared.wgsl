@@ -2,8 +2,6 @@
 // This takes the slot of `y`. The other bytes of a word may be another workgroup's.
 @group(0) @binding(3) var<storage, read_write> shared_y: array<atomic<u32>>;
 
-alias Sum = i32;
-
 fn store_bytes(word: u32, mask: u32, bytes: u32) {
     atomicAnd(&shared_y[word], ~mask);
     atomicOr(&shared_y[word], bytes & mask);
