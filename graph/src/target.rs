@@ -3,7 +3,7 @@
 use kernlet_compiler::{FormKind, Options};
 use kernlet_core::backend::{Backend, Capabilities};
 use kernlet_core::package::PackageWriter;
-use kernlet_core::{Board, Device, Limits};
+use kernlet_core::{Board, Device, Features, Limits};
 
 use crate::formula::Formula;
 use crate::gpu::Gpu;
@@ -69,7 +69,8 @@ impl Target {
     /// For a board with a GPU the program also holds native steps for its processor, with their own copy of the weights.
     pub fn board(board: Board) -> Self {
         let has_host = board.limits.scratch == Limits::PORTABLE.scratch;
-        let gpu = has_host.then(|| Gpu::new(&board.limits, board.features));
+        // Its kernels get a form for the software backend too, which has no subgroups.
+        let gpu = has_host.then(|| Gpu::new(&board.limits, board.features & Features::DOT_PRODUCT));
         Self {
             gpu,
             options: Options::new().board(board),

@@ -11,6 +11,8 @@ use crate::programs::{Bytes, evaluate, run, with_plain_zeros};
 on_targets!(epilogues_give_what_the_evaluator_gives: vulkan, gles);
 on_targets!(products_of_every_shape_give_what_the_evaluator_gives: vulkan, gles);
 on_targets!(reductions_in_teams_give_what_the_evaluator_gives: vulkan, gles);
+on_targets!(whole_pictures_are_reduced_as_the_evaluator_does: vulkan, gles);
+on_targets!(repeated_work_gives_what_the_evaluator_gives: vulkan, gles);
 
 /// Compares each case on the device's own target, or on that of a large GPU.
 fn compare(target: &common::Target, count: u64, case: fn(u64) -> (Graph, Bytes)) {
@@ -39,6 +41,14 @@ fn products_of_every_shape_give_what_the_evaluator_gives(target: &common::Target
 
 fn reductions_in_teams_give_what_the_evaluator_gives(target: &common::Target) {
     compare(target, 20, reduction);
+}
+
+fn whole_pictures_are_reduced_as_the_evaluator_does(target: &common::Target) {
+    compare(target, 9, pooling);
+}
+
+fn repeated_work_gives_what_the_evaluator_gives(target: &common::Target) {
+    compare(target, 6, |seed| centred(seed, 2 + seed as usize * 3));
 }
 
 /// Two products side by side in one tensor, so that the second may start at any word.
@@ -102,6 +112,55 @@ fn reduction(seed: u64) -> (Graph, Bytes) {
     (layers.graph, layers.inputs)
 }
 
+/// One reduction over the rows and the columns of each channel. The larger pictures are too long for one team.
+fn pooling(seed: u64) -> (Graph, Bytes) {
+    let mut layers = Layers::new(seed);
+    let mut rng = Rng::with_seed(!seed);
+    let (element, reduction) =
+        [(Element::F32, Reduction::Sum), (Element::I8, Reduction::Max)][seed as usize % 2];
+    let sides = [rng.usize(1..9), rng.usize(1..9)]
+        .map(|side| side + [5, 5, 5, 70, 70, 70, 70, 9, 70][seed as usize % 9]);
+    let channels = rng.usize(1..6);
+    let x = layers.tensor(element, &[sides[0], sides[1], channels], true);
+    let y = layers
+        .graph
+        .map(element, &[channels], |at| Expr::reduce(reduction, &sides, |n| x.at(&[&n[0], &n[1], &at[0]])));
+    layers.graph.output("y", y.unwrap()).unwrap();
+    (layers.graph, layers.inputs)
+}
+
+/// The stages of a softmax, in whole numbers: each row's greatest has two readers, and its sum has one for each column.
+fn centred(seed: u64, len: usize) -> (Graph, Bytes) {
+    let mut layers = Layers::new(seed);
+    let x = layers.tensor(Element::I8, &[3, len], true);
+    let graph = &mut layers.graph;
+    let greatest = graph
+        .map(Element::I8, &[3, 1], |at| Expr::reduce(Reduction::Max, &[len], |n| x.at(&[&at[0], &n[0]])));
+    let greatest = greatest.unwrap();
+    // It wraps, which repeating it must not change.
+    let sums = graph.map(Element::I8, &[3, 1], |at| {
+        Expr::reduce(Reduction::Sum, &[len], |n| x.at(&[&at[0], &n[0]]) - greatest.at(at))
+    });
+    let sums = sums.unwrap();
+    let y = graph.map(Element::I32, &[3, len], |at| (x.at(at) - greatest.at(at)) * sums.at(at)).unwrap();
+    graph.output("y", y).unwrap();
+    (layers.graph, layers.inputs)
+}
+
+fn steps(graph: &Graph) -> usize {
+    graph.compile(&Target::board(Board::PORTABLE)).unwrap().program().steps().len()
+}
+
+#[test]
+fn only_short_stages_are_repeated_to_save_steps() {
+    assert_eq!([8, 900].map(|len| steps(&centred(0, len).0)), [1, 3]);
+}
+
+#[test]
+fn only_a_long_reduction_of_few_elements_is_split() {
+    assert_eq!([0, 3].map(|seed| steps(&pooling(seed).0)), [1, 2]);
+}
+
 #[test]
 fn a_layer_and_all_that_follows_it_are_one_step() {
     let mut layers = Layers::new(0);
@@ -115,8 +174,7 @@ fn a_layer_and_all_that_follows_it_are_one_step() {
             .unwrap();
     }
     layers.graph.output("y", y).unwrap();
-    let compiled = layers.graph.compile(&Target::board(Board::PORTABLE)).unwrap();
-    assert_eq!(compiled.program().steps().len(), 1);
+    assert_eq!(steps(&layers.graph), 1);
 }
 
 /// A race or a stray index can give the right bytes on one driver and not on the next.

@@ -24,27 +24,47 @@ use crate::{Element, Graph};
 /// What the choice of tiles knows of a GPU.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Gpu {
-    /// The invocations of a workgroup.
+    /// The invocations of a workgroup, and of one whose tiles have many slices.
     workgroup: usize,
+    largest_workgroup: usize,
     /// About how many invocations keep it busy.
     busy: usize,
     /// The most pixels whose sums fit an invocation's registers.
     pixels: usize,
+    /// The fewest steps of a sum that are worth a slice.
+    steps: usize,
     /// Whether it has the registers for an unrolled loop too.
     unrolls: bool,
-    has_dot_product: bool,
+    features: Features,
 }
 
 impl Gpu {
     /// No limit says how large a GPU is, but only those of desktops and servers have over 32 KiB of workgroup memory.
     pub(crate) fn new(limits: &Limits, features: Features) -> Self {
-        let has_dot_product = features.contains(Features::DOT_PRODUCT);
         if limits.workgroup_memory > 32 << 10 {
-            Self { workgroup: 128, busy: 32_768, pixels: 8, unrolls: true, has_dot_product }
+            let largest_workgroup =
+                (limits.invocations.min(limits.workgroup_size[0]) as usize).clamp(128, 512);
+            Self {
+                workgroup: 128,
+                largest_workgroup,
+                busy: 60_000,
+                pixels: 8,
+                steps: 2,
+                unrolls: true,
+                features,
+            }
         } else {
             // More spill on the Raspberry Pi 4, and on the Mali-T860, which stands for the smallest GPUs.
             let pixels = if limits.invocations > 128 { 3 } else { 2 };
-            Self { workgroup: 64, busy: 1024, pixels, unrolls: false, has_dot_product }
+            Self {
+                workgroup: 64,
+                largest_workgroup: 64,
+                busy: 2048,
+                pixels,
+                steps: 4,
+                unrolls: false,
+                features,
+            }
         }
     }
 }
@@ -90,6 +110,8 @@ pub(crate) fn lower(graph: &mut Graph, gpu: Gpu) -> Result<()> {
         }
     }
     passes::lower(graph)?;
+    passes::fuse_small(graph, gpu.busy);
+    team::spread(graph, gpu)?;
     for id in graph.order() {
         let node = &mut graph.nodes[id];
         if let Kind::Map(formula) = &node.kind

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use kernlet_core::Features;
+
 use super::tile::Tile;
 use super::{Form, Gpu, GpuStep};
 use crate::error::Result;
@@ -28,9 +30,15 @@ pub(crate) enum Inner {
     Dots,
     /// Four channels, each by its own weight.
     Depthwise,
+    /// The same as a word of signed bytes. Each weight has a word of its own, which is zero but for its channel's byte.
+    DepthwiseDots,
 }
 
 impl Inner {
+    pub(crate) fn has_dots(self) -> bool {
+        matches!(self, Self::Dots | Self::DepthwiseDots)
+    }
+
     /// How much of a filter's depth it takes.
     pub(crate) fn depth(self) -> usize {
         if matches!(self, Self::Quads | Self::Dots) { 4 } else { 1 }
@@ -109,6 +117,8 @@ pub(crate) struct Tiled {
     pub shape: Shape,
     pub inner: Inner,
     pub tile: Tile,
+    /// Whether the epilogue may multiply in 64 bits.
+    pub has_wide_products: bool,
 }
 
 pub(super) fn lower(
@@ -126,8 +136,12 @@ pub(super) fn lower(
     let is_signed = [product.input, product.filters].iter().all(|operand| operand.element() == Element::I8);
     let suits_dots =
         is_signed && product.how.filter_zero == 0 && i8::try_from(product.how.input_zero).is_ok();
-    if inner == Inner::Quads && gpu.has_dot_product && suits_dots && graph.bytes(product.filters).is_some() {
-        inner = Inner::Dots;
+    if gpu.features.contains(Features::DOT_PRODUCT) && suits_dots && graph.bytes(product.filters).is_some() {
+        inner = match inner {
+            Inner::Quads => Inner::Dots,
+            Inner::Depthwise if shape.channels.is_multiple_of(4) => Inner::DepthwiseDots,
+            other => other,
+        };
     }
     let tile = Tile::choose(&shape, inner, gpu);
     if tile.iterations(&shape, inner) > MAX_ITERATIONS {
@@ -135,9 +149,9 @@ pub(super) fn lower(
     }
     graph.set_label(&graph.nodes[sums].label.clone());
     let mut correction = None;
-    if inner == Inner::Dots {
+    if inner.has_dots() {
         correction = (product.how.input_zero != 0).then(|| zero_correction(graph, &product)).transpose()?;
-        product.filters = packed(graph, product.filters)?;
+        product.filters = packed(graph, product.filters, inner)?;
     }
     let last = take_epilogue(graph, chains, sums, &shape);
     let own = match &graph.nodes[last].kind {
@@ -145,7 +159,8 @@ pub(super) fn lower(
         _ => graph.formula(&value, |at| value.at(at)).map_err(|why| graph.nodes[sums].error(why))?,
     };
     let formula = by_pixel_and_channel(&own, value, correction);
-    let form = Form::Product(Box::new(Tiled { product, sums, shape, inner, tile }));
+    let has_wide_products = gpu.unrolls && gpu.features.contains(Features::INT64);
+    let form = Form::Product(Box::new(Tiled { product, sums, shape, inner, tile, has_wide_products }));
     graph.nodes[last].kind = Kind::Gpu(Arc::new(GpuStep { formula, form }));
     Ok(())
 }
@@ -196,10 +211,13 @@ fn by_pixel_and_channel(epilogue: &Formula, sums: Value, correction: Option<Valu
     builder.finish(root)
 }
 
-/// Filters of bytes, with each four along the depth as one word.
-fn packed(graph: &mut Graph, filters: Value) -> Result<Value> {
+/// Filters of bytes as the words that `inner` takes.
+fn packed(graph: &mut Graph, filters: Value, inner: Inner) -> Result<Value> {
     let results = filters.shape()[3];
     let filters = filters.reshape(&[filters.len() / results, results])?;
+    if inner == Inner::DepthwiseDots {
+        return graph.map(Element::I32, filters.shape(), |at| (filters.at(at) & 0xff) << ((&at[1] & 3) * 8));
+    }
     graph.map(Element::I32, &[filters.shape()[0] / 4, results], |at| {
         let byte = |n: i32| (filters.at(&[&(&at[0] * 4 + n), &at[1]]) & 0xff) << (8 * n);
         byte(0) | byte(1) | byte(2) | byte(3)

@@ -10,9 +10,9 @@ pub(crate) mod tests;
 
 pub(crate) use epilogue::{Chains, Link};
 pub(crate) use fold::{add_folded, fold};
-pub(crate) use fuse::{fuse, fuse_into_readers, inherit, is_movement};
+pub(crate) use fuse::{fuse, fuse_into_readers, fuse_small, inherit, is_movement};
 pub(crate) use pads::join_pads;
-pub(crate) use split::{MAX_ITERATIONS, outermost};
+pub(crate) use split::{MAX_ITERATIONS, outermost, split_reduction};
 
 use crate::Graph;
 use crate::error::Result;

@@ -22,7 +22,7 @@ pub(super) fn split(graph: &mut Graph) -> Result<()> {
         if let Some(&(longest, iterations)) = reductions.iter().max_by_key(|&&(_, iterations)| iterations)
             && total > MAX_ITERATIONS / graph.nodes[id].value.element().lanes() as u64
         {
-            let parts = split_reduction(graph, id, &formula.clone(), longest, iterations)?;
+            let parts = split_reduction(graph, id, &formula.clone(), (longest, iterations), PART_ITERATIONS)?;
             pending.extend([id, parts]);
         }
     }
@@ -41,19 +41,20 @@ pub(crate) fn outermost(formula: &Formula, loops: &Loops, counter: Id) -> Vec<(I
     loops.bodies[counter].iter().filter_map(reduction).collect()
 }
 
-/// Moves a reduction's parts to a new node, which it returns, and leaves a reduction of those parts.
-fn split_reduction(
+/// Moves a reduction's parts to a new node, which it returns, and leaves a reduction of those parts. Each takes about
+/// `part_iterations` of its `iterations`.
+pub(crate) fn split_reduction(
     graph: &mut Graph,
     id: NodeId,
     formula: &Formula,
-    reduce: Id,
-    iterations: u64,
+    (reduce, iterations): (Id, u64),
+    part_iterations: u64,
 ) -> Result<NodeId> {
     let Op::Reduce(reduction, counter, term) = formula.ops[reduce] else {
         unreachable!("`outermost` gave it")
     };
     let extent = formula.extent(counter);
-    let per_part = (PART_ITERATIONS / (iterations / extent as u64)).clamp(1, extent as u64) as i32;
+    let per_part = (part_iterations / (iterations / extent as u64)).clamp(1, extent as u64) as i32;
     let parts = (extent - 1) / per_part + 1;
     let (len, ty) = (graph.nodes[id].value.len(), formula.types[reduce]);
     let element = Element::holding(ty);

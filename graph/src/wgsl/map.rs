@@ -2,7 +2,7 @@
 
 use super::memory::{Layout, Memory, Place, Reach, bits};
 use super::printer::Printer;
-use super::{MAIN, Printed, grid};
+use super::{Printed, grid, main};
 use crate::Element;
 use crate::formula::{Formula, INDEX, Loops};
 use crate::gpu::Team;
@@ -43,10 +43,10 @@ pub(crate) fn print_map(
     let code = format!(
         "fn element(v{INDEX}: i32{members}) -> {ty} {{\n{body}    return {root};\n}}
 
-@compute @workgroup_size({size})
-{MAIN}
+{}
 {store}}}
-"
+",
+        main(size, team.is_some_and(|team| team.has_subgroups)),
     );
     printer.memory.finish(&code, grid(words.div_ceil(each)))
 }

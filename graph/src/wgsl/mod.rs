@@ -16,13 +16,27 @@ pub(crate) use tile::print_product;
 /// The most workgroups that every device takes along an axis.
 const AXIS: usize = 65_535;
 
-/// What follows a kernel's `@compute`. The workgroups are numbered in one run, which may end with a few spare ones.
-const MAIN: &str = "fn main(
+/// The start of a kernel's entry point. The workgroups are numbered in one run, which may end with a few spare ones.
+fn main(size: usize, has_subgroups: bool) -> String {
+    let [globals, arguments, statements] = if has_subgroups {
+        [
+            "var<private> subgroup: u32;\nvar<private> subgroups: u32;\n\n",
+            "    @builtin(subgroup_id) id: u32,\n    @builtin(num_subgroups) count: u32,\n",
+            "    subgroup = id;\n    subgroups = count;\n",
+        ]
+    } else {
+        [""; 3]
+    };
+    format!(
+        "{globals}@compute @workgroup_size({size})
+fn main(
     @builtin(workgroup_id) group: vec3u,
     @builtin(num_workgroups) groups: vec3u,
     @builtin(local_invocation_index) me: u32,
-) {
-    let workgroup = group.y * groups.x + group.x;";
+{arguments}) {{
+{statements}    let workgroup = group.y * groups.x + group.x;"
+    )
+}
 
 pub(crate) struct Printed {
     pub wgsl: String,

@@ -21,6 +21,8 @@ pub(super) struct Printer<'a> {
     pub given: Option<NodeId>,
     /// The counter that the function has as `channel + lane`, if `channel` is a multiple of 4 and `lane` is below that.
     pub channel: Option<Id>,
+    /// Whether the device has `i64`, and multiplies fractions sooner with it.
+    pub has_wide_products: bool,
     /// For each loop, the parts of inner loops' sums that are the same all through it.
     hoisted: Vec<Vec<String>>,
     /// Whether each operation is more than the index of loads, which write their own sums.
@@ -33,7 +35,17 @@ impl<'a> Printer<'a> {
         let users = formula.ops.iter().filter(|op| !matches!(op, Op::Load(..)));
         users.flat_map(Op::operands).chain([formula.root]).for_each(|id| is_value[id] = true);
         let hoisted = vec![Vec::new(); formula.ops.len()];
-        Self { formula, loops, memory, team: None, given: None, channel: None, hoisted, is_value }
+        Self {
+            formula,
+            loops,
+            memory,
+            team: None,
+            given: None,
+            channel: None,
+            has_wide_products: false,
+            hoisted,
+            is_value,
+        }
     }
 
     /// The statements of one loop.
@@ -79,24 +91,37 @@ impl<'a> Printer<'a> {
     /// The name of the function that gives each member of a team the reduction of all their parts.
     fn combiner(&mut self, reduction: Reduction, ty: Type, team: Team) -> String {
         let (name, spacing) = (format!("team_{reduction:?}_{ty}").to_lowercase(), team.spacing());
+        let (share, count) = if team.has_subgroups {
+            let across = match reduction {
+                Reduction::Sum => "subgroupAdd",
+                Reduction::Product => "subgroupMul",
+                Reduction::Min => "subgroupMin",
+                Reduction::Max => "subgroupMax",
+            };
+            let share = format!(
+                "let own = {across}(part);\n    if me == subgroupMin(me) {{\n        parts_{ty}[subgroup] = own;\n    }}"
+            );
+            (share, "subgroups".into())
+        } else {
+            (format!("parts_{ty}[me] = part;"), format!("{}u", team.members))
+        };
         let next = binary(reduction.step(), ty, "total", &format!("parts_{ty}[first + member * {spacing}u]"));
         self.memory
             .functions
             .insert(format!("\nvar<workgroup> parts_{ty}: array<{ty}, {}>;\n", team.workgroup));
         self.memory.functions.insert(format!(
             "\nfn {name}(part: {ty}, me: u32) -> {ty} {{
-    parts_{ty}[me] = part;
+    {share}
     workgroupBarrier();
     let first = me - {} * {spacing}u;
     var total = parts_{ty}[first];
-    for (var member = 1u; member < {}u; member++) {{
+    for (var member = 1u; member < {count}; member++) {{
         total = {next};
     }}
     workgroupBarrier();
     return total;
 }}\n",
             team.member(),
-            team.members
         ));
         name
     }
@@ -109,6 +134,9 @@ impl<'a> Printer<'a> {
             Op::Load(node, ..) if Some(node) == self.given => "given".into(),
             Op::Load(node, element, index) => self.load(id, node, element, index),
             Op::Unary(operation, x) => unary(operation, types[x], &self.value(x)),
+            Op::Binary(Binary::HighProduct, a, b) if self.has_wide_products => {
+                format!("i32((i64({}) * i64({}) + 0x40000000) >> 31u)", self.value(a), self.value(b))
+            }
             Op::Binary(operation, a, b) => {
                 if matches!(operation, Binary::HighProduct | Binary::RoundingShift) {
                     self.memory.functions.insert(ROUNDING_WGSL.into());

@@ -8,10 +8,11 @@ use std::fmt::Write;
 
 use super::memory::{Layout, Memory, bits};
 use super::printer::Printer;
-use super::{MAIN, Printed, grid};
+use super::{Printed, grid, main};
 use crate::Element;
 use crate::formula::{Formula, INDEX, Loops, Op};
 use crate::gpu::{Inner, Tile, Tiled};
+use crate::scalar::Type;
 
 /// The kernel that stores `epilogue` of each sum. That formula counts pixels, and has a second counter for the channel.
 pub(crate) fn print_product(
@@ -35,7 +36,7 @@ pub(crate) fn print_product(
             [is_wide, product.filters.element().size() == 4 && shape.results.is_multiple_of(4)],
         ),
     );
-    printer.given = Some(tiled.sums);
+    (printer.given, printer.has_wide_products) = (Some(tiled.sums), tiled.has_wide_products);
     declare_operands(tiled, &mut printer.memory);
 
     let channel = (INDEX + 1..epilogue.ops.len()).find(|&id| matches!(epilogue.ops[id], Op::Counter(_)));
@@ -48,16 +49,14 @@ pub(crate) fn print_product(
     let code = format!(
         "fn element(v{INDEX}: i32, channel: i32, lane: i32, given: {sum}) -> {} {{\n{body}    return {root};\n}}
 
-fn store(pixel: i32, channel: i32, sums: vec4<{sum}>) {{\n{}}}
+{}{}
 {}
-@compute @workgroup_size({})
-{MAIN}
 {}{}{}}}
 ",
         element.ty(),
-        store(element, shape.results, is_wide),
+        declare_stores(element, sum, shape.results, is_wide),
         if tile.slices() > 1 { format!("\nvar<workgroup> parts: array<vec4<{sum}>, {}>;\n", tile.pixels * tile.workgroup()) } else { String::new() },
-        tile.workgroup(),
+        main(tile.workgroup(), false),
         position(tiled),
         accumulate(tiled, &mut printer.memory),
         finish(tiled, &mut printer.memory),
@@ -71,7 +70,7 @@ fn declare_operands(tiled: &Tiled, memory: &mut Memory<'_>) {
     let [input, filters] = [product.input, product.filters].map(|value| (value.element(), value.len()));
     match inner {
         Inner::Scalars => memory.declare_scalars("input", product.input.node, input.0),
-        Inner::Dots => memory.declare_words("input", product.input.node),
+        Inner::Dots | Inner::DepthwiseDots => memory.declare_words("input", product.input.node),
         Inner::Quads | Inner::Depthwise => {
             memory.declare_quads("input", product.input.node, input, input_unit == 4)
         }
@@ -88,7 +87,34 @@ fn units(Tiled { shape, inner, .. }: &Tiled) -> [usize; 2] {
 /// The `i32` at which a loop ends. A driver unrolls a short loop with a literal there, and then holds all that it loads
 /// in registers.
 fn bound(count: usize, tile: &Tile, memory: &mut Memory<'_>) -> String {
-    if tile.unrolls || count == 1 { count.to_string() } else { memory.offset(count as u32) }
+    if tile.unrolls { count.to_string() } else { memory.offset(count as u32) }
+}
+
+/// Opens the loop, or the block, in which `name` takes every `slices`th number below `count`, from `first`.
+fn deal(
+    name: &str,
+    first: &str,
+    [count, slices]: [usize; 2],
+    tile: &Tile,
+    memory: &mut Memory<'_>,
+) -> String {
+    let first = if slices == 1 { "0".into() } else { format!("i32({first})") };
+    if count == slices {
+        return format!("{{ let {name} = i32({first});");
+    } else if !tile.unrolls {
+        return format!(
+            "for (var {name} = {first}; {name} < {}; {name} += {slices}) {{",
+            bound(count, tile, memory)
+        );
+    }
+    // Every slice counts the same rounds, so the driver can load for several at once.
+    let end = if count.is_multiple_of(slices) {
+        String::new()
+    } else {
+        format!(" if {name} >= {count} {{ break; }}")
+    };
+    let rounds = count.div_ceil(slices);
+    format!("for (var round = 0; round < {rounds}; round++) {{ let {name} = round * {slices} + {first};{end}")
 }
 
 /// Finds an invocation's tile. Those past the end repeat the last one, so that all reach the barrier.
@@ -120,7 +146,7 @@ fn accumulate(tiled: &Tiled, memory: &mut Memory<'_>) -> String {
     let mut text: String =
         pixels().map(|n| format!("    var sum{n} = vec4<{}>();\n", product.input.element().ty())).collect();
     let first_channel = match inner {
-        Inner::Depthwise => format!(" + channel / {input_unit}"),
+        Inner::Depthwise | Inner::DepthwiseDots => format!(" + channel / {input_unit}"),
         _ if shape.depth == shape.channels => String::new(),
         _ => format!(
             " + channel / {} * {}",
@@ -130,9 +156,9 @@ fn accumulate(tiled: &Tiled, memory: &mut Memory<'_>) -> String {
     };
     let _ = write!(
         text,
-        "    for (var tap = {first_tap}; tap < u32({taps}); tap += {tap_slices}u) {{
-        let y = i32(line % {down}u) * {} + i32(tap / {taps_across}u) * {} - {};
-        let x = first * {} + i32(tap % {taps_across}u) * {} - {};
+        "    {taps}
+        let y = i32(line % {down}u) * {} + i32(u32(tap) / {taps_across}u) * {} - {};
+        let x = first * {} + i32(u32(tap) % {taps_across}u) * {} - {};
         let start = (i32(line / {down}u) * {height} + y) * {width};\n",
         how.stride[0],
         how.dilation[0],
@@ -140,9 +166,13 @@ fn accumulate(tiled: &Tiled, memory: &mut Memory<'_>) -> String {
         how.stride[1],
         how.dilation[1],
         how.padding[1][0],
-        first_tap = if tile.tap_slices > 1 { format!("slice / {}u", tile.depth_slices) } else { "0u".into() },
-        taps = bound(taps_down * taps_across, tile, memory),
-        tap_slices = tile.tap_slices,
+        taps = deal(
+            "tap",
+            &format!("slice / {}u", tile.depth_slices),
+            [taps_down * taps_across, tile.tap_slices],
+            tile,
+            memory
+        ),
         down = shape.down,
     );
     for n in pixels() {
@@ -161,15 +191,18 @@ fn accumulate(tiled: &Tiled, memory: &mut Memory<'_>) -> String {
     }
     let _ = write!(
         text,
-        "        for (var deep = {first}; deep < {end}; deep += {slices}) {{
-            let filters = (i32(tap) * {steps} + deep) * {stride} + channel / {weight_unit};
+        "        {depth}
+            let filters = (tap * {steps} + deep) * {stride} + channel / {weight_unit};
 {}        }}
     }}\n",
         products(tiled),
-        first =
-            if tile.depth_slices > 1 { format!("i32(slice % {}u)", tile.depth_slices) } else { "0".into() },
-        end = bound(steps, tile, memory),
-        slices = tile.depth_slices,
+        depth = deal(
+            "deep",
+            &format!("slice % {}u", tile.depth_slices),
+            [steps, tile.depth_slices],
+            tile,
+            memory
+        ),
         stride = shape.results / weight_unit * if *inner == Inner::Quads { 4 } else { 1 },
     );
     text
@@ -185,7 +218,9 @@ fn products(tiled: &Tiled) -> String {
         let value = format!("input(at{n} + deep)");
         let (value, outside) = match inner {
             // The epilogue takes off the zero point times the sum of the weights.
-            Inner::Dots => (value, format!("{:#x}u", u32::from_le_bytes([how.input_zero as u8; 4]))),
+            Inner::Dots | Inner::DepthwiseDots => {
+                (value, format!("{:#x}u", u32::from_le_bytes([how.input_zero as u8; 4])))
+            }
             Inner::Scalars => (centred(value, how.input_zero), format!("{ty}()")),
             Inner::Quads | Inner::Depthwise => (centred(value, how.input_zero), format!("vec4<{ty}>()")),
         };
@@ -201,7 +236,9 @@ fn products(tiled: &Tiled) -> String {
         lines.extend((0..tile.pixels).map(|n| {
             let dot = |lane| format!("dot4I8Packed(x{n}, u32(w0.{lane}))");
             match inner {
-                Inner::Dots => format!("sum{n} += vec4({});", ["x", "y", "z", "w"].map(dot).join(", ")),
+                Inner::Dots | Inner::DepthwiseDots => {
+                    format!("sum{n} += vec4({});", ["x", "y", "z", "w"].map(dot).join(", "))
+                }
                 _ => format!("sum{n} += x{n}{lane} * w{row};"),
             }
         }));
@@ -212,15 +249,25 @@ fn products(tiled: &Tiled) -> String {
 /// Adds up the slices, and stores each pixel of the tile.
 fn finish(Tiled { shape, tile, .. }: &Tiled, memory: &mut Memory<'_>) -> String {
     let (across, pixels, slices, size) = (shape.across, tile.pixels, tile.slices(), tile.workgroup());
-    let store = |n: &str, sum: &str, indent: &str| {
+    let results = |n: &str, sum: &str| {
+        format!("results(i32(line) * {across} + min(first + {n}, {}), channel, {sum})", across - 1)
+    };
+    let store = |n: &str, results: &str, indent: &str| {
         format!(
             "{indent}if is_real && first + {n} < {across} {{
-{indent}    store(i32(line) * {across} + first + {n}, channel, {sum});
+{indent}    store(i32(line) * {across} + first + {n}, channel, {results});
 {indent}}}\n"
         )
     };
-    if slices == 1 {
-        return (0..pixels).map(|n| store(&n.to_string(), &format!("sum{n}"), "    ")).collect();
+    let own = |n: usize| results(&n.to_string(), &format!("sum{n}"));
+    if slices == 1 && tile.unrolls {
+        // No load can pass a store to the arena, so all the epilogue's come first.
+        let values = (0..pixels).map(|n| format!("    let results{n} = {};\n", own(n)));
+        return values
+            .chain((0..pixels).map(|n| store(&n.to_string(), &format!("results{n}"), "    ")))
+            .collect();
+    } else if slices == 1 {
+        return (0..pixels).map(|n| store(&n.to_string(), &own(n), "    ")).collect();
     }
     let shares: String = (0..pixels).map(|n| format!("    parts[me + {}u] = sum{n};\n", n * size)).collect();
     format!(
@@ -232,28 +279,21 @@ fn finish(Tiled { shape, tile, .. }: &Tiled, memory: &mut Memory<'_>) -> String 
             total += parts[own + other * {tiles}u];
         }}
 {}    }}\n",
-        store("i32(n)", "total", "        "),
+        store("i32(n)", &results("i32(n)", "total"), "        "),
         tiles = size / slices,
         end = bound(slices, tile, memory),
     )
 }
 
-/// The body of `store`. Each pixel's results start at a word.
-fn store(element: Element, results: usize, is_wide: bool) -> String {
+/// Declares `results`, which gives the bits of a pixel's four results, and `store`. Each pixel's results start at a word.
+fn declare_stores(element: Element, sum: Type, results: usize, is_wide: bool) -> String {
     let (lanes, is_ragged) = (element.lanes(), !results.is_multiple_of(4));
     let value = |n: usize| {
         let lane = if is_ragged { format!("min({n}, {} - channel)", results - 1) } else { n.to_string() };
         bits(element, &format!("element(pixel, channel, {lane}, sums[{n}])"))
     };
-    let index = format!("    let index = u32(pixel * {results} + channel);\n");
-    if is_wide {
-        return format!(
-            "{index}    arena[p.result + index / 4u] = vec4({});\n",
-            [0, 1, 2, 3].map(value).join(", ")
-        );
-    }
     let word = |n: usize| {
-        let field = |lane| format!("({} << {}u)", value(n * lanes + lane), lane * 32 / lanes);
+        let field = |lane| format!("(bits[{}] << {}u)", n * lanes + lane, lane * 32 / lanes);
         let store = format!(
             "arena[p.result + index / {lanes}u + {n}u] = {};",
             Vec::from_iter((0..lanes).map(field)).join(" | ")
@@ -264,5 +304,19 @@ fn store(element: Element, results: usize, is_wide: bool) -> String {
             format!("    {store}\n")
         }
     };
-    index + &String::from_iter((0..4 / lanes).map(word))
+    let stores = if is_wide {
+        "    arena[p.result + index / 4u] = bits;\n".into()
+    } else {
+        String::from_iter((0..4 / lanes).map(word))
+    };
+    format!(
+        "fn results(pixel: i32, channel: i32, sums: vec4<{sum}>) -> vec4u {{
+    return vec4({});
+}}
+
+fn store(pixel: i32, channel: i32, bits: vec4u) {{
+    let index = u32(pixel * {results} + channel);
+{stores}}}\n",
+        [0, 1, 2, 3].map(value).join(", ")
+    )
 }
