@@ -118,9 +118,9 @@ impl<'a> ModelFile<'a> {
         store().with_context(|| cannot_use(self.path))
     }
 
-    /// A network again as a program with the same ports, if `device` is the processor. Its weights are then packed once.
+    /// A network again as a program with the same ports, and with steps that are made for `device`.
     pub(crate) fn recompiled(&self, network: &Model, device: &Device) -> Option<Model> {
-        (network.code.is_network() && device.kind() == BackendKind::Soft).then_some(())?;
+        (network.code.is_network() && device.kind() != BackendKind::Fixed).then_some(())?;
         let mut program = Destination::Device(device)
             .compile(&self.import.graph(self.bytes, &self.declared, &[]).ok()?)
             .ok()?;

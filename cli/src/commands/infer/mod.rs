@@ -22,7 +22,7 @@ use crate::model::{Model, ModelArgs, ModelFile};
 use crate::output::{self, Contents};
 use crate::parse;
 
-/// So many inferences repay compiling an int8 network for the processor.
+/// So many inferences repay compiling an int8 network for its device.
 const MANY_ROWS: usize = 64;
 
 #[derive(clap::Args)]
