@@ -196,7 +196,9 @@ impl<'a> Program<'a> {
         (device.is_software() && constants.as_ptr().addr().is_multiple_of(4)).then_some(constants)
     }
 
-    fn package(&self, index: usize) -> Result<Package<'a>, PackageError> {
+    /// One of its kernels. `index` is below [`kernel_count`](Self::kernel_count).
+    #[doc(hidden)]
+    pub fn package(&self, index: usize) -> Result<Package<'a>, PackageError> {
         let kernel = records::KernelSource::read(&self.sections, index);
         let package = match self.forever {
             Some([data, ..]) => Package::from_static(kernel.bytes.within(data).unwrap_or_default()),

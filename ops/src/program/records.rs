@@ -145,7 +145,9 @@ impl<'a> Step<'a> {
         })
     }
 
-    pub(super) fn kernel(&self) -> usize {
+    /// The number of its kernel.
+    #[doc(hidden)]
+    pub fn kernel(&self) -> usize {
         self.record.size(6)
     }
 
