@@ -105,6 +105,11 @@ impl<'a> Loaded<'a> {
         Ok(Self { workload, kernel: device.compile(&workload.wgsl)?, device, tensors })
     }
 
+    /// Its device's name.
+    pub fn name(&self) -> &str {
+        self.device.name()
+    }
+
     /// Dispatches [`TIMES`] times, and reads back one element.
     pub fn run(&self) -> Result {
         self.dispatch(TIMES)

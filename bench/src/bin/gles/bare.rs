@@ -1,16 +1,25 @@
-//! The GLES driver with no runtime above it: one buffer, and a context that stays current.
+//! The GLES driver with no runtime above it.
 
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
 use kernlet::gles::glow::{self, HasContext as _};
 use kernlet_bench::Result;
 use kernlet_bench::frames::Frame;
+use kernlet_bench::large::{TIMES, Workload};
+use kernlet_bench::timing::race;
 use khronos_egl as egl;
 
 const SOURCE: &str = "#version 310 es
 layout(local_size_x = 256) in;
 layout(std430, binding = 0) buffer Data { vec4 x[]; };
 void main() { x[gl_GlobalInvocationID.x] += 1.0; }";
+const ADD: &str = "#version 310 es
+layout(local_size_x = 256) in;
+layout(std430, binding = 0) restrict readonly buffer A { vec4 a[]; };
+layout(std430, binding = 1) restrict readonly buffer B { vec4 b[]; };
+layout(std430, binding = 2) restrict writeonly buffer C { vec4 c[]; };
+void main() { uint at = gl_GlobalInvocationID.y * 65536u + gl_GlobalInvocationID.x; c[at] = a[at] + b[at]; }";
 const TARGET: u32 = glow::SHADER_STORAGE_BUFFER;
 const PLATFORM_DEVICE: egl::Enum = 0x313f;
 
@@ -45,17 +54,42 @@ impl Bare {
             if gl.get_parameter_string(glow::RENDERER) != name {
                 return Err("EGL's first device is not the one that Kernlet chose".into());
             }
-            let (program, shader) = (gl.create_program()?, gl.create_shader(glow::COMPUTE_SHADER)?);
-            gl.shader_source(shader, SOURCE);
-            gl.compile_shader(shader);
-            gl.attach_shader(program, shader);
-            gl.link_program(program);
-            gl.use_program(Some(program));
+            use_program(&gl, SOURCE)?;
             gl.bind_buffer_base(TARGET, 0, Some(gl.create_buffer()?));
             gl.buffer_data_size(TARGET, 4096, glow::DYNAMIC_COPY);
             egl.make_current(display, None, None, None)?;
             Ok(Self { egl, display, context, gl })
         }
+    }
+
+    /// The seconds of a run of an add, in a buffer for each tensor and with no bounds. Its output is checked.
+    pub fn add(self, work: &Workload) -> Result<f64> {
+        let (gl, bytes) = (&self.gl, size_of_val(&work.inputs[0][..]));
+        // SAFETY: the context is current, the grid covers the buffers exactly, and the map is as long as they are.
+        self.hold(|_| unsafe {
+            use_program(gl, ADD)?;
+            let mut buffers = Vec::new();
+            for (binding, values) in (0..).zip([&work.inputs[0], &work.inputs[1], &work.inputs[1]]) {
+                buffers.push(gl.create_buffer()?);
+                gl.bind_buffer_base(TARGET, binding, buffers.last().copied());
+                gl.buffer_data_u8_slice(TARGET, bytemuck::cast_slice(values), glow::STATIC_COPY);
+            }
+            let mut run = || {
+                for _ in 0..TIMES {
+                    gl.dispatch_compute(work.groups[0] as u32, work.groups[1] as u32, 1);
+                    gl.memory_barrier(glow::SHADER_STORAGE_BARRIER_BIT);
+                }
+                gl.finish();
+                Ok(())
+            };
+            let [seconds] = race(5, 3, [&mut run])?;
+            gl.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT);
+            let map = NonNull::new(gl.map_buffer_range(TARGET, 0, bytes as i32, glow::MAP_READ_BIT));
+            let map = map.ok_or("the map failed")?.cast().as_ptr();
+            work.check("The bare driver", std::slice::from_raw_parts(map, bytes / 4))?;
+            buffers.into_iter().for_each(|buffer| gl.delete_buffer(buffer));
+            Ok(seconds)
+        })?
     }
 
     /// Calls `turn` with the context current. It gets a function that runs a frame of so many dispatches.
@@ -77,4 +111,20 @@ impl Bare {
         self.egl.make_current(self.display, None, None, None)?;
         Ok(outcome)
     }
+}
+
+/// # Safety
+///
+/// The context is current.
+unsafe fn use_program(gl: &glow::Context, source: &str) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (program, shader) = (gl.create_program()?, gl.create_shader(glow::COMPUTE_SHADER)?);
+        gl.shader_source(shader, source);
+        gl.compile_shader(shader);
+        gl.attach_shader(program, shader);
+        gl.link_program(program);
+        gl.use_program(Some(program));
+    }
+    Ok(())
 }

@@ -1,7 +1,6 @@
 //! Small frames on Kernlet and on the bare driver.
 //!
-//! The bare driver keeps its context current. Kernlet runs both ways: with its guard held, and switching to
-//! its context and back in every frame.
+//! Both run two ways: with the context kept current, and switching to it and back in every frame.
 
 use kernlet::Device;
 use kernlet::gles::{Extensions, Gles, Options};
@@ -13,6 +12,12 @@ use kernlet_bench::timing::{median, race};
 use crate::bare::Bare;
 
 const ROUNDS: usize = 7;
+const MODES: [&str; 4] = [
+    "Kernlet, guard held",
+    "Kernlet, no guard",
+    "Kernlet, no guard, `ROBUSTNESS` off",
+    "Bare GLES, switching",
+];
 
 fn open(extensions: Extensions) -> Result<Device> {
     let mut options = Options::default();
@@ -24,7 +29,7 @@ pub fn compare() -> Result {
     let (device, unwatched) = (open(Extensions::all())?, open(!Extensions::ROBUSTNESS)?);
     let (context, bare) = (device.gles_context().ok_or("not on GLES")?, Bare::open(device.name())?);
     println!("GLES on {}", device.name());
-    header(&["Frame", "Context", "Kernlet", "Bare GLES", "Time against bare"]);
+    header(&["Frame", "Contender", "Time", "Bare GLES", "Time against bare"]);
     for (title, times, dispatches, runs) in [
         ("Round trip", 1, Dispatches::Queued, 300),
         ("100 dispatches from a bundle", 100, Dispatches::Replayed, 100),
@@ -33,7 +38,7 @@ pub fn compare() -> Result {
             (frames::on(&device, times, dispatches)?, frames::on(&unwatched, times, dispatches)?);
         let micros =
             |frame: &mut dyn FnMut() -> Result| race(1, runs, [frame]).map(|[seconds]| seconds * 1e6);
-        let mut turns = [const { Vec::new() }; 4];
+        let mut turns = [const { Vec::new() }; 5];
         for _ in 0..ROUNDS {
             turns[0].push(bare.hold(|run| {
                 micros(&mut frames::checked(times, |input, output| run(times, input, output)))
@@ -43,9 +48,11 @@ pub fn compare() -> Result {
             drop(guard);
             turns[2].push(micros(&mut ours)?);
             turns[3].push(micros(&mut ours_unwatched)?);
+            let switching = |input: &_, output: &mut _| bare.hold(|run| run(times, input, output))?;
+            turns[4].push(micros(&mut frames::checked(times, switching))?);
         }
         let [bare, ours @ ..] = turns.map(median);
-        for (mode, ours) in ["guard held", "no guard", "no guard, `ROBUSTNESS` off"].into_iter().zip(ours) {
+        for (mode, ours) in MODES.into_iter().zip(ours) {
             println!(
                 "| {title} | {mode} | {} µs | {} µs | {:.2}× |",
                 digits(ours),

@@ -1,8 +1,11 @@
 //! Kernlet on Vulkan beside wgpu and the bare driver: `gpu [latency|throughput|cache|all] [matrix side]`.
+//! `gpu networks` runs beside PyTorch, and `gpu models FILE...` times `.tflite` models.
 
 mod bare;
 mod cache;
 mod latency;
+mod models;
+mod networks;
 mod throughput;
 
 use kernlet::{BackendKind, Device, Options};
@@ -17,6 +20,8 @@ fn main() -> Result {
         "latency" => latency::compare(&Wgpu::open()?),
         "throughput" => throughput::compare(&Wgpu::open()?, side()?),
         "cache" => cache::compare(),
+        "networks" => networks::compare(),
+        "models" => models::compare(&args[1..]).and_then(|()| models::chain(&Wgpu::open()?)),
         "all" => {
             let wgpu = Wgpu::open()?;
             latency::compare(&wgpu)?;
@@ -24,7 +29,10 @@ fn main() -> Result {
             cache::compare()
         }
         cache::CHILD => cache::start(second.ok_or("no folder")?.as_ref()),
-        _ => Err("usage: gpu [latency|throughput|cache|all] [matrix side]".into()),
+        _ => Err(
+            "usage: gpu [latency|throughput|cache|all] [matrix side], gpu networks, or gpu models FILE..."
+                .into(),
+        ),
     }
 }
 
