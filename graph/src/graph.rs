@@ -137,6 +137,33 @@ impl Graph {
         Ok(value)
     }
 
+    /// Has `value` take the place of an input, such as that of an imported model. The inputs after it move up.
+    pub fn feed(&mut self, input: Value, value: Value) -> Result<()> {
+        self.check_own(&input).and(self.check_own(&value))?;
+        let Some(place) = self.inputs.iter().position(|(_, own)| own.node == input.node) else {
+            return Err(self.error("only an input can be fed"));
+        };
+        let input = self.inputs[place].1;
+        if (input.element(), input.shape()) != (value.element(), value.shape()) {
+            return Err(self.error(format!(
+                "an input of {} cannot be fed {}",
+                input.outline(),
+                value.outline()
+            )));
+        }
+        if input.quantisation() != value.quantisation() && !input.element().is_float() {
+            let [wanted, given] = [input, value].map(|value| value.quantisation());
+            return Err(self.error(format!("an input in {wanted:?} cannot be fed integers in {given:?}")));
+        }
+        if self.order_from([value.node].into_iter()).contains(&input.node) {
+            return Err(self.error("an input cannot be fed what is computed from it"));
+        }
+        let copy = self.formula(&input.raw(), |at| value.raw().at(at)).map_err(|why| self.error(why))?;
+        self.nodes[input.node].kind = Kind::Map(copy);
+        self.inputs.remove(place);
+        Ok(())
+    }
+
     /// Makes `value` the next output.
     pub fn output(&mut self, name: &str, value: Value) -> Result<()> {
         self.check_own(&value)?;
@@ -231,8 +258,11 @@ impl Graph {
             return Err(self.error("only a state can be updated"));
         }
         if (state.element(), state.len()) != (next.element(), next.len()) {
-            let show = |value: Value| format!("{:?} {:?}", value.element(), value.shape());
-            return Err(self.error(format!("a state of {} cannot become {}", show(state), show(next))));
+            return Err(self.error(format!(
+                "a state of {} cannot become {}",
+                state.outline(),
+                next.outline()
+            )));
         }
         match self.updates.binary_search_by_key(&state.node, |&(other, _)| other) {
             Ok(n) => self.updates[n].1 = next.node,

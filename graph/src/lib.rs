@@ -24,6 +24,7 @@
 //! Inside, `graph` holds the nodes and `formula` a map's simplified expression. `passes` rewrite the graph, `host`
 //! and `gpu` choose tuned steps, `wgsl` prints kernels, and `compile` plans the memory and writes the program.
 
+pub mod camera;
 mod compile;
 mod element;
 mod error;

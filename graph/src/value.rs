@@ -61,6 +61,11 @@ impl Value {
         Self { element: self.element.raw(), ..self }
     }
 
+    /// Its element and its shape, for an error.
+    pub(crate) fn outline(&self) -> String {
+        format!("{:?} {:?}", self.element, self.shape())
+    }
+
     pub(crate) fn byte_len(&self) -> usize {
         self.len() * self.element.size()
     }

@@ -1,6 +1,7 @@
 //! Graphs give on every backend what the reference evaluator gives.
 #![allow(unreachable_pub, reason = "the modules are private to this test")]
 
+mod camera;
 #[path = "../common/mod.rs"]
 mod common;
 mod expressions;

@@ -1,0 +1,153 @@
+//! Makes a model's input from a camera's frame, in one step.
+
+mod affine;
+mod frame;
+
+pub use affine::Affine;
+pub use frame::{Encoding, Frame, PixelFormat};
+
+use crate::{Element, Expr, Graph, Quantisation, Result, Value};
+
+/// The channels of a picture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Channels {
+    /// Red, green and blue.
+    Rgb,
+    /// Blue, green and red.
+    Bgr,
+    /// Their brightness, by the weights of the frame's encoding.
+    Grey,
+}
+
+/// What a model takes. A level from 0 to 255 becomes `(level - mean) / deviation`, and is then quantised.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Picture {
+    /// Its width and its height.
+    pub size: [usize; 2],
+    /// Its channels.
+    pub channels: Channels,
+    /// Whether its shape is `[1, channels, height, width]`, and not `[1, height, width, channels]`.
+    pub is_planar: bool,
+    /// A float, `I8`, `U8` or `I16`.
+    pub element: Element,
+    /// What its integers stand for. With none, they are the numbers themselves.
+    pub quantisation: Quantisation,
+    /// For each channel.
+    pub mean: [f32; 3],
+    /// For each channel.
+    pub deviation: [f32; 3],
+    /// For each channel, the level of a pixel whose centre lies outside the frame.
+    pub border: [u8; 3],
+}
+
+impl Picture {
+    /// RGB levels from 0 to 255, with a black border.
+    pub fn new(element: Element, size: [usize; 2]) -> Self {
+        let (channels, quantisation) = (Channels::Rgb, Quantisation::NONE);
+        Self {
+            size,
+            channels,
+            is_planar: false,
+            element,
+            quantisation,
+            mean: [0.0; 3],
+            deviation: [1.0; 3],
+            border: [0; 3],
+        }
+    }
+
+    /// For each channel: its three factors and its constant, its border, and the gain and the offset that a level gets.
+    fn table(&self, frame: &Frame) -> Vec<[f32; 7]> {
+        let ([red, green, blue], luma) = (frame.colours(), frame.encoding.luma());
+        let colours = match self.channels {
+            Channels::Rgb => vec![red, green, blue],
+            Channels::Bgr => vec![blue, green, red],
+            Channels::Grey => {
+                vec![std::array::from_fn(|n| red[n] * luma[0] + green[n] * luma[1] + blue[n] * luma[2])]
+            }
+        };
+        let is_quantised = !self.element.is_float() && self.quantisation != Quantisation::NONE;
+        let (step, zero) = if is_quantised {
+            (self.quantisation.scale, self.quantisation.zero_point as f32)
+        } else {
+            (1.0, 0.0)
+        };
+        let row = |(n, colour): (usize, [f64; 4])| {
+            let ([a, b, c, constant], gain) = (colour.map(|x| x as f32), (self.deviation[n] * step).recip());
+            [a, b, c, constant, self.border[n].into(), gain, zero - self.mean[n] * gain]
+        };
+        colours.into_iter().enumerate().map(row).collect()
+    }
+}
+
+/// Adds the picture that `map` takes from a frame, by bilinear interpolation.
+///
+/// `bytes` holds the frame as `U8`, and `map` the six floats of an [`Affine`]. Each may be an input, and so change from run
+/// to run, or come from other nodes. A map that is not a number gives only the border.
+pub fn picture(
+    graph: &mut Graph,
+    bytes: Value,
+    frame: &Frame,
+    map: Value,
+    picture: &Picture,
+) -> Result<Value> {
+    graph.check_own(&bytes).and(graph.check_own(&map))?;
+    if bytes.element() != Element::U8 || !map.element().is_float() || map.len() != 6 {
+        let (bytes, len, map) = (bytes.element(), map.len(), map.element());
+        return Err(
+            graph.error(format!("a frame is U8 and its map is 6 floats, not {bytes:?} and {len} of {map:?}"))
+        );
+    }
+    frame.check(bytes.len()).map_err(|why| graph.error(why))?;
+    let levels = match picture.element {
+        Element::I8 => Some((-128, 127)),
+        Element::U8 => Some((0, 255)),
+        Element::I16 => Some((-32_768, 32_767)),
+        element if element.is_float() => None,
+        element => return Err(graph.error(format!("a picture cannot hold {element:?}"))),
+    };
+    let rows = picture.table(frame);
+    if !rows.as_flattened().iter().all(|x| x.is_finite()) {
+        return Err(
+            graph.error("a picture's mean must be finite, and its deviation and its scale must not be 0")
+        );
+    }
+    let ([width, height], channels) = (picture.size, rows.len());
+    let (shape, axes) = if picture.is_planar {
+        ([1, channels, height, width], [3, 2, 1])
+    } else {
+        ([1, height, width, channels], [2, 1, 3])
+    };
+    graph.describe(picture.element, &shape)?;
+    let table = graph.constant_from(&[channels, 7], rows.as_flattened())?;
+    let made = graph.map(picture.element, &shape, |at| {
+        let [x, y, channel] = axes.map(|axis| &at[axis]);
+        let [a, b, c, constant, border, gain, offset] =
+            std::array::from_fn(|n| table.at(&[channel, &n.into()]));
+        let [x, y] = [x, y].map(|n| n.to_f32() + 0.5);
+        let point =
+            [0, 3].map(|row| map.at_index(row) * &x + map.at_index(row + 1) * &y + map.at_index(row + 2));
+        let level = interpolate(frame.size, &point, |x, y| {
+            let [first, second, third] = frame.samples(x, y).map(|index| bytes.at_index(index).to_f32());
+            (first * &a + second * &b + third * &c + &constant).clamp(0, 255)
+        });
+        let [across, down] = [0, 1].map(|axis| point[axis].ge(0) & point[axis].lt(frame.size[axis] as f32));
+        let number = (across & down).select(level, border) * gain + offset;
+        levels.map_or(number.clone(), |(least, most)| number.round_ties_even().to_i32().clamp(least, most))
+    })?;
+    Ok(made.with_quantisation(picture.quantisation))
+}
+
+/// The level at a point, from the four nearest pixels. Near an edge, the last pixel stands in for those beyond it.
+fn interpolate(size: [usize; 2], point: &[Expr; 2], level: impl Fn(&Expr, &Expr) -> Expr) -> Expr {
+    let [(columns, across), (rows, down)] = [0, 1].map(|axis| {
+        let place = &point[axis] - 0.5;
+        let before = place.floor();
+        let first = before.to_i32().clamp(-1, size[axis] - 1);
+        ([first.max(0), (first + 1).min(size[axis] - 1)], place - before)
+    });
+    let between = |[first, second]: [Expr; 2], part: &Expr| &first + (second - &first) * part;
+    between(rows.map(|y| between(columns.each_ref().map(|x| level(x, &y)), &across)), &down)
+}
