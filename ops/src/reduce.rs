@@ -63,20 +63,19 @@ impl Reduce {
             require(self.reduction == Reduction::Sum, NO_EXTREME)?;
             return encoder.fill(y, T::zeroed());
         }
-        let form =
-            |lines: Lines| self.wide.kernel().zip(lines.in_fours(EACH)).unwrap_or((self.kernel, lines));
+        let wide = |lines: Lines| self.wide.kernel().zip(lines.in_fours(EACH));
         let pass = |(kernel, lines): (Kernel, Lines), from: Tensor<T>, to: Tensor<T>| {
             encoder.run(kernel, (from, to, lines.params(self.reduction as usize)), lines.grid())
         };
-        let wide = self.wide.kernel().zip(lines.in_fours(EACH));
         let (kernel, lines) =
-            wide.map_or((self.kernel, lines.cut()), |(wide, lines)| (wide, lines.interleave()));
+            wide(lines).map_or((self.kernel, lines.cut()), |(kernel, lines)| (kernel, lines.interleave()));
         if lines.parts == 1 {
             return pass((kernel, lines), x, y);
         }
         let partials = self.partials.cast()?;
         pass((kernel, lines), x, partials.scratch())?;
-        pass(form(Lines::new(lines.count, lines.parts, lines.count, EACH)), partials, y)
+        let last = Lines::new(lines.count, lines.parts, lines.count, EACH);
+        pass(wide(last).unwrap_or((self.kernel, last)), partials, y)
     }
 }
 

@@ -68,12 +68,8 @@ impl Picture {
                 vec![std::array::from_fn(|n| red[n] * luma[0] + green[n] * luma[1] + blue[n] * luma[2])]
             }
         };
-        let is_quantised = !self.element.is_float() && self.quantisation != Quantisation::NONE;
-        let (step, zero) = if is_quantised {
-            (self.quantisation.scale, self.quantisation.zero_point as f32)
-        } else {
-            (1.0, 0.0)
-        };
+        let quantisation = if self.element.is_float() { Quantisation::NONE } else { self.quantisation };
+        let (step, zero) = (quantisation.scale, quantisation.zero_point as f32);
         let row = |(n, colour): (usize, [f64; 4])| {
             let ([a, b, c, constant], gain) = (colour.map(|x| x as f32), (self.deviation[n] * step).recip());
             [a, b, c, constant, self.border[n].into(), gain, zero - self.mean[n] * gain]
@@ -102,9 +98,7 @@ pub fn picture(
     }
     frame.check(bytes.len()).map_err(|why| graph.error(why))?;
     let levels = match picture.element {
-        Element::I8 => Some((-128, 127)),
-        Element::U8 => Some((0, 255)),
-        Element::I16 => Some((-32_768, 32_767)),
+        Element::I8 | Element::U8 | Element::I16 => Some(picture.element.interval()),
         element if element.is_float() => None,
         element => return Err(graph.error(format!("a picture cannot hold {element:?}"))),
     };
@@ -135,7 +129,9 @@ pub fn picture(
         });
         let [across, down] = [0, 1].map(|axis| point[axis].ge(0) & point[axis].lt(frame.size[axis] as f32));
         let number = (across & down).select(level, border) * gain + offset;
-        levels.map_or(number.clone(), |(least, most)| number.round_ties_even().to_i32().clamp(least, most))
+        levels.map_or(number.clone(), |levels| {
+            number.round_ties_even().to_i32().clamp(levels.min as i32, levels.max as i32)
+        })
     })?;
     Ok(made.with_quantisation(picture.quantisation))
 }

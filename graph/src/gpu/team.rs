@@ -50,11 +50,7 @@ impl Team {
         let has_subgroups = gpu.features.contains(Features::SUBGROUPS)
             && wanted >= gpu.workgroup
             && (is_contiguous || words == 1);
-        let members = if has_subgroups {
-            gpu.workgroup
-        } else {
-            (wanted / 2 + 1).next_power_of_two().min(MOST_MEMBERS)
-        };
+        let members = if has_subgroups { gpu.workgroup } else { 1 << wanted.clamp(1, MOST_MEMBERS).ilog2() };
         (members >= LEAST_MEMBERS).then_some(Self {
             members,
             workgroup: gpu.workgroup,

@@ -18,16 +18,17 @@ type Packaged = fn() -> Result<Package<'static>>;
 
 /// A layer's kernel and its workgroups, unless it takes its op's usual form.
 pub(super) fn form(device: &Device<impl Backend>, op: &Op, params: &[u32]) -> Option<(Packaged, usize)> {
+    let is_conv = core::ptr::eq(op, &CONV);
+    if device.is_software() || !(is_conv || core::ptr::eq(op, &DEPTHWISE)) {
+        return None;
+    }
     let p: &WindowParams = bytemuck::try_from_bytes(bytemuck::cast_slice(params)).ok()?;
     let taps = p.rows as usize * p.columns as usize;
-    let (package, steps): (Packaged, _) = match op {
-        _ if device.is_software() => return None,
-        _ if core::ptr::eq(op, &DEPTHWISE) => (|| Ok(kernels::int8_depthwise_team()?), taps),
-        _ if !core::ptr::eq(op, &CONV) => return None,
-        _ if device.features().contains(Features::DOT_PRODUCT) => {
-            (|| Ok(kernels::int8_conv_team_dots()?), (taps * p.channels as usize).div_ceil(4))
-        }
-        _ => (|| Ok(kernels::int8_conv_team()?), (taps * p.channels as usize).div_ceil(4)),
+    let steps = if is_conv { (taps * p.channels as usize).div_ceil(4) } else { taps };
+    let package: Packaged = match (is_conv, device.features().contains(Features::DOT_PRODUCT)) {
+        (true, true) => || Ok(kernels::int8_conv_team_dots()?),
+        (true, false) => || Ok(kernels::int8_conv_team()?),
+        (false, _) => || Ok(kernels::int8_depthwise_team()?),
     };
     let teams = (p.pixels as usize * p.out_channels.div_ceil(4) as usize).max(1);
     // About how many invocations keep the GPU busy. llvmpipe has the limits of a large one, but runs on a CPU.

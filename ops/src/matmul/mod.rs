@@ -144,10 +144,10 @@ impl<T: Element> MatMul<T> {
             Some(fast) if in_fours && m.min(n) > 64 && c.len() >= 1 << 16 => {
                 // The widest tiles must waste no more columns, and be many enough to keep the GPU busy to the end.
                 let suits_widest = k % 8 == 0 && n.div_ceil(128) % 2 == 0 && tiles(128, 256) >= 256;
-                match self.widest.filter(|_| suits_widest) {
-                    None if !matches!(T::TYPE, ElementType::F16) => (fast, groups(tiles(128, 128)), k / 8),
-                    widest => (widest.unwrap_or(fast), groups(tiles(128, 256)), k / 8),
-                }
+                let columns = if matches!(T::TYPE, ElementType::F16) { 256 } else { 128 };
+                let (kernel, columns) =
+                    self.widest.filter(|_| suits_widest).map_or((fast, columns), |widest| (widest, 256));
+                (kernel, groups(tiles(128, columns)), k / 8)
             }
             _ => (self.tiled, groups(tiles(self.side, self.side)), k.div_ceil(16) * 22),
         };
