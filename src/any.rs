@@ -5,7 +5,9 @@ use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use kernlet_core::backend::{Backend, Capabilities, Command, Fault, LoadedKernel, Span, Step, Ticket, Walk};
+use kernlet_core::backend::{
+    Backend, Capabilities, Command, External, Fault, LoadedKernel, Route, Span, Step, Ticket, Walk,
+};
 use kernlet_core::package::{Form, Interface};
 use kernlet_core::{Error, Package, Resource, Result};
 
@@ -141,6 +143,8 @@ forward! {
     [unsafe] read(from: Span, bytes: &mut [u8]) -> Result<()>;
     [unsafe] lease(span: Span) -> Result<NonNull<u8>>;
     [unsafe] end_lease(span: Span) -> Result<()>;
+    [unsafe] import(memory: &Arc<dyn External>) -> Route;
+    [unsafe] forget(memory: &Arc<dyn External>) -> ();
     [unsafe] execute(command: &Command<'_, AnyBackend>, ticket: Ticket) -> Result<Step, Fault>
         => inner.execute(&concrete(command).map_err(|error| Fault { from: ticket, error })?, ticket);
     [] abandon() -> ();

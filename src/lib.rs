@@ -13,6 +13,7 @@ mod error;
 #[cfg(feature = "ops")]
 #[doc(hidden)]
 pub mod fastest;
+mod mapping;
 mod open;
 mod options;
 pub mod testing;
@@ -30,7 +31,7 @@ pub use fastest::compile_for_fastest;
 pub use fastest::open_fastest;
 #[cfg(feature = "compiler")]
 pub use kernlet_compiler as compiler;
-pub use kernlet_core::backend::{AdapterInfo, AdapterKind};
+pub use kernlet_core::backend::{AdapterInfo, AdapterKind, Route};
 #[doc(hidden)]
 pub use kernlet_core::include_kernels as __include_kernels;
 #[cfg(not(feature = "soft"))]
@@ -55,6 +56,7 @@ pub use kernlet_soft as soft;
 pub use kernlet_tflite as tflite;
 #[cfg(feature = "vulkan")]
 pub use kernlet_vk as vulkan;
+pub use mapping::Mapping;
 pub use open::{adapters, open, open_with};
 pub use options::{BackendKind, Options};
 
@@ -62,6 +64,8 @@ pub use options::{BackendKind, Options};
 pub type Encoder<'a> = kernlet_core::Encoder<'a, AnyBackend>;
 /// Stands for submitted work: poll it, wait on it or `.await` it.
 pub type Fence<'a> = kernlet_core::Fence<'a, AnyBackend>;
+/// Memory from outside, as a tensor that kernels read.
+pub type Imported<'a> = kernlet_core::Imported<'a, AnyBackend>;
 /// The elements of a tensor, lent to the host.
 pub type Lease<'a, T> = kernlet_core::Lease<'a, AnyBackend, T>;
 

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use kernlet_core::backend::{
-    AdapterInfo, AdapterKind, Backend, Capabilities, Command, Divisible, Fault, LoadedKernel, Pacer, Piece,
-    Span, Step, Submitter, Ticket, with_lifecycle_lock,
+    AdapterInfo, AdapterKind, Backend, Capabilities, Command, Divisible, External, Fault, Imports,
+    LoadedKernel, Pacer, Piece, Route, Span, Step, Submitter, Ticket, with_lifecycle_lock,
 };
 use kernlet_core::package::{Form, FormKind, PackageError};
 use kernlet_core::{Error, Features, Package, Result};
@@ -17,6 +17,8 @@ use kernlet_core::{Error, Features, Package, Result};
 use crate::adapter::Adapter;
 use crate::context::{Context, Gl};
 use crate::encoder::{Encoder, Target};
+use crate::fill::Filler;
+use crate::imports::{self, Texture};
 use crate::kernel::{Kernel, Linker};
 use crate::loader::{Direct, Layer, Loader};
 use crate::lock::Mutex;
@@ -39,6 +41,7 @@ pub struct Gles {
     capabilities: Capabilities,
     linker: Linker,
     clock: Clock,
+    imports: Imports<(Texture, Filler)>,
     queue: Queue,
     /// Under a watchdog. It is locked after the context, and before `feed`.
     pacer: Option<Mutex<Pacer>>,
@@ -80,6 +83,7 @@ impl Gles {
             capabilities,
             linker,
             clock: Clock::default(),
+            imports: Imports::default(),
             queue,
             pacer,
             feed,
@@ -118,7 +122,7 @@ struct Feeder<'a> {
 
 impl Submitter for Feeder<'_> {
     fn encode(&mut self, piece: Option<Piece>) -> Result<Step, Fault> {
-        let Gles { queue, clock, feed, .. } = self.backend;
+        let Gles { queue, clock, imports, feed, .. } = self.backend;
         let (encoder, open) = &mut *feed.lock();
         *open = open.or_else(|| queue.open(self.ticket));
         let Some(batch) = open else { return Ok(Step::Again) };
@@ -126,6 +130,7 @@ impl Submitter for Feeder<'_> {
             gl: self.gl,
             memory: &queue.memory,
             clock,
+            imports,
             buffer: queue.buffer(batch),
             reply: queue.reply(batch),
             witnesses: queue.witnesses(batch),
@@ -202,6 +207,19 @@ unsafe impl Backend for Gles {
 
     unsafe fn lease(&self, span: Span) -> Result<NonNull<u8>> {
         self.queue.memory.host(span).map(NonNull::cast)
+    }
+
+    unsafe fn import(&self, memory: &Arc<dyn External>) -> Route {
+        self.imports.add(memory, Route::DeviceCopy, || {
+            let texture = Texture::import(&self.context, &**memory)?;
+            let alignment = self.info.limits.storage_alignment as usize;
+            let copier = Filler::new(&self.linker, imports::COPY, alignment, self.pacer.is_some());
+            Ok((texture, copier.or(Err("the GLES driver refused the kernel that copies it"))?))
+        })
+    }
+
+    unsafe fn forget(&self, memory: &Arc<dyn External>) {
+        self.imports.remove(memory.bytes().addr().get());
     }
 
     fn enter<R>(&self, goal: Ticket, nanos: u64, work: impl FnOnce() -> R) -> Result<R> {

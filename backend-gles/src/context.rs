@@ -14,6 +14,7 @@ use crate::Options;
 use crate::bindings::{Bindings, Point, Range};
 use crate::egl::Switch;
 use crate::functions::Functions;
+use crate::loader::Loader;
 use crate::lock::{Guard, Lock, Mutex};
 use crate::native::Native;
 use crate::nesting::{self, Stay};
@@ -24,6 +25,7 @@ pub(crate) enum Object {
     Buffer(glow::Buffer),
     Program(glow::Program),
     Query(glow::Query),
+    Texture(glow::Texture),
     Fence(Fence),
 }
 
@@ -108,6 +110,10 @@ impl Context {
             }
         }
         Ok(gl)
+    }
+
+    pub(crate) fn display(&self) -> (Loader, khronos_egl::EGLDisplay) {
+        (self.native.loader, self.native.display)
     }
 
     pub(crate) fn is_lost(&self) -> bool {
@@ -196,6 +202,7 @@ impl Gl<'_> {
                     Object::Buffer(buffer) => self.delete_buffer(buffer),
                     Object::Program(program) => self.delete_program(program),
                     Object::Query(query) => self.delete_query(query),
+                    Object::Texture(texture) => self.delete_texture(texture),
                     Object::Fence(fence) => self.delete_sync(fence.0),
                 }
             }

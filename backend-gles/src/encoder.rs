@@ -2,15 +2,16 @@
 
 use glow::HasContext as _;
 use kernlet_core::backend::{
-    Barrier, Bound, Command, Contents, Groups, Hazards, LoadedKernel, LoopReport, Piece, Step, Ticket,
-    Witness,
+    Barrier, Bound, Command, Contents, Groups, Hazards, Imports, LoadedKernel, LoopReport, Piece, Space,
+    Span, Step, Ticket, Witness,
 };
 use kernlet_core::package::BindingKind;
-use kernlet_core::{Limits, Result, Usage};
+use kernlet_core::{Error, Limits, Resource, Result, Usage};
 
 use crate::bindings::{Point, Range};
 use crate::context::Gl;
-use crate::fill::Filler;
+use crate::fill::{Filler, PATTERN};
+use crate::imports::Texture;
 use crate::indirect::{self, Grid, GridGuard};
 use crate::kernel::{Kernel, Linker};
 use crate::memory::{Buffer, Memory};
@@ -27,6 +28,8 @@ pub(crate) struct Target<'a> {
     pub(crate) gl: &'a Gl<'a>,
     pub(crate) memory: &'a Memory,
     pub(crate) clock: &'a Clock,
+    /// Each dma-buf, with the kernel that copies it.
+    pub(crate) imports: &'a Imports<(Texture, Filler)>,
     /// The buffers of the open batch.
     pub(crate) buffer: &'a Buffer,
     pub(crate) reply: &'a Buffer,
@@ -52,7 +55,7 @@ pub(crate) struct Encoder {
 impl Encoder {
     pub(crate) fn new(linker: &Linker, limits: &Limits, is_watched: bool) -> Result<Self> {
         Ok(Self {
-            filler: Filler::new(linker, limits.storage_alignment as usize, is_watched)?,
+            filler: Filler::new(linker, PATTERN, limits.storage_alignment as usize, is_watched)?,
             guard: GridGuard::new(linker, limits.storage_alignment as usize)?,
             alignment: indirect::RECORD.max(limits.uniform_alignment as usize),
             hazards: Hazards::default(),
@@ -77,6 +80,21 @@ impl Encoder {
         // SAFETY: the command is valid.
         unsafe {
             match *command {
+                Command::Copy { from: Span { space: Space::Borrowed, .. }, to }
+                | Command::Fill { to, .. } => {
+                    if batch.witnesses + Filler::dispatches(to) > Witness::PER_SUBMISSION {
+                        return Ok(Step::Again);
+                    }
+                    barrier(gl, self.hazards.before_uses([(Some(to), Usage::STORAGE_WRITE)].into_iter()));
+                    if let Command::Fill { word, .. } = *command {
+                        self.filler.fill(target, batch, (to, word), ticket)?;
+                    } else if let Command::Copy { from, .. } = *command {
+                        let copy = |(texture, copier): &(Texture, Filler), _| {
+                            texture.while_bound(gl, || copier.fill(target, batch, (to, 0), ticket))
+                        };
+                        target.imports.find(from, copy).ok_or(Error::StaleHandle(Resource::Tensor))??;
+                    }
+                }
                 Command::Copy { from, to } => {
                     if memory.is_shadowed(to) {
                         let vacant = batch.downloads.iter_mut().find(|download| download.is_none());
@@ -85,13 +103,6 @@ impl Encoder {
                     }
                     barrier(gl, self.hazards.before(command));
                     memory.copy(gl, from, to)?;
-                }
-                Command::Fill { to, word } => {
-                    if batch.witnesses + Filler::dispatches(to) > Witness::PER_SUBMISSION {
-                        return Ok(Step::Again);
-                    }
-                    barrier(gl, self.hazards.before_uses([(Some(to), Usage::STORAGE_WRITE)].into_iter()));
-                    self.filler.fill(target, batch, (to, word), ticket)?;
                 }
                 Command::Dispatch { kernel, bindings, groups } => {
                     if batch.used.next_multiple_of(self.alignment) + self.room(bindings) > BATCH_BYTES

@@ -10,20 +10,11 @@ use crate::kernel::{Linker, Program};
 use crate::queue::Batch;
 use crate::watched::watch;
 
-const SOURCE: &str = "#version 310 es
-layout(local_size_x = 128) in;
-layout(std430, binding = 0) writeonly buffer Target { uint words[]; };
-layout(location = 0) uniform uvec4 job; // first word, count, pattern
-void main() {
-    for (uint row = 0u; row < 8u; row++) {
-        uint at = gl_WorkGroupID.x * 1024u + row * 128u + gl_LocalInvocationID.x;
-        if (at < job.y) words[job.x + at] = job.z;
-    }
-}
-";
+/// The declarations and the stored value of a plain fill.
+pub(crate) const PATTERN: [&str; 2] = ["", "job.z"];
 const WORDS_PER_GROUP: usize = 1024;
 /// Bytes per dispatch: within every device's storage range and grid.
-const PIECE: usize = 64 << 20;
+pub(crate) const PIECE: usize = 64 << 20;
 
 pub(crate) struct Filler {
     program: Program,
@@ -31,10 +22,30 @@ pub(crate) struct Filler {
 }
 
 impl Filler {
-    pub(crate) fn new(linker: &Linker, alignment: usize, is_watched: bool) -> Result<Self> {
-        let watched = is_watched.then(|| watch(SOURCE, 1)).flatten();
+    /// `value` is the GLSL for the word numbered `at`.
+    pub(crate) fn new(
+        linker: &Linker,
+        [declarations, value]: [&str; 2],
+        alignment: usize,
+        is_watched: bool,
+    ) -> Result<Self> {
+        let source = format!(
+            "#version 310 es
+layout(local_size_x = 128) in;
+layout(std430, binding = 0) writeonly buffer Target {{ uint words[]; }};
+layout(location = 0) uniform uvec4 job; // first word, count, pattern
+{declarations}
+void main() {{
+    for (uint row = 0u; row < 8u; row++) {{
+        uint at = gl_WorkGroupID.x * 1024u + row * 128u + gl_LocalInvocationID.x;
+        if (at < job.y) words[job.x + at] = {value};
+    }}
+}}
+"
+        );
+        let watched = is_watched.then(|| watch(&source, 1)).flatten();
         // SAFETY: the source is ours.
-        Ok(Self { program: unsafe { linker.link(watched.as_deref().unwrap_or(SOURCE)) }?, alignment })
+        Ok(Self { program: unsafe { linker.link(&watched.unwrap_or(source)) }?, alignment })
     }
 
     /// How many dispatches a fill takes.

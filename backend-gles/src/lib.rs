@@ -20,7 +20,7 @@
 //! |---|---|
 //! | The driver's functions | `loader`, `egl`, `strings`, `functions` |
 //! | A context, and who may use it | `display`, `native`, `lock`, `nesting`, `context`, `error`, `bindings`, `guard`, `adapter` |
-//! | Objects | `memory`, `watched`, `kernel`, `queries` |
+//! | Objects | `memory`, `imports`, `watched`, `kernel`, `queries` |
 //! | Work | `barriers`, `fill`, `indirect`, `reply`, `encoder`, `queue`, `backend` |
 #![allow(unsafe_code, reason = "every call to a driver is unsafe")]
 
@@ -36,6 +36,7 @@ mod error;
 mod fill;
 mod functions;
 mod guard;
+mod imports;
 mod indirect;
 mod kernel;
 mod loader;

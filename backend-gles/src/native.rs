@@ -15,7 +15,7 @@ const RESET_NOTIFICATION_STRATEGY_EXT: Int = 0x3138;
 /// The EGL objects of one context.
 pub(crate) struct Native {
     pub(crate) loader: Loader,
-    display: EGLDisplay,
+    pub(crate) display: EGLDisplay,
     context: EGLContext,
     /// A pbuffer of ours, or null.
     surface: EGLSurface,

@@ -8,20 +8,22 @@ use std::time::Duration;
 
 use ash::vk;
 use kernlet_core::backend::{
-    AdapterInfo, Backend, Capabilities, Command, DiskCache, Divisible, Fault, LoadedKernel, Pacer, Piece,
-    Space, Span, Step, Submitter, Ticket, Walk,
+    AdapterInfo, Backend, Capabilities, Command, DiskCache, Divisible, External, Fault, Imports,
+    LoadedKernel, Pacer, Piece, Route, Space, Span, Step, Submitter, Ticket, Walk,
 };
 use kernlet_core::package::{Form, FormKind, PackageError};
-use kernlet_core::{Error, Features, Package, Result};
+use kernlet_core::{Error, Features, Package, Resource, Result};
 
 use crate::Options;
 use crate::bundle::Bundle;
 use crate::context::Context;
+use crate::imports::Import;
 use crate::indirect::GridGuard;
 use crate::kernel::Kernel;
 use crate::memory::{Buffer, Purpose};
 use crate::queries::QuerySet;
 use crate::queue::Queue;
+use crate::script::Place;
 
 /// How long a wait polls by default. Sleeping adds some 25 µs to a round trip.
 const SPIN: Duration = Duration::from_micros(250);
@@ -31,12 +33,23 @@ pub(crate) struct Resources {
     pub(crate) context: Arc<Context>,
     pub(crate) pool: Buffer,
     staging: Option<Buffer>,
+    pub(crate) imports: Imports<Import>,
     pub(crate) guard: GridGuard,
     pub(crate) uniform_alignment: usize,
 }
 
 impl Resources {
-    pub(crate) fn buffer(&self, space: Space) -> &Buffer {
+    /// Where a span of a valid command lies.
+    pub(crate) fn place(&self, span: Span) -> Result<Place> {
+        if span.space != Space::Borrowed {
+            return Ok((self.buffer(span.space).raw(), span.offset));
+        }
+        self.imports
+            .find(span, |import, offset| (import.buffer.raw, offset))
+            .ok_or(Error::StaleHandle(Resource::Tensor))
+    }
+
+    fn buffer(&self, space: Space) -> &Buffer {
         self.staging.as_ref().filter(|_| space == Space::Staging).unwrap_or(&self.pool)
     }
 }
@@ -81,7 +94,8 @@ impl Vulkan {
         let cache = options.gpu.cache.as_deref().map(|folder| DiskCache::new(folder, &adapter.identity()));
         let guard = GridGuard::new(&context, cache.as_ref())?;
         let uniform_alignment = info.limits.uniform_alignment as usize;
-        let resources = Resources { context, pool, staging, guard, uniform_alignment };
+        let resources =
+            Resources { context, pool, staging, imports: Imports::default(), guard, uniform_alignment };
         let pacer = options.gpu.watchdog_on(&info).map(Pacer::new).map(Mutex::new);
         let queue =
             Queue::new(&resources, options.gpu.in_flight, options.gpu.spin.unwrap_or(SPIN), pacer.is_some())?;
@@ -214,6 +228,12 @@ unsafe impl Backend for Vulkan {
     }
 
     unsafe fn read(&self, from: Span, bytes: &mut [u8]) -> Result<()> {
+        if from.space == Space::Borrowed {
+            let start = std::ptr::with_exposed_provenance(from.offset);
+            // SAFETY: imported memory is mapped at this address, and only read.
+            bytes.copy_from_slice(unsafe { std::slice::from_raw_parts(start, from.len) });
+            return Ok(());
+        }
         // SAFETY: as for `write`.
         unsafe { self.resources.buffer(from.space).read(from.offset, bytes) }
     }
@@ -226,6 +246,15 @@ unsafe impl Backend for Vulkan {
     unsafe fn end_lease(&self, span: Span) -> Result<()> {
         // SAFETY: as for `lease`.
         unsafe { self.resources.pool.publish(span.offset, span.len) }
+    }
+
+    unsafe fn import(&self, memory: &Arc<dyn External>) -> Route {
+        let Resources { context, imports, .. } = &self.resources;
+        imports.add(memory, Route::InPlace, || context.importer.import(context, memory))
+    }
+
+    unsafe fn forget(&self, memory: &Arc<dyn External>) {
+        self.resources.imports.remove(memory.bytes().addr().get());
     }
 
     unsafe fn execute(&self, command: &Command<'_, Self>, ticket: Ticket) -> Result<Step, Fault> {

@@ -10,6 +10,7 @@ use kernlet_core::{Error, Result};
 
 use crate::adapter::Adapter;
 use crate::error::Named;
+use crate::imports::Importer;
 use crate::instance::Instance;
 use crate::{Options, spares};
 
@@ -18,6 +19,7 @@ pub(crate) struct Context {
     pub(crate) family: u32,
     pub(crate) memory: vk::PhysicalDeviceMemoryProperties,
     pub(crate) limits: vk::PhysicalDeviceLimits,
+    pub(crate) importer: Importer,
     /// The GPU still had work when the device was dropped, so nothing may be destroyed.
     hung: AtomicBool,
     /// The adapter to keep the device for after the drop, if its driver calls for that.
@@ -47,6 +49,7 @@ impl Context {
             .map_or_else(|| with_lifecycle_lock(create), Ok)
             .call("vkCreateDevice")?;
         let context = Self {
+            importer: Importer::new(instance, &adapter, &device),
             device,
             family: adapter.family,
             memory: adapter.memory,

@@ -29,6 +29,19 @@ pub(crate) fn has_verdict(command: &Command<'_, Vulkan>) -> bool {
     }
 }
 
+/// The imported memory that a command reads.
+pub(crate) fn borrowed(command: &Command<'_, Vulkan>) -> impl Iterator<Item = Span> {
+    let (copied, bindings) = match *command {
+        Command::Copy { from, .. } => (Some(from), &[][..]),
+        Command::Dispatch { bindings, .. } => (None, bindings),
+        _ => (None, &[][..]),
+    };
+    let bound = bindings
+        .iter()
+        .filter_map(|bound| if let Contents::Span(span) = bound.contents { Some(span) } else { None });
+    bound.chain(copied).filter(|span| span.space == Space::Borrowed)
+}
+
 /// The part of a dispatch that a watched kernel runs, and where its witness lies.
 #[derive(Clone, Copy)]
 pub(crate) struct Watch {
@@ -93,10 +106,11 @@ impl Encoder {
             _ => self.hazards.before_with(command, checked),
         };
         self.order(barrier);
-        let place = |span: Span| (resources.buffer(span.space).raw(), span.offset);
+        self.hand_over(resources, command, true);
+        let place = |span: Span| resources.place(span);
         let call = match *command {
-            Command::Copy { from, to } => Call::Copy { from: place(from), to: place(to), len: to.len },
-            Command::Fill { to, word } => Call::Fill { to: place(to), len: to.len, word },
+            Command::Copy { from, to } => Call::Copy { from: place(from)?, to: place(to)?, len: to.len },
+            Command::Fill { to, word } => Call::Fill { to: place(to)?, len: to.len, word },
             Command::Dispatch { kernel, bindings, groups } => {
                 // SAFETY: the caller's promise.
                 unsafe { self.bind_arguments(resources, notes, kernel, bindings, witness) }?;
@@ -126,7 +140,22 @@ impl Encoder {
             _ => return Err(kernlet_core::backend::UNKNOWN_COMMAND),
         };
         self.script.push(call);
+        self.hand_over(resources, command, false);
         Ok(())
+    }
+
+    /// Takes each dma-buf that a command reads from the device that filled it, or gives it back.
+    fn hand_over(&mut self, resources: &Resources, command: &Command<'_, Vulkan>, is_taken: bool) {
+        let dma_buf = |span| {
+            resources.imports.find(span, |import, _| import.memory.dma_buf().map(|_| import.buffer.raw))
+        };
+        let start = self.script.len();
+        for buffer in borrowed(command).filter_map(dma_buf).flatten() {
+            let call = Call::HandOver { buffer, is_taken };
+            if !self.script[start..].contains(&call) {
+                self.script.push(call);
+            }
+        }
     }
 
     /// Orders all that follows after all earlier work on the queue.
@@ -215,8 +244,8 @@ impl Encoder {
     ) -> Result<()> {
         let (mut descriptors, mut pushed) = (Descriptors::new(), &[][..]);
         for bound in bindings {
-            let (buffer, offset, len) = match bound.contents {
-                Contents::Span(span) => (&resources.pool, span.offset, span.len),
+            let ((buffer, offset), len) = match bound.contents {
+                Contents::Span(span) => (resources.place(span)?, span.len),
                 Contents::Bytes(bytes) if descriptor_type(bound.kind).is_none() => {
                     pushed = bytes;
                     continue;
@@ -226,12 +255,12 @@ impl Encoder {
                     self.notes_end += bytes.len().next_multiple_of(resources.uniform_alignment);
                     // SAFETY: the range is in the notes, which the GPU is not using.
                     unsafe { notes.write(offset, bytes) }?;
-                    (notes, offset, bytes.len())
+                    ((notes.raw(), offset), bytes.len())
                 }
             };
             descriptors.extend(descriptor_type(bound.kind).map(|kind| Descriptor {
                 kind,
-                buffer: buffer.raw(),
+                buffer,
                 offset,
                 len,
             }));

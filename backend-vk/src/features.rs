@@ -6,6 +6,7 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use kernlet_core::Features;
 
+use crate::imports;
 use crate::instance::{Instance, offers};
 
 /// An adapter's answers, which are also what its device is made with.
@@ -60,6 +61,10 @@ impl Offer {
         has(vk::API_VERSION_1_1, khr::storage_buffer_storage_class::NAME);
         if version < vk::API_VERSION_1_1 {
             return Self { extensions, basic, ..Self::default() };
+        }
+        has(u32::MAX, imports::FOR_PAGES);
+        if imports::FOR_DMA_BUFS.iter().all(|name| offers(offered, name)) {
+            imports::FOR_DMA_BUFS.into_iter().for_each(|name| _ = has(u32::MAX, name));
         }
         let model = has(vk::API_VERSION_1_2, khr::vulkan_memory_model::NAME);
         let mut offer = Self {

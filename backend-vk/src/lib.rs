@@ -18,7 +18,7 @@
 //! |---|---|
 //! | The driver's functions | `loader`, `error`, `validation`, `instance` |
 //! | A device | `features`, `adapter`, `spares`, `context` |
-//! | Objects | `memory`, `spirv`, `aliased`, `watched`, `kernel`, `queries` |
+//! | Objects | `memory`, `imports`, `spirv`, `aliased`, `watched`, `kernel`, `queries` |
 //! | Work | `barriers`, `script`, `recording`, `indirect`, `encoder`, `bundle`, `queue`, `backend` |
 
 mod adapter;
@@ -30,6 +30,7 @@ mod context;
 mod encoder;
 mod error;
 mod features;
+mod imports;
 mod indirect;
 mod instance;
 mod kernel;

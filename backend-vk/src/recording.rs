@@ -6,13 +6,14 @@ use std::sync::Arc;
 use ash::vk;
 use kernlet_core::backend::{Command, Contents, Groups};
 use kernlet_core::package::BindingKind;
-use kernlet_core::{MAX_BINDINGS, MAX_PARAMS_BYTES, Result};
+use kernlet_core::{MAX_BINDINGS, MAX_PARAMS_BYTES, Result, Usage};
 
-use crate::Vulkan;
 use crate::context::{Context, Owned};
+use crate::encoder::borrowed;
 use crate::error::Named;
 use crate::memory::{Buffer, Purpose};
 use crate::script::{Call, Descriptor, PUSH_BYTES};
+use crate::{Vulkan, barriers};
 
 /// The bytes at the start of a recording's notes that are kept for what the GPU tells the host.
 /// No device's uniform alignment is greater.
@@ -33,7 +34,7 @@ pub(crate) struct Room {
 impl Room {
     /// This, and the most that `command` can take.
     pub(crate) fn and(mut self, command: &Command<'_, Vulkan>, alignment: usize) -> Self {
-        self.calls += 4;
+        self.calls += 4 + 2 * borrowed(command).count();
         let Command::Dispatch { kernel, bindings, groups } = command else { return self };
         let guards = u32::from(matches!(groups, Groups::Indirect { .. }));
         self.calls += bindings.len() + 8 * guards as usize;
@@ -136,6 +137,26 @@ impl Recording {
                             Default::default(),
                             &memory,
                             &[],
+                            &[],
+                        );
+                    }
+                    Call::HandOver { buffer, is_taken } => {
+                        let (stages, reads) = barriers::after(Usage::STORAGE_READ | Usage::COPY_SRC);
+                        let (own, foreign) = (self.command_pool.context.family, vk::QUEUE_FAMILY_FOREIGN_EXT);
+                        let [from, to] = if is_taken { [foreign, own] } else { [own, foreign] };
+                        let barrier = vk::BufferMemoryBarrier::default()
+                            .dst_access_mask(reads)
+                            .src_queue_family_index(from)
+                            .dst_queue_family_index(to)
+                            .buffer(buffer)
+                            .size(vk::WHOLE_SIZE);
+                        device.cmd_pipeline_barrier(
+                            commands,
+                            stages,
+                            stages,
+                            Default::default(),
+                            &[],
+                            &[barrier],
                             &[],
                         );
                     }

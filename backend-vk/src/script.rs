@@ -28,6 +28,11 @@ pub(crate) enum Call {
         from: Scope,
         to: Scope,
     },
+    /// Moves a dma-buf from the device that filled it to this queue, or back.
+    HandOver {
+        buffer: vk::Buffer,
+        is_taken: bool,
+    },
     Copy {
         from: Place,
         to: Place,

@@ -123,8 +123,9 @@ pub enum Error {
     #[error(transparent)]
     Package(#[from] PackageError),
 
-    /// The tensor is lent to the host.
-    #[error("the tensor is leased")]
+    /// The tensor is lent to the host, or is imported and still with its producer.
+    #[cfg_attr(feature = "std", error("the tensor is leased, or is imported and has not been acquired"))]
+    #[cfg_attr(not(feature = "std"), error("the tensor is leased"))]
     Leased,
     /// A non-blocking call has to wait. It has started the work that is in its way.
     #[error("earlier work must finish first: try again later")]
@@ -180,6 +181,14 @@ pub enum Error {
     #[cfg(feature = "std")]
     #[error("the GPU finished {finished} of {groups} workgroups of kernel{}: its watchdog may have killed the work", kernel.quoted())]
     Killed { kernel: Label, finished: u32, groups: u32 },
+    /// A file descriptor cannot be imported.
+    #[cfg(feature = "std")]
+    #[error("the descriptor {0}")]
+    BadDescriptor(&'static str),
+    /// More was to be imported than a buffer has.
+    #[cfg(feature = "std")]
+    #[error("the buffer has {size} bytes, but {needed} are needed")]
+    BufferTooShort { size: usize, needed: usize },
 }
 
 /// Shows a source line, or nothing for 0, which stands for a package without debug data.

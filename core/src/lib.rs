@@ -64,10 +64,10 @@ pub use board::Board;
 #[doc(hidden)]
 pub use checksum::checksum;
 #[cfg(feature = "std")]
-pub use device::Capacities;
-#[cfg(feature = "std")]
 #[doc(hidden)]
 pub use device::Hosted;
+#[cfg(feature = "std")]
+pub use device::{Capacities, Imported};
 pub use device::{Change, Config, Device, Encoder, Fence, FenceFuture, Lease, LiveTensor, Tables};
 pub use element::{Element, ElementType, Fixed};
 pub use error::{BindingProblem, Error, Resource, Result, Setting};

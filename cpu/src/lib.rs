@@ -13,9 +13,11 @@ pub mod picture;
 pub mod recipe;
 pub mod signal;
 mod spans;
+pub mod suppression;
 #[cfg(test)]
 mod testing;
 mod transpose;
+pub mod warp;
 mod window;
 mod worker;
 

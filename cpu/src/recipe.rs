@@ -6,7 +6,7 @@
 //! | 1 | Its [`Loop`] |
 //! | 2, 3 | The start and the length of its result in the arena, in bytes |
 //! | 4 | How many operands it has |
-//! | 5 on | For each operand, 0 for the arena or 1 for the constants, a start and a length. Then the loop's arguments |
+//! | 5 on | For each operand, 0 for the arena, 1 for the constants or from 2 on for a bound input, a start and a length. Then the loop's arguments |
 //!
 //! Any words are safe to run. A result may not overlap an operand.
 #![allow(unsafe_code, reason = "splits the arena into a result and operands that do not overlap it")]
@@ -17,6 +17,8 @@ use bytemuck::{Pod, try_cast_slice};
 
 use crate::bilinear::Bilinear;
 use crate::float::{Floats, Strided, Weights};
+use crate::suppression::Suppression;
+use crate::warp::Warp;
 use crate::{Alone, Output, Worker, float, integer, map};
 
 /// The most operands that a recipe has.
@@ -39,6 +41,10 @@ pub enum Loop {
     IntegerPack = 5,
     /// A [`Bilinear`], whose taps follow it in the arguments.
     Bilinear = 6,
+    /// A [`Warp`], of a frame and its map.
+    Warp = 7,
+    /// A [`Suppression`], of its limit followed by its boxes, and its state.
+    Suppression = 8,
 }
 
 impl Loop {
@@ -50,6 +56,8 @@ impl Loop {
         Self::IntegerAdd,
         Self::IntegerPack,
         Self::Bilinear,
+        Self::Warp,
+        Self::Suppression,
     ];
 }
 
@@ -58,16 +66,19 @@ impl Loop {
 pub enum Operand {
     /// In the arena.
     Arena(Range<usize>),
-    /// Among the constants.
-    Constants(Range<usize>),
+    /// In one of the sources that are only read: the constants, and after them the bound inputs.
+    Source(usize, Range<usize>),
 }
 
 /// The words of a recipe, whose tensors lie in the first 4 GiB.
 pub fn write(call: Loop, result: Range<usize>, operands: &[Operand], arguments: &[u32]) -> Vec<u32> {
     let mut words = vec![0, call as usize, result.start, result.len(), operands.len()];
     for operand in operands {
-        let (Operand::Arena(bytes) | Operand::Constants(bytes)) = operand;
-        words.extend([matches!(operand, Operand::Constants(_)).into(), bytes.start, bytes.len()]);
+        let (space, bytes) = match operand {
+            Operand::Arena(bytes) => (0, bytes),
+            Operand::Source(source, bytes) => (1 + source, bytes),
+        };
+        words.extend([space, bytes.start, bytes.len()]);
     }
     words[0] = words.len() + arguments.len();
     words.into_iter().map(|word| word as u32).chain(arguments.iter().copied()).collect()
@@ -77,28 +88,23 @@ pub fn write(call: Loop, result: Range<usize>, operands: &[Operand], arguments: 
 pub fn run(
     mut recipes: &[u32],
     arena: &Output<'_, u8>,
-    constants: &[u8],
+    sources: &[&[u8]],
     worker: &mut Worker<'_>,
 ) -> Option<()> {
     if *recipes.first()? as usize == recipes.len() {
-        return call(recipes, arena, constants, worker);
+        return call(recipes, arena, sources, worker);
     }
     while worker.parts.next(1, recipes.len() * 64).is_some() {
         while let Some(&len) = recipes.first() {
             let (level, scratch, parts) =
                 (worker.level, worker.scratch.borrow(), &mut Alone::new(usize::MAX));
-            call(
-                recipes.split_off(..len as usize)?,
-                arena,
-                constants,
-                &mut Worker { level, scratch, parts },
-            )?;
+            call(recipes.split_off(..len as usize)?, arena, sources, &mut Worker { level, scratch, parts })?;
         }
     }
     Some(())
 }
 
-fn call(recipe: &[u32], arena: &Output<'_, u8>, constants: &[u8], worker: &mut Worker<'_>) -> Option<()> {
+fn call(recipe: &[u32], arena: &Output<'_, u8>, sources: &[&[u8]], worker: &mut Worker<'_>) -> Option<()> {
     let (&[_, call, start, len, count], rest) = recipe.split_first_chunk()?;
     let (places, arguments) = rest.split_at_checked((count as usize).checked_mul(3)?)?;
     let bytes = |start: u32, len: u32| Some(start as usize..start.checked_add(len)? as usize);
@@ -111,8 +117,8 @@ fn call(recipe: &[u32], arena: &Output<'_, u8>, constants: &[u8], worker: &mut W
             0 if operand.end <= result.start || result.end <= operand.start => unsafe {
                 arena.unwritten(operand)
             },
-            1 => constants.get(operand),
-            _ => None,
+            0 => None,
+            _ => sources.get(space as usize - 1)?.get(operand),
         };
         operands.push(operand?).ok()?;
     }
@@ -140,6 +146,19 @@ fn call(recipe: &[u32], arena: &Output<'_, u8>, constants: &[u8], worker: &mut W
         (Loop::Bilinear, &[x]) => {
             let (resize, taps) = arguments.split_at_checked(size_of::<Bilinear>() / 4)?;
             read::<Bilinear>(resize)?.run(taps.as_chunks().0, x, y, worker)
+        }
+        (Loop::Warp, &[frame, map]) => {
+            read::<Warp>(arguments)?.run(frame, *try_cast_slice(map).ok()?.first_chunk()?, y, worker)
+        }
+        (Loop::Suppression, &[table, state]) => {
+            let (&limit, boxes) = try_cast_slice(table).ok()?.split_first()?;
+            read::<Suppression>(arguments)?.run(
+                boxes.as_chunks().0,
+                limit,
+                try_cast_slice(state).ok()?,
+                y,
+                worker,
+            )
         }
         _ => None,
     }

@@ -1,49 +1,79 @@
 //! Where frames come from: a generated scene, a stream of raw frames, or a folder of pictures.
+#![allow(unsafe_code, reason = "lends the frame's memory to the device")]
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 
 use anyhow::{Context, Result, ensure};
 use image::imageops::{self, FilterType};
 use image::{ImageFormat, ImageReader, RgbImage};
-use kernlet::ops::Pixels;
+use kernlet::graph::camera::{Frame, PixelFormat};
+use kernlet::{DeviceError, Mapping};
+use memmap2::MmapMut;
 
-/// The size and layout that every frame of a source has.
-#[derive(Clone, Copy)]
-pub(crate) struct Format {
-    pub width: usize,
-    pub height: usize,
-    pub pixels: Pixels,
+/// Something that fills buffers with frames.
+pub(crate) trait Source {
+    /// Gets ready, and gives the layout of its frames and its buffers. They are dropped before it is called again.
+    fn connect(&mut self) -> Result<Connection>;
+
+    /// Waits for the frame numbered `n`, and has `look` read the buffer that holds it.
+    fn next(&mut self, n: usize, look: &mut dyn FnMut(usize) -> Result<(), DeviceError>) -> Result<Arrival>;
 }
 
-impl Format {
-    pub(crate) fn frame_len(self) -> usize {
-        self.pixels.frame_len(self.width, self.height)
-    }
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a camera can be absent"))]
+pub(crate) enum Connection {
+    Ready(Frame, Vec<Mapping>),
+    /// It is not there yet.
+    Absent(io::Error),
 }
 
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a camera loses frames"))]
+pub(crate) enum Arrival {
+    /// With what `look` gave.
+    Seen(Result<(), DeviceError>),
+    /// A frame came damaged, or with only this many bytes.
+    Short(usize),
+    /// The source must be connected again.
+    Lost(io::Error),
+    End,
+}
+
+/// A source that the processor fills one buffer for.
 pub(crate) struct Frames {
-    pub format: Format,
-    source: Source,
+    frame: Frame,
+    origin: Origin,
+    /// Whole pages, so that a GPU too can read it in place.
+    buffer: MmapMut,
+    /// The buffer holds a frame that no device has got through yet.
+    is_unseen: bool,
 }
 
-enum Source {
-    Scene,
+enum Origin {
+    Scene { repeats: bool },
     Stream(Box<dyn Read>),
     Folder(Vec<PathBuf>),
 }
 
 const SCENE_FRAMES: usize = 12;
+/// No system's pages are larger.
+const PAGE: usize = 64 << 10;
 
 impl Frames {
+    fn new(frame: Frame, origin: Origin) -> Result<Self> {
+        let buffer = MmapMut::map_anon(frame.bytes().next_multiple_of(PAGE))
+            .context("there is no memory for a frame")?;
+        Ok(Self { frame, origin, buffer, is_unseen: false })
+    }
+
     /// A room that is empty until frame 3, when a bright square crosses it. The square stops at frame 8.
-    pub(crate) fn scene() -> Self {
-        Self { format: Format { width: 320, height: 240, pixels: Pixels::Rgb }, source: Source::Scene }
+    pub(crate) fn scene(repeats: bool) -> Result<Self> {
+        Self::new(Frame::new(PixelFormat::Rgb, [320, 240]), Origin::Scene { repeats })
     }
 
     /// Frames with no header, one after another.
-    pub(crate) fn stream(reader: impl Read + 'static, format: Format) -> Self {
-        Self { format, source: Source::Stream(Box::new(reader)) }
+    pub(crate) fn stream(reader: impl Read + 'static, frame: Frame) -> Result<Self> {
+        Self::new(frame, Origin::Stream(Box::new(reader)))
     }
 
     /// The pictures in a folder, in the order of their names, at the size of the first.
@@ -54,17 +84,16 @@ impl Frames {
         paths.sort();
         let first = paths.first().with_context(|| format!("{} holds no picture", folder.display()))?;
         let (width, height) = decode(first)?.dimensions();
-        let format = Format { width: width as usize, height: height as usize, pixels: Pixels::Rgb };
-        Ok(Self { format, source: Source::Folder(paths) })
+        Self::new(Frame::new(PixelFormat::Rgb, [width as usize, height as usize]), Origin::Folder(paths))
     }
 
-    /// Fills `frame` with the next one, whose number is `n`, or gives `false` at the end.
-    pub(crate) fn read(&mut self, n: usize, frame: &mut [u8]) -> Result<bool> {
-        let Format { width, height, .. } = self.format;
-        match &mut self.source {
-            Source::Scene if n < SCENE_FRAMES => draw(n, width, frame),
-            Source::Scene => return Ok(false),
-            Source::Stream(reader) => {
+    /// Fills the buffer with the frame numbered `n`, or gives `false` at the end.
+    fn read(&mut self, n: usize) -> Result<bool> {
+        let ([width, height], frame) = (self.frame.size, &mut self.buffer[..self.frame.bytes()]);
+        match &mut self.origin {
+            Origin::Scene { repeats } if *repeats || n < SCENE_FRAMES => draw(n % SCENE_FRAMES, width, frame),
+            Origin::Scene { .. } => return Ok(false),
+            Origin::Stream(reader) => {
                 let len = frame.len() as u64;
                 let got = io::copy(&mut reader.take(len), &mut &mut *frame).context("cannot read a frame")?;
                 ensure!(
@@ -74,7 +103,7 @@ impl Frames {
                 return Ok(got == len);
             }
             // The decoders allocate, so this is the one source that uses the heap for each frame.
-            Source::Folder(paths) => {
+            Origin::Folder(paths) => {
                 let Some(path) = paths.get(n) else { return Ok(false) };
                 let picture =
                     imageops::resize(&decode(path)?, width as u32, height as u32, FilterType::Triangle);
@@ -82,6 +111,23 @@ impl Frames {
             }
         }
         Ok(true)
+    }
+}
+
+impl Source for Frames {
+    fn connect(&mut self) -> Result<Connection> {
+        let words = NonNull::from_mut(bytemuck::cast_slice_mut(&mut self.buffer));
+        // SAFETY: the buffer is written only between calls of `look`, and `watch` drops each device before its source.
+        Ok(Connection::Ready(self.frame, vec![unsafe { Mapping::of_memory(words) }]))
+    }
+
+    fn next(&mut self, n: usize, look: &mut dyn FnMut(usize) -> Result<(), DeviceError>) -> Result<Arrival> {
+        if !self.is_unseen && !self.read(n)? {
+            return Ok(Arrival::End);
+        }
+        let outcome = look(0);
+        self.is_unseen = outcome.is_err();
+        Ok(Arrival::Seen(outcome))
     }
 }
 

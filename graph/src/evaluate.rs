@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use crate::error::{Error, Result};
 use crate::formula::{Formula, INDEX, Id, Loops, Op};
 use crate::graph::{Kind, NodeId};
+use crate::host::NativeStep;
 use crate::{Element, Graph};
 
 /// Runs a graph on the host, one element at a time. It is plain and slow, and is for tests.
@@ -55,9 +56,16 @@ impl Evaluator<'_> {
                     }
                     bytes.into()
                 }
-                Kind::Call(_) | Kind::Result(_) => return Err(node.error("the evaluator cannot run WGSL")),
+                Kind::Result(_) => {
+                    let run = |step: &NativeStep| {
+                        let operands: Vec<&[u8]> = step.operands.iter().copied().map(tensor).collect();
+                        step.evaluate(&operands, node.value.byte_len())
+                    };
+                    let bytes = node.host_offer.as_deref().and_then(run);
+                    bytes.ok_or_else(|| node.error("the evaluator cannot run WGSL"))?.into()
+                }
                 Kind::Native(_) | Kind::Gpu(_) => unreachable!("only a graph that is being compiled has one"),
-                Kind::Input | Kind::Constant(_) | Kind::State(_) => continue,
+                Kind::Input | Kind::Constant(_) | Kind::State(_) | Kind::Call(_) => continue,
             };
         }
         let outputs = graph.outputs.iter().map(|(_, value)| self.tensors[value.node].to_vec()).collect();

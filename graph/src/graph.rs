@@ -1,6 +1,6 @@
 //! The graph's nodes, and the calls that add the simple ones.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -76,6 +76,8 @@ pub struct Graph {
     label: Arc<str>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) inputs: Vec<(String, Value)>,
+    /// The inputs that are outside the arena.
+    pub(crate) bound: BTreeSet<NodeId>,
     pub(crate) outputs: Vec<(String, Value)>,
     /// Each state that changes, and what it becomes when a run ends. They are in the order of the states.
     pub(crate) updates: Vec<(NodeId, NodeId)>,
@@ -94,12 +96,13 @@ impl Graph {
     /// With nothing in it.
     pub fn new() -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let (label, nodes, inputs, outputs, updates, folding_work) = Default::default();
+        let (label, nodes, inputs, bound, outputs, updates, folding_work) = Default::default();
         Self {
             number: NEXT.fetch_add(1, Ordering::Relaxed),
             label,
             nodes,
             inputs,
+            bound,
             outputs,
             updates,
             reuses_inputs: false,
@@ -137,6 +140,13 @@ impl Graph {
         Ok(value)
     }
 
+    /// Adds an input that a program reads from a tensor of yours, such as a camera's buffer, and does not copy.
+    ///
+    /// Give it with [`Session::bind`](kernlet_ops::program::Session::bind). Each takes a binding in the steps that read it.
+    pub fn bound_input(&mut self, name: &str, element: Element, shape: &[usize]) -> Result<Value> {
+        self.input(name, element, shape).inspect(|value| _ = self.bound.insert(value.node))
+    }
+
     /// Has `value` take the place of an input, such as that of an imported model. The inputs after it move up.
     pub fn feed(&mut self, input: Value, value: Value) -> Result<()> {
         self.check_own(&input).and(self.check_own(&value))?;
@@ -160,6 +170,9 @@ impl Graph {
         }
         let copy = self.formula(&input.raw(), |at| value.raw().at(at)).map_err(|why| self.error(why))?;
         self.nodes[input.node].kind = Kind::Map(copy);
+        // Or a host would run the loop, and then copy what it made.
+        self.nodes[input.node].host_offer = self.nodes[value.node].host_offer.clone();
+        self.bound.remove(&input.node);
         self.inputs.remove(place);
         Ok(())
     }
@@ -357,7 +370,7 @@ impl Graph {
         let Self { nodes, inputs, outputs, updates, .. } = self;
         let (nodes, inputs, outputs, updates) =
             (nodes.clone(), inputs.clone(), outputs.clone(), updates.clone());
-        Self { label: Arc::default(), nodes, inputs, outputs, updates, ..*self }
+        Self { label: Arc::default(), nodes, inputs, bound: self.bound.clone(), outputs, updates, ..*self }
     }
 
     /// An error about the next node.

@@ -26,6 +26,7 @@
 
 pub mod camera;
 mod compile;
+pub mod detect;
 mod element;
 mod error;
 mod evaluate;

@@ -147,7 +147,10 @@ impl Target {
         Ok(match adapted {
             _ if self.form.is_some() => (print(adapted?.as_ref().unwrap_or(formula)), FixedForm::Same),
             Ok(None) => (print(formula), FixedForm::Same),
-            Ok(Some(adapted)) => (print(formula), FixedForm::Own(print(&adapted).wgsl)),
+            Ok(Some(adapted)) => match (print(formula), print(&adapted)) {
+                (floats, fixed) if floats.inputs == fixed.inputs => (floats, FixedForm::Own(fixed.wgsl)),
+                (floats, _) => (floats, FixedForm::Absent),
+            },
             Err(why) if self.needs_fixed_point => return Err(why),
             Err(_) => (print(formula), FixedForm::Absent),
         })

@@ -33,7 +33,8 @@ pub fn compile_for_fastest(graph: &Graph, options: &Options) -> Result<(Device, 
 }
 
 fn time_program(device: &Device, program: &Program<'_>) -> Result<Duration> {
-    let session = Session::load(device, program)?;
+    let mut session = Session::load(device, program)?;
+    session.bind_new(device)?;
     let inputs = (0..program.inputs().len()).map(|n| session.input_bytes(n));
     let outputs = (0..program.outputs().len()).map(|n| session.output_bytes(n));
     Ok(time_runs(device, inputs, |encoder| session.run(encoder), outputs)?)

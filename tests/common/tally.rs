@@ -39,7 +39,7 @@ pub(crate) fn parts() -> Parts {
         element,
         shape: shape.into(),
         quantisation: Quantisation::new(0.5, -3),
-        offset,
+        offset: Some(offset),
     };
     let step = |name: &str, kernel, buffers: &[Buffer], params: &[u32]| StepParts {
         name: name.into(),

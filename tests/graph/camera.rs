@@ -2,12 +2,14 @@
 
 use kernlet::graph::camera::{Affine, Channels, Encoding, Frame, Picture, PixelFormat, picture};
 use kernlet::graph::{Convolution, Element, Graph, Quantisation, Target, Value};
+use kernlet::ops::program::Session;
 
 use crate::common::{self, on_targets};
 use crate::programs::{evaluate, floats, run};
 
 on_targets!(every_format_gives_its_colours_under_a_map_that_changes: vulkan, gles, soft, fixed);
 on_targets!(a_picture_feeds_a_graph_that_was_built_before_it: vulkan, gles, soft, fixed);
+on_targets!(a_bound_frame_is_read_where_it_lies: vulkan, gles, soft, fixed);
 
 const SIZE: [usize; 2] = [22, 14];
 
@@ -155,6 +157,103 @@ fn grey_is_the_luma_and_the_picture_is_one_step_on_a_gpu() {
     assert_eq!(graph.compile(&Target::board(kernlet::Board::PORTABLE)).unwrap().program().steps().len(), 1);
 }
 
+/// Long rows, odd sides and every element, under maps that leave the frame on all sides.
+#[test]
+fn the_processors_own_loop_gives_what_the_expression_does() {
+    use PixelFormat::*;
+    let (device, mut rng) = (common::Target::named("soft").open(), fastrand::Rng::with_seed(3));
+    for (n, format) in
+        [Nv12, Nv21, I420, Yuyv, Uyvy, Rgb, Bgr, Rgba, Grey].into_iter().cycle().take(36).enumerate()
+    {
+        let width = rng.usize(1..40);
+        let frame = Frame::new(
+            format,
+            [if matches!(format, Yuyv | Uyvy) { 2 * width } else { width }, rng.usize(1..30)],
+        );
+        let mut wanted = Picture::new(
+            [Element::F32, Element::I8, Element::U8, Element::F32][n / 9],
+            [rng.usize(1..600), 5],
+        );
+        (wanted.is_planar, wanted.mean, wanted.border) = (rng.bool(), [100.0, 0.0, 30.0], [9, 99, 199]);
+        wanted.channels = [Channels::Rgb, Channels::Bgr, Channels::Grey][rng.usize(..3)];
+        let mut graph = Graph::new();
+        let made = take(&mut graph, &frame, &wanted).unwrap();
+        graph.output("picture", made).unwrap();
+        let (bytes, size) =
+            (Vec::from_iter((0..frame.bytes()).map(|_| rng.u8(..))), frame.size.map(|side| side as f32));
+        let turned = Affine::crop(
+            size.map(|side| side * 0.47),
+            size.map(|side| side * 1.37),
+            rng.f32() * 6.0,
+            wanted.size,
+        );
+        let runs =
+            [Affine::resize(frame.size, wanted.size), turned, Affine([f32::NAN; 6]), Affine([1e30; 6])]
+                .map(|map| inputs(&bytes, map));
+        for (got, expected) in
+            run(&device, &graph, &Target::device(&device), &runs).iter().zip(evaluate(&graph, &runs))
+        {
+            let is_close = match wanted.element {
+                Element::F32 => {
+                    floats(&got[0]).iter().zip(floats(&expected[0])).all(|(a, b)| (a - b).abs() < 0.01)
+                }
+                _ => got[0].iter().zip(&expected[0]).all(|(a, b)| a.wrapping_sub(*b).wrapping_add(1) <= 2),
+            };
+            assert!(is_close, "{frame:?} to {wanted:?}");
+        }
+    }
+}
+
+/// One bundle for each of a camera's buffers, which no step copies.
+fn a_bound_frame_is_read_where_it_lies(target: &common::Target) {
+    let (device, frame, mut graph) = (target.open(), Frame::new(PixelFormat::Rgb, [21, 13]), Graph::new());
+    let bytes = graph.bound_input("frame", Element::U8, &[frame.bytes()]).unwrap();
+    let gains = graph.bound_input("gains", Element::I32, &[3]).unwrap();
+    let map = graph.constant_from(&[6], &Affine::resize(frame.size, frame.size).0).unwrap();
+    let made = picture(&mut graph, bytes, &frame, map, &Picture::new(Element::U8, frame.size)).unwrap();
+    let sums =
+        graph.map(Element::I32, made.shape(), |at| made.at(at) * gains.at(at) + bytes.at_index(0)).unwrap();
+    graph.output("sums", sums).unwrap();
+    for target in [Target::device(&device), Target::board(kernlet::Board::PORTABLE)] {
+        let compiled = graph.compile(&target).unwrap();
+        let mut session = Session::load(&device, &compiled.program()).unwrap();
+        assert!(session.run(&device.encoder()).unwrap_err().to_string().contains("Session::bind"));
+        let short = session.bind(0, device.tensor::<u8>([5]).unwrap()).unwrap_err();
+        assert_eq!(short.to_string(), "the buffer has 5 bytes, but 819 are needed");
+        session.bind(1, device.tensor_from(&[1, -2, 3]).unwrap()).unwrap();
+        let recorded = [7usize, 11].map(|step| {
+            let bytes = Vec::from_iter((1..=frame.bytes()).map(|n| (n * step) as u8));
+            session.bind(0, device.tensor_from(&bytes).unwrap()).unwrap();
+            (bytes, device.record(|encoder| session.run(encoder)).unwrap())
+        });
+        for (bytes, bundle) in recorded {
+            device.replay(bundle).unwrap();
+            let wanted = bytes
+                .iter()
+                .zip([1, -2, 3].iter().cycle())
+                .map(|(&x, gain)| i32::from(x) * gain + i32::from(bytes[0]));
+            assert_eq!(device.to_vec(session.output::<i32>(0).unwrap()).unwrap(), Vec::from_iter(wanted));
+        }
+    }
+}
+
+#[test]
+fn an_input_says_what_picture_it_takes() {
+    let mut graph = Graph::new();
+    for (element, shape, ends) in [
+        (Element::I8, [1, 3, 1, 2], [-128i8, 127].repeat(3).iter().map(|&x| x as u8).collect()),
+        (Element::U8, [1, 1, 2, 1], vec![0, 255]),
+        (Element::F32, [1, 1, 2, 1], bytemuck::cast_slice(&[0f32, 1.0]).to_vec()),
+    ] {
+        let input = graph.quantised_input("", element, &shape, Quantisation::new(0.02, 17)).unwrap();
+        let (frame, mut own) = (Frame::new(PixelFormat::Grey, [2, 1]), Graph::new());
+        let made = take(&mut own, &frame, &Picture::for_input(input).unwrap()).unwrap();
+        own.output("", made).unwrap();
+        assert_eq!(evaluate(&own, &[inputs(&[0, 255], Affine::resize([2, 1], [2, 1]))]), [[ends]]);
+    }
+    assert_eq!(Picture::for_input(graph.input("", Element::F32, &[1, 40]).unwrap()), None);
+}
+
 #[test]
 fn maps_lead_from_the_picture_to_the_frame() {
     let letterbox = Affine::letterbox([1280, 720], [160, 160]);
@@ -162,6 +261,7 @@ fn maps_lead_from_the_picture_to_the_frame() {
         [[0.0, 35.0], [160.0, 125.0]].map(|point| letterbox.apply(point)),
         [[0.0, 0.0], [1280.0, 720.0]]
     );
+    assert_eq!(letterbox.inverse().apply([1280.0, 720.0]), [160.0, 125.0]);
     // After a quarter turn clockwise, the picture's top left is the rectangle's top right.
     let corner =
         Affine::crop([50.0, 40.0], [20.0, 10.0], std::f32::consts::FRAC_PI_2, [8, 8]).apply([0.0, 0.0]);
@@ -180,9 +280,9 @@ fn what_does_not_fit_is_refused_by_name() {
     };
     for (refusal, words) in [
         (refusal(|frame, _| frame.size[1] = 0), "no pixels"),
-        (refusal(|frame, _| frame.size[1] = 13), "cannot be 22×13"),
+        (refusal(|frame, _| *frame = Frame::new(PixelFormat::Yuyv, [3, 2])), "cannot be 3×2"),
         (refusal(|frame, _| frame.pitch = 20), "takes 22 bytes"),
-        (refusal(|frame, _| frame.pitch = 23), "is even"),
+        (refusal(|frame, _| frame.pitch = 23), "take 490"),
         (refusal(|frame, _| frame.pitch = usize::MAX - 1), "has 462 bytes"),
         (refusal(|_, picture| picture.element = Element::Bool), "cannot hold Bool"),
         (refusal(|_, picture| picture.deviation[2] = 0.0), "must not be 0"),

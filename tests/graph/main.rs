@@ -4,6 +4,7 @@
 mod camera;
 #[path = "../common/mod.rs"]
 mod common;
+mod detect;
 mod expressions;
 mod fixed_point;
 mod generator;

@@ -13,6 +13,8 @@ mod dispatch;
 mod fences;
 mod field_reports;
 mod handles;
+#[cfg(target_os = "linux")]
+mod imports;
 mod indirect;
 mod isolation;
 mod kernels;

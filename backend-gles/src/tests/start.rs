@@ -15,6 +15,22 @@ fn the_preferred_adapter_runs_a_kernel() {
 }
 
 #[test]
+fn a_render_node_opens_through_gbm() {
+    need_driver!();
+    let loader = crate::loader::Loader::new(&spy::Spy).unwrap();
+    let displays = crate::display::Platform::Gbm.displays(&loader).into_iter();
+    let mut natives =
+        displays.flat_map(|display| crate::native::Native::create(loader, display, Extensions::all()));
+    let Some(native) = natives.next() else { return skip("no render node opens through GBM") };
+    let _current = native.switch().unwrap();
+    let current = loader.current().unwrap();
+    // SAFETY: the context outlives the device.
+    let context = unsafe { crate::ExternalContext::new(current.display, current.context) };
+    let device = open(&Options { context: Some(context), ..options() });
+    frame(&device, adder(&device), 1);
+}
+
+#[test]
 fn it_opens_with_display_variables_unset_or_stale() {
     need_driver!();
     harness::passes_with_no_display("tests::start::the_preferred_adapter_runs_a_kernel", "gles");

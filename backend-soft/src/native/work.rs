@@ -104,6 +104,13 @@ impl<'a> Work<'a> {
         (*self.fuel).max(0) as u64
     }
 
+    /// How many bindings the kernel has.
+    #[cfg(feature = "std")]
+    #[doc(hidden)]
+    pub fn slots(&self) -> usize {
+        kernlet_core::backend::LoadedKernel::interface(self.job.kernel).bindings().len()
+    }
+
     /// The workgroups along each axis.
     #[inline]
     pub fn grid(&self) -> [u32; 3] {

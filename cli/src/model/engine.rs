@@ -33,7 +33,10 @@ impl Code {
     pub(crate) fn pool_bytes(&self, device: &Device) -> Result<usize> {
         match self {
             Self::Network(model) => model.pool_bytes(device),
-            Self::Program(program) => program.pool_bytes(device),
+            Self::Program(program) => {
+                let bound = bound_inputs(program).map(|bytes| bytes.next_multiple_of(device.alignment()));
+                Ok(program.pool_bytes(device)? + bound.sum::<usize>())
+            }
         }
     }
 
@@ -52,7 +55,11 @@ impl Code {
     pub(crate) fn load(&self, device: &Device) -> Result<Loaded> {
         Ok(match self {
             Self::Network(model) => Loaded::Network(Network::load(device, model)?.into()),
-            Self::Program(program) => Loaded::Session(Session::load(device, program)?.into()),
+            Self::Program(program) => {
+                let mut session = Session::load(device, program)?;
+                session.bind_new(device)?;
+                Loaded::Session(session.into())
+            }
         })
     }
 }
@@ -117,6 +124,11 @@ fn network_outline(model: &int8::Model) -> Outline {
     }
 }
 
+/// The bytes of each input that is outside the arena.
+fn bound_inputs(program: &Program<'_>) -> impl Iterator<Item = usize> {
+    program.inputs().filter(program::Port::is_bound).map(|port| port.elements() * port.element().size())
+}
+
 fn program_outline(program: &Program<'_>) -> Outline {
     let port = |port: program::Port<'_>| {
         Port::new(port.name(), port.element(), port.shape(), port.quantisation(), port.offset())
@@ -130,7 +142,7 @@ fn program_outline(program: &Program<'_>) -> Outline {
         outputs: program.outputs().map(port).collect(),
         steps: program.steps().map(step).collect(),
         weight_bytes: program.constant_bytes(),
-        blocks: vec![program.arena_bytes()],
+        blocks: bound_inputs(program).chain([program.arena_bytes()]).collect(),
         kernels: program.kernel_count(),
         command_slots: program.command_slots(),
     }

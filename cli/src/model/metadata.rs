@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 pub(crate) struct Metadata {
     /// For each output.
     labels: Vec<Vec<String>>,
+    /// The names of the classes that a detector gives the numbers of.
+    pub box_labels: Vec<String>,
     /// For each input.
     normalisation: Vec<Vec<[f32; 2]>>,
 }
@@ -34,8 +36,10 @@ impl Metadata {
         };
         let normalisation =
             |port: &Declared| port.metadata.normalisation.as_ref().map(pairs).unwrap_or_default();
+        let boxes = declared.outputs.iter().find(|port| port.metadata.labels_name_values);
         Self {
             labels: declared.outputs.iter().map(labels).collect(),
+            box_labels: boxes.map(|port| port.metadata.labels.clone()).unwrap_or_default(),
             normalisation: declared.inputs.iter().map(normalisation).collect(),
         }
     }
@@ -44,8 +48,13 @@ impl Metadata {
         let parse = || {
             let mut notes: serde_json::Map<String, Value> = serde_json::from_str(notes)?;
             let mut list = |key| notes.remove(key).unwrap_or(json!([]));
-            let labels = serde_json::from_value(list("labels"))?;
-            serde_json::from_value(list("normalisation")).map(|normalisation| Self { labels, normalisation })
+            let (labels, box_labels) =
+                (serde_json::from_value(list("labels"))?, serde_json::from_value(list("box_labels"))?);
+            serde_json::from_value(list("normalisation")).map(|normalisation| Self {
+                labels,
+                box_labels,
+                normalisation,
+            })
         };
         if notes.is_empty() {
             Ok(Self::default())
@@ -56,9 +65,12 @@ impl Metadata {
 
     /// Empty if there is nothing to keep.
     pub(super) fn to_notes(&self) -> String {
-        if self.labels.iter().all(Vec::is_empty) && self.normalisation.iter().all(Vec::is_empty) {
+        if self.labels.iter().chain([&self.box_labels]).all(Vec::is_empty)
+            && self.normalisation.iter().all(Vec::is_empty)
+        {
             return String::new();
         }
-        json!({ "labels": self.labels, "normalisation": self.normalisation }).to_string()
+        json!({ "labels": self.labels, "box_labels": self.box_labels, "normalisation": self.normalisation })
+            .to_string()
     }
 }

@@ -13,7 +13,7 @@ pub enum Space {
     Pool,
     /// The staging ring, on a backend that has one.
     Staging,
-    /// Read-only `&'static` bytes, on a backend that borrows them. The offset is their exposed address.
+    /// Read-only bytes that are static or imported, on a backend that borrows them. The offset is their exposed address.
     Borrowed,
 }
 

@@ -17,6 +17,8 @@ mod adapter;
 #[cfg(feature = "std")]
 mod cache;
 mod command;
+#[cfg(feature = "std")]
+mod external;
 mod hazards;
 #[cfg(feature = "std")]
 mod lifecycle;
@@ -37,6 +39,8 @@ pub use adapter::{AdapterInfo, AdapterKind};
 #[cfg(feature = "std")]
 pub use cache::DiskCache;
 pub use command::{Bound, Command, Contents, Groups, Space, Span, UNKNOWN_COMMAND, Walk, is_in_place};
+#[cfg(feature = "std")]
+pub use external::{External, Imports, Route};
 pub use hazards::{Barrier, Hazards};
 #[cfg(feature = "std")]
 #[doc(hidden)]
@@ -248,6 +252,31 @@ pub unsafe trait Backend: Sized + Send + Sync + 'static {
     unsafe fn end_lease(&self, _span: Span) -> Result<()> {
         Ok(())
     }
+
+    /// Makes commands able to read `memory` as [`Space::Borrowed`], or says why they cannot. With
+    /// [`Route::DeviceCopy`], the only such command is a copy of all its words to the pool.
+    ///
+    /// # Safety
+    ///
+    /// The memory is not empty, and starts on a word.
+    #[cfg(feature = "std")]
+    #[doc(hidden)]
+    unsafe fn import(&self, _memory: &std::sync::Arc<dyn External>) -> Route {
+        if self.capabilities().software {
+            Route::InPlace
+        } else {
+            Route::HostCopy("the backend imports nothing")
+        }
+    }
+
+    /// Undoes an [`import`](Self::import) that worked.
+    ///
+    /// # Safety
+    ///
+    /// No unfinished or later command uses the memory.
+    #[cfg(feature = "std")]
+    #[doc(hidden)]
+    unsafe fn forget(&self, _memory: &std::sync::Arc<dyn External>) {}
 
     /// Runs `work`, which feeds the backend, once this thread may reach the driver.
     ///

@@ -10,6 +10,8 @@ mod encoder;
 mod failures;
 mod feed;
 mod fence;
+#[cfg(feature = "std")]
+mod imports;
 mod in_place;
 mod objects;
 mod ops;
@@ -36,6 +38,8 @@ use core::time::Duration;
 pub use bundles::Change;
 pub use encoder::Encoder;
 pub use fence::{Fence, FenceFuture};
+#[cfg(feature = "std")]
+pub use imports::Imported;
 pub use in_place::Lease;
 #[cfg(feature = "std")]
 pub use tables::Capacities;

@@ -63,10 +63,21 @@ impl<B: Backend> Device<B> {
                 shape,
             ));
         }
+        Ok(Tensor::new(self.borrow(address, len, T::TYPE, options.usage)?, shape))
+    }
+
+    /// A tensor outside the pool.
+    #[inline(always)]
+    pub(super) fn borrow(
+        &self,
+        address: usize,
+        len: usize,
+        element: ElementType,
+        allowed: Usage,
+    ) -> Result<View> {
         let (key, _) = self.state.lock().allocate(0, Label::EMPTY)?;
         let span = Span { space: Space::Borrowed, offset: address, len };
-        let part = Part { allowed: options.usage, ..Part::new(key, span, T::TYPE, NEW) };
-        Ok(Tensor::new(View { device: self.id, part }, shape))
+        Ok(View { device: self.id, part: Part { allowed, ..Part::new(key, span, element, NEW) } })
     }
 
     /// How full the pool is.

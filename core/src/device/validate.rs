@@ -161,9 +161,11 @@ fn check_tensor(
         BindingKind::Immediate => return Err(BindingProblem::NeedsParams),
     };
     let (size, min, alignment) = (part.words().len, binding.min_size, alignment.max(4));
-    // Borrowed bytes start on a word, which is all that the software backend needs.
+    // Borrowed bytes start on a word, which is all that the software backend needs. A GPU's start on a page.
     let offset = part.offset - base(pool, part);
-    let mask = if part.space == Space::Borrowed { 3 } else { alignment as usize - 1 };
+    let is_in_place = part.space == Space::Borrowed && (capabilities.software || !cfg!(feature = "std"));
+    let mask = if is_in_place { 3 } else { alignment as usize - 1 };
+    let offset = if cfg!(feature = "std") && part.space == Space::Borrowed { offset & mask } else { offset };
     if !part.allowed.contains(part.used) {
         Err(BindingProblem::MissingUsage(part.used - part.allowed))
     } else if size < min as usize {

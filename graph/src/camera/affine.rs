@@ -29,6 +29,13 @@ impl Affine {
         map
     }
 
+    /// The map that leads back, from the frame to the picture. It is not finite if this one flattens the picture.
+    #[must_use]
+    pub fn inverse(&self) -> Self {
+        let [a, b, x, c, d, y] = self.0.map(f64::from);
+        Self([d, -b, b * y - d * x, -c, a, c * x - a * y].map(|term| (term / (a * d - b * c)) as f32))
+    }
+
     /// Where a point of the picture lies in the frame.
     pub fn apply(&self, [x, y]: [f32; 2]) -> [f32; 2] {
         [0, 3].map(|row| self.0[row] * x + self.0[row + 1] * y + self.0[row + 2])

@@ -1,8 +1,8 @@
 //! How a camera lays out a frame, and what its bytes mean.
 
-use crate::Expr;
+use kernlet_cpu::warp::Sample;
 
-/// The layout of a frame's pixels. Each sample is a byte, and planes follow each other with no gap.
+/// The layout of a frame's pixels. Each sample is a byte, and planes follow each other with no gap. Halves are rounded up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PixelFormat {
@@ -71,8 +71,8 @@ impl Frame {
 
     /// The bytes of one frame.
     pub fn bytes(&self) -> usize {
-        let first = self.pitch.saturating_mul(self.size[1]);
-        first.saturating_add(if self.has_planes() { first / 2 } else { 0 })
+        let chroma = self.pitch.div_ceil(2).saturating_mul(self.size[1].div_ceil(2)).saturating_mul(2);
+        self.pitch.saturating_mul(self.size[1]).saturating_add(if self.has_planes() { chroma } else { 0 })
     }
 
     fn has_planes(&self) -> bool {
@@ -97,15 +97,13 @@ impl Frame {
         let Self { format, size: [width, height], pitch, .. } = *self;
         Err(if width == 0 || height == 0 {
             format!("a frame of {width}×{height} has no pixels")
-        } else if self.is_yuv() && width % 2 == 1 || self.has_planes() && height % 2 == 1 {
+        } else if self.is_yuv() && !self.has_planes() && width % 2 == 1 {
             format!("{format:?} shares its colours between pairs of pixels, so it cannot be {width}×{height}")
         } else if pitch < self.row_bytes() {
             format!(
                 "the pitch is {pitch}, but a row of {width} in {format:?} takes {} bytes",
                 self.row_bytes()
             )
-        } else if format == PixelFormat::I420 && pitch % 2 == 1 {
-            format!("the pitch is {pitch}, but that of I420 is even")
         } else if bytes < self.bytes() {
             format!(
                 "the frame has {bytes} bytes, but {height} rows of {pitch} in {format:?} take {}",
@@ -116,24 +114,27 @@ impl Frame {
         })
     }
 
-    /// Where a pixel's Y, U and V are, or its red, green and blue.
-    pub(super) fn samples(&self, x: &Expr, y: &Expr) -> [Expr; 3] {
-        let (row, plane, pair) = (y * self.pitch, self.pitch * self.size[1], x / 2);
-        let packed = |bytes: usize, offsets: [usize; 3]| offsets.map(|offset| &row + x * bytes + offset);
-        let shared =
-            |[luma, u, v]: [usize; 3]| [&row + x * 2 + luma, &row + &pair * 4 + u, &row + &pair * 4 + v];
-        let planar =
-            |chroma: Expr, [u, v]: [usize; 2]| [&row + x, &chroma + (plane + u), &chroma + (plane + v)];
+    /// Where a pixel's Y, U and V are, or its red, green and blue. The frame has been checked.
+    pub(super) fn samples(&self) -> [Sample; 3] {
+        let (pitch, plane) = (self.pitch as u32, (self.pitch * self.size[1]) as u32);
+        let each = |start: u32, step: u32| Sample { start, pitch, step, shifts: [0, 0] };
+        let paired = |start: u32| Sample { shifts: [1, 0], ..each(start, 4) };
+        let chroma = |start: u32, step: u32| Sample {
+            start: plane + start,
+            pitch: pitch.div_ceil(2) * step,
+            step,
+            shifts: [1, 1],
+        };
         match self.format {
-            PixelFormat::Nv12 => planar(y / 2 * self.pitch + &pair * 2, [0, 1]),
-            PixelFormat::Nv21 => planar(y / 2 * self.pitch + &pair * 2, [1, 0]),
-            PixelFormat::I420 => planar(y / 2 * (self.pitch / 2) + &pair, [0, plane / 4]),
-            PixelFormat::Yuyv => shared([0, 1, 3]),
-            PixelFormat::Uyvy => shared([1, 0, 2]),
-            PixelFormat::Rgb => packed(3, [0, 1, 2]),
-            PixelFormat::Bgr => packed(3, [2, 1, 0]),
-            PixelFormat::Rgba => packed(4, [0, 1, 2]),
-            PixelFormat::Grey => packed(1, [0; 3]),
+            PixelFormat::Nv12 => [each(0, 1), chroma(0, 2), chroma(1, 2)],
+            PixelFormat::Nv21 => [each(0, 1), chroma(1, 2), chroma(0, 2)],
+            PixelFormat::I420 => [each(0, 1), chroma(0, 1), chroma((self.bytes() as u32 - plane) / 2, 1)],
+            PixelFormat::Yuyv => [each(0, 2), paired(1), paired(3)],
+            PixelFormat::Uyvy => [each(1, 2), paired(0), paired(2)],
+            PixelFormat::Rgb => [0, 1, 2].map(|start| each(start, 3)),
+            PixelFormat::Bgr => [2, 1, 0].map(|start| each(start, 3)),
+            PixelFormat::Rgba => [0, 1, 2].map(|start| each(start, 4)),
+            PixelFormat::Grey => [each(0, 1); 3],
         }
     }
 

@@ -6,6 +6,11 @@ mod frame;
 pub use affine::Affine;
 pub use frame::{Encoding, Frame, PixelFormat};
 
+use kernlet_cpu::bilinear::Numbers;
+use kernlet_cpu::recipe::Loop;
+use kernlet_cpu::warp::{Sample, Warp};
+
+use crate::host::NativeStep;
 use crate::{Element, Expr, Graph, Quantisation, Result, Value};
 
 /// The channels of a picture.
@@ -56,6 +61,38 @@ impl Picture {
             deviation: [1.0; 3],
             border: [0; 3],
         }
+    }
+
+    /// What an input of a model takes, going by its shape and its element. Gives `None` if it is no picture.
+    ///
+    /// Black and white become the ends of an integer's range, or 0 and 1. Set `mean` and `deviation` for any other model.
+    pub fn for_input(input: Value) -> Option<Self> {
+        let (size, channels, is_planar) = match *input.shape() {
+            [1, height, width, channels @ (1 | 3)] => ([width, height], channels, false),
+            [1, channels @ (1 | 3), height, width] => ([width, height], channels, true),
+            _ => return None,
+        };
+        let (element, quantisation) = (input.element(), input.quantisation());
+        let (mean, deviation) = match element {
+            Element::I8 | Element::U8 | Element::I16 => {
+                let levels = element.interval();
+                let gain = (levels.max - levels.min) as f32 / 255.0;
+                (
+                    (quantisation.zero_point as f32 - levels.min as f32) / gain,
+                    (gain * quantisation.scale).recip(),
+                )
+            }
+            _ => (0.0, 255.0),
+        };
+        let channels = if channels == 1 { Channels::Grey } else { Channels::Rgb };
+        Some(Self {
+            channels,
+            is_planar,
+            quantisation,
+            mean: [mean; 3],
+            deviation: [deviation; 3],
+            ..Self::new(element, size)
+        })
     }
 
     /// For each channel: its three factors and its constant, its border, and the gain and the offset that a level gets.
@@ -120,24 +157,55 @@ pub fn picture(
         let [x, y, channel] = axes.map(|axis| &at[axis]);
         let [a, b, c, constant, border, gain, offset] =
             std::array::from_fn(|n| table.at(&[channel, &n.into()]));
-        let [x, y] = [x, y].map(|n| n.to_f32() + 0.5);
-        let point =
-            [0, 3].map(|row| map.at_index(row) * &x + map.at_index(row + 1) * &y + map.at_index(row + 2));
+        let point = mapped(map, [x, y]);
         let level = interpolate(frame.size, &point, |x, y| {
-            let [first, second, third] = frame.samples(x, y).map(|index| bytes.at_index(index).to_f32());
+            let [first, second, third] = frame.samples().map(|Sample { start, pitch, step, shifts }| {
+                let (column, row) = (x / (1 << shifts[0]), y / (1 << shifts[1]));
+                bytes.at_index(row * pitch as i32 + column * step as i32 + start as i32).to_f32()
+            });
             (first * &a + second * &b + third * &c + &constant).clamp(0, 255)
         });
-        let [across, down] = [0, 1].map(|axis| point[axis].ge(0) & point[axis].lt(frame.size[axis] as f32));
-        let number = (across & down).select(level, border) * gain + offset;
+        let number = is_inside(&point, frame.size).select(level, border) * gain + offset;
         levels.map_or(number.clone(), |levels| {
             number.round_ties_even().to_i32().clamp(levels.min as i32, levels.max as i32)
         })
     })?;
+    let numbers = match picture.element {
+        Element::F32 => Some(Numbers::F32),
+        Element::I8 => Some(Numbers::I8),
+        Element::U8 => Some(Numbers::U8),
+        _ => None,
+    };
+    if let Some(numbers) = numbers.filter(|_| map.element() == Element::F32) {
+        let warp = Warp {
+            frame: frame.size.map(|side| side as u32),
+            samples: frame.samples(),
+            picture: picture.size.map(|side| side as u32),
+            channels: channels as u32,
+            is_planar: picture.is_planar.into(),
+            numbers,
+            table: std::array::from_fn(|n| rows[n % channels]),
+        };
+        let (arguments, operands) = (bytemuck::cast_slice(&[warp]).into(), vec![bytes.node, map.node]);
+        let (scratch_bytes, cost) = (warp.scratch_bytes(), (width * height * 16) as u64);
+        graph.offer_to_hosts(made, NativeStep { call: Loop::Warp, arguments, operands, scratch_bytes, cost });
+    }
     Ok(made.with_quantisation(picture.quantisation))
 }
 
+/// Where the six floats of an [`Affine`] take the centre of a pixel.
+pub(crate) fn mapped(map: Value, pixel: [&Expr; 2]) -> [Expr; 2] {
+    let [x, y] = pixel.map(|n| n.to_f32() + 0.5);
+    [0, 3].map(|row| map.at_index(row) * &x + (map.at_index(row + 1) * &y + map.at_index(row + 2)))
+}
+
+pub(crate) fn is_inside(point: &[Expr; 2], size: [usize; 2]) -> Expr {
+    let [across, down] = [0, 1].map(|axis| point[axis].ge(0) & point[axis].lt(size[axis] as f32));
+    across & down
+}
+
 /// The level at a point, from the four nearest pixels. Near an edge, the last pixel stands in for those beyond it.
-fn interpolate(size: [usize; 2], point: &[Expr; 2], level: impl Fn(&Expr, &Expr) -> Expr) -> Expr {
+pub(crate) fn interpolate(size: [usize; 2], point: &[Expr; 2], level: impl Fn(&Expr, &Expr) -> Expr) -> Expr {
     let [(columns, across), (rows, down)] = [0, 1].map(|axis| {
         let place = &point[axis] - 0.5;
         let before = place.floor();

@@ -65,7 +65,7 @@ struct Blocks<'a> {
 
 impl Blocks<'_> {
     fn touch(&mut self, node: NodeId, time: u32) {
-        if self.graph.constant_bytes(node).is_none() {
+        if self.graph.constant_bytes(node).is_none() && !self.graph.bound.contains(&node) {
             let (first, last) = self.lives[node].unwrap_or((time, time));
             self.lives[node] = Some((first.min(time), last.max(time)));
         }

@@ -1,6 +1,6 @@
 //! Gives each step of a program its kernel and its arguments.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use kernlet_cpu::recipe::{self, Operand};
@@ -25,15 +25,17 @@ pub(super) struct Assembler<'a> {
     pub places: HashMap<NodeId, Place>,
     /// The tensors that were written in place of each concatenation.
     pub pieces: HashMap<NodeId, Vec<NodeId>>,
-    /// The number of each kernel that has been compiled, by its sources. That of native steps has none.
+    /// The number of each kernel that has been compiled, by its sources. Native steps give their count of bound inputs.
     pub known: HashMap<(String, FixedForm), usize>,
     pub parts: Parts,
 }
 
 impl Assembler<'_> {
     fn offset(&self, node: NodeId) -> usize {
-        let (Place::Arena(offset) | Place::Constants(offset)) = self.places[&node];
-        offset
+        match self.places[&node] {
+            Place::Arena(offset) | Place::Constants(offset) => offset,
+            Place::Input { .. } => 0,
+        }
     }
 
     pub(super) fn port(&self, (name, value): &(String, Value)) -> PortParts {
@@ -42,7 +44,7 @@ impl Assembler<'_> {
             element: value.element().stored(),
             shape: value.shape().into(),
             quantisation: value.quantisation(),
-            offset: self.offset(value.node),
+            offset: (!self.graph.bound.contains(&value.node)).then(|| self.offset(value.node)),
         }
     }
 
@@ -50,9 +52,9 @@ impl Assembler<'_> {
         let node = &self.graph.nodes[node];
         let element = node.value.element();
         let translated = match (&node.kind, self.target.native_scratch) {
-            (Kind::Map(formula), Some(most)) => {
-                NativeStep::of_map(formula, element).filter(|step| step.scratch_bytes <= most)
-            }
+            (Kind::Map(formula), Some(most)) => NativeStep::of_map(formula, element).filter(|step| {
+                step.scratch_bytes <= most && self.bound_inputs(step).len() <= writer::MOST_BOUND
+            }),
             _ => None,
         };
         let (kernel, groups, buffers, params) = match (&node.kind, &translated) {
@@ -107,14 +109,24 @@ impl Assembler<'_> {
             self.target.print(formula, |formula| print(formula, layout)).map_err(|why| node.error(why))?;
         let mut buffers = vec![Buffer::Arena(0..self.parts.arena_bytes)];
         buffers.extend(bound.into_iter().map(Buffer::Constants));
+        buffers.extend(printed.inputs.iter().map(|&number| self.buffer(self.graph.inputs[number].1.node)));
         Ok((self.kernel(printed.wgsl, fixed), printed.groups, buffers, printed.params))
+    }
+
+    fn bound_inputs(&self, step: &NativeStep) -> Vec<NodeId> {
+        Vec::from_iter(
+            BTreeSet::from_iter(step.operands.iter().copied()).intersection(&self.graph.bound).copied(),
+        )
     }
 
     /// Adds a step's recipe to the constants.
     fn native(&mut self, step: &NativeStep, result: NodeId) -> Launch {
-        let operand = |&id: &NodeId| match self.buffer(id) {
+        let inputs = self.bound_inputs(step);
+        let bound: Vec<Buffer> = inputs.iter().map(|&id| self.buffer(id)).collect();
+        let operand = |id: &NodeId| match self.buffer(*id) {
             Buffer::Arena(bytes) => Operand::Arena(bytes),
-            Buffer::Constants(bytes) => Operand::Constants(bytes),
+            Buffer::Constants(bytes) => Operand::Source(0, bytes),
+            Buffer::Input(_, bytes) => Operand::Source(1 + inputs.partition_point(|other| other < id), bytes),
         };
         let operands: Vec<Operand> = step.operands.iter().map(operand).collect();
         let words = recipe::write(step.call, self.bytes(result), &operands, &step.arguments);
@@ -122,11 +134,12 @@ impl Assembler<'_> {
         let start = constants.len();
         constants.extend_from_slice(bytemuck::cast_slice(&words));
         *scratch_bytes = step.scratch_bytes.max(*scratch_bytes);
-        let kernel = *self.known.entry((String::new(), FixedForm::Absent)).or_insert_with(|| {
-            kernels.push(writer::native_kernel().into());
+        let kernel = *self.known.entry((inputs.len().to_string(), FixedForm::Absent)).or_insert_with(|| {
+            kernels.push(writer::native_kernel(inputs.len()));
             kernels.len() - 1
         });
-        let buffers = vec![Buffer::Arena(0..*arena_bytes), Buffer::Constants(0..constants.len())];
+        let buffers =
+            [vec![Buffer::Arena(0..*arena_bytes), Buffer::Constants(0..constants.len())], bound].concat();
         (Ok(kernel), [step.groups(), 1, 1], buffers, writer::native_params(start..constants.len()))
     }
 
@@ -139,6 +152,7 @@ impl Assembler<'_> {
         match self.places[&id] {
             Place::Arena(_) => Buffer::Arena(self.bytes(id)),
             Place::Constants(_) => Buffer::Constants(self.bytes(id)),
+            Place::Input { number, .. } => Buffer::Input(number, self.bytes(id)),
         }
     }
 

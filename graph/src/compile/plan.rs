@@ -68,6 +68,11 @@ impl Graph {
         }
         let places = (offsets.into_iter().map(|(node, offset)| (node, Place::Arena(offset))))
             .chain(starts.into_iter().map(|(node, start)| (node, Place::Constants(start))));
+        let inputs =
+            self.inputs.iter().enumerate().filter(|(_, (_, input))| self.bound.contains(&input.node));
+        let places = places.chain(inputs.map(|(number, (_, input))| {
+            (input.node, Place::Input { number, is_whole_quads: input.byte_len().is_multiple_of(16) })
+        }));
         let pieces = (concatenations.iter())
             .map(|(&node, whole)| (node, whole.pieces.iter().map(|&(piece, _)| piece).collect()));
         Ok(Plan { resets: schedule.resets, steps, places: places.collect(), pieces: pieces.collect() })

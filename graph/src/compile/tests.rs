@@ -35,6 +35,7 @@ impl Machine {
         let (block, start) = match self.plan.places[&node] {
             Place::Arena(start) => (&self.arena, start),
             Place::Constants(start) => (&self.parts.constants, start),
+            Place::Input { .. } => unreachable!("the generator binds no input"),
         };
         &block[start..][..self.graph.nodes[node].value.byte_len()]
     }

@@ -2,7 +2,7 @@
 //!
 //! A product takes into its epilogue what it can of the maps that follow it, as `float` or `integer` decides. The
 //! other maps are fused as for any target, and get `tables`. `map` translates each when the program is assembled. A
-//! `resize` has a loop of its own.
+//! node may also be offered a loop of its own, as a `resize` is.
 
 mod float;
 mod integer;
@@ -14,8 +14,8 @@ mod tests;
 
 use std::sync::Arc;
 
-use kernlet_cpu::Window;
-use kernlet_cpu::recipe::{Loop, MAX_OPERANDS};
+use kernlet_cpu::recipe::{self, Loop, MAX_OPERANDS, Operand};
+use kernlet_cpu::{Alone, Scratch, Window, Worker};
 
 use crate::error::Result;
 use crate::formula::Formula;
@@ -38,7 +38,14 @@ pub(crate) struct NativeStep {
     pub operands: Vec<NodeId>,
     pub scratch_bytes: usize,
     /// About how many vector instructions it takes.
-    cost: u64,
+    pub cost: u64,
+}
+
+impl Graph {
+    /// Says that a loop gives the same as a map, or as the one result of a kernel.
+    pub(crate) fn offer_to_hosts(&mut self, result: Value, step: NativeStep) {
+        self.nodes[result.node].host_offer = Some(Arc::new(step));
+    }
 }
 
 impl NativeStep {
@@ -55,6 +62,21 @@ impl NativeStep {
         })
     }
 
+    /// Runs it here and now, on the bytes of its operands.
+    pub(crate) fn evaluate(&self, operands: &[&[u8]], bytes: usize) -> Option<Vec<u8>> {
+        let aligned = |bytes: &[u8]| bytemuck::pod_collect_to_vec::<u8, u32>(bytes);
+        let sources: Vec<Vec<u32>> = operands.iter().copied().map(aligned).collect();
+        let sources: Vec<&[u8]> = sources.iter().map(|words| bytemuck::cast_slice(words)).collect();
+        let places: Vec<_> =
+            sources.iter().enumerate().map(|(n, bytes)| Operand::Source(n, 0..bytes.len())).collect();
+        let (mut result, mut scratch) = (vec![0u32; bytes.div_ceil(4)], vec![0; self.scratch_bytes]);
+        let recipe = recipe::write(self.call, 0..result.len() * 4, &places, &self.arguments);
+        let (scratch, parts) = (Scratch::new(&mut scratch), &mut Alone::new(usize::MAX));
+        let worker = &mut Worker { level: kernlet_simd::Level::detect(), scratch, parts };
+        recipe::run(&recipe, &bytemuck::cast_slice_mut(&mut result).into(), &sources, worker)?;
+        Some(bytemuck::cast_slice(&result)[..bytes].into())
+    }
+
     pub(crate) fn groups(&self) -> u32 {
         if self.cost < LEAST_SHARED { 1 } else { (self.cost / GROUP_COST).min(MOST_GROUPS) as u32 }
     }
@@ -63,7 +85,11 @@ impl NativeStep {
 /// Leaves only nodes that are one dispatch each. A product that no loop takes in `scratch_bytes` becomes a map.
 pub(crate) fn lower(graph: &mut Graph, scratch_bytes: usize) -> Result<()> {
     passes::join_pads(graph);
-    resize::take_offers(graph, scratch_bytes);
+    for node in graph.nodes.iter_mut().filter(|node| matches!(node.kind, Kind::Map(_) | Kind::Result(_))) {
+        if let Some(step) = node.host_offer.take().filter(|step| step.scratch_bytes <= scratch_bytes) {
+            node.kind = Kind::Native(step);
+        }
+    }
     integer::split_wide_inputs(graph)?;
     let mut chains = Chains::of(graph);
     for id in graph.order() {

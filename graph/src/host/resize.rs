@@ -1,12 +1,9 @@
 //! Bilinear resizing. As a map it would gather four short rows for each pixel, which takes a host ten times as long.
 
-use std::sync::Arc;
-
 use kernlet_cpu::bilinear::{Bilinear, Numbers};
 use kernlet_cpu::recipe::Loop;
 
 use super::NativeStep;
-use crate::graph::Kind;
 use crate::{Element, Graph, Value};
 
 impl Graph {
@@ -31,14 +28,6 @@ impl Graph {
             scratch_bytes: resize.scratch_bytes(),
             cost: result.len() as u64,
         };
-        self.nodes[result.node].host_offer = Some(Arc::new(step));
-    }
-}
-
-pub(super) fn take_offers(graph: &mut Graph, most_scratch: usize) {
-    for node in graph.nodes.iter_mut().filter(|node| matches!(node.kind, Kind::Map(_))) {
-        if let Some(step) = node.host_offer.take().filter(|step| step.scratch_bytes <= most_scratch) {
-            node.kind = Kind::Native(step);
-        }
+        self.offer_to_hosts(result, step);
     }
 }

@@ -24,6 +24,11 @@ fn lane_of(quad: vec4u, word: u32) -> u32 {
 pub(crate) enum Place {
     Arena(usize),
     Constants(usize),
+    /// At the start of a bound input, whose size may be a multiple of 16.
+    Input {
+        number: usize,
+        is_whole_quads: bool,
+    },
 }
 
 /// The bindings through which a kernel reads one constant.
@@ -50,6 +55,8 @@ pub(super) struct Memory<'a> {
     is_wide: [bool; 2],
     params: Vec<u32>,
     constant_bindings: usize,
+    /// The number of each bound input that it reads, and whether that is an array of `vec4u`.
+    inputs: Vec<(usize, bool)>,
     /// What the kernel's own code calls.
     pub functions: BTreeSet<String>,
 }
@@ -92,6 +99,7 @@ impl<'a> Memory<'a> {
             is_wide,
             params,
             constant_bindings: 0,
+            inputs: Vec::new(),
             functions: is_wide.contains(&true).then(|| LANE_OF.into()).into_iter().collect(),
         }
     }
@@ -108,13 +116,18 @@ impl<'a> Memory<'a> {
                 constants(n)
             );
         }
+        for (n, &(_, is_wide)) in self.inputs.iter().enumerate() {
+            let (binding, element) = (1 + self.constant_bindings + n, if is_wide { "vec4u" } else { "u32" });
+            let _ = writeln!(wgsl, "@group(0) @binding({binding}) var<storage> input{n}: array<{element}>;");
+        }
         let offsets: String = (1..self.params.len()).map(|n| format!(", offset{n}: i32")).collect();
         let functions = String::from_iter(self.functions);
         let _ = write!(
             wgsl,
             "struct Params {{ result: u32{offsets} }}\nvar<immediate> p: Params;\n{functions}\n{code}"
         );
-        Printed { wgsl, params: self.params, groups, reads_constants: self.constant_bindings > 0 }
+        let inputs = self.inputs.into_iter().map(|(number, _)| number).collect();
+        Printed { wgsl, params: self.params, groups, inputs, reads_constants: self.constant_bindings > 0 }
     }
 
     /// An `i32` that is a parameter, while there is room for one.
@@ -132,6 +145,14 @@ impl<'a> Memory<'a> {
                 return Source { name: "arena".into(), is_wide: self.is_wide[0], is_joined: false, start };
             }
             Place::Constants(start) => start,
+            Place::Input { number, is_whole_quads } => {
+                let input = (number, is_whole_quads && self.is_wide[1]);
+                let n = self.inputs.iter().position(|&known| known == input).unwrap_or_else(|| {
+                    self.inputs.push(input);
+                    self.inputs.len() - 1
+                });
+                return Source { name: format!("input{n}"), is_wide: input.1, is_joined: false, start: 0 };
+            }
         };
         let (Reach { bindings, first }, is_wide) = ((self.layout.reach)(node), self.is_wide[1]);
         self.constant_bindings = self.constant_bindings.max(bindings.end);

@@ -2,7 +2,7 @@
 //!
 //! A kernel binds the whole arena and the whole block of constants, so it has two bindings whatever it reads, and a
 //! tensor may start at any word. Offsets are parameters, so steps that differ only in those share a kernel.
-//! Only a block that is too large for one binding is bound in parts.
+//! Only a block that is too large for one binding is bound in parts. A bound input has a binding of its own.
 
 mod map;
 mod memory;
@@ -43,6 +43,8 @@ pub(crate) struct Printed {
     pub params: Vec<u32>,
     pub groups: [u32; 3],
     pub reads_constants: bool,
+    /// The numbers of the bound inputs that it reads, in the order of its bindings.
+    pub inputs: Vec<usize>,
 }
 
 /// A grid of at least `count` workgroups.

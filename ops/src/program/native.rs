@@ -1,9 +1,8 @@
 //! Native steps, which run the loops of `kernlet-cpu` on a host's processor.
 //!
-//! They all have one kernel. It binds the arena and the constants, and its parameters say where among the constants
-//! a step's [recipe](kernlet_cpu::recipe) lies.
+//! Their kernel binds the arena, the constants and any bound inputs that the step reads. Its parameters say where among
+//! the constants a step's [recipe](kernlet_cpu::recipe) lies.
 
-use std::sync::LazyLock;
 use std::vec::Vec;
 
 use kernlet_core::backend::Backend;
@@ -25,22 +24,23 @@ const NAME: &str = "native_step";
 
 static RUNNER: Native = Native::new(&[Body::any(run)]);
 
-/// The package that stands for the runner in a program.
-pub fn native_kernel() -> &'static [u8] {
-    static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        let words = |number: u32, name: &'static str, access: Access| {
-            let mut binding = Binding::new(name, BindingKind::Storage);
-            (binding.binding, binding.access, binding.element) = (number, access, Some(ElementType::U32));
-            (binding.min_size, binding.stride) = (4, 4);
-            binding
-        };
-        let mut recipes = Binding::new("recipes", BindingKind::Immediate);
-        (recipes.access, recipes.min_size) = (Access::READ, 8);
-        let bindings =
-            [words(0, "arena", Access::READ | Access::WRITE), words(1, "constants", Access::READ), recipes];
-        PackageWriter::new(NAME, [1; 3], 0, &bindings).finish()
-    });
-    &BYTES
+/// The most bound inputs that one native step reads.
+pub const MOST_BOUND: usize = 4;
+
+/// The package that stands for the runner in a program, in the steps that read so many bound inputs.
+pub fn native_kernel(inputs: usize) -> Vec<u8> {
+    let words = |(number, name): (u32, &'static str)| {
+        let mut binding = Binding::new(name, BindingKind::Storage);
+        (binding.binding, binding.element, binding.min_size, binding.stride) =
+            (number, Some(ElementType::U32), 4, 4);
+        binding.access = if number == 0 { Access::READ | Access::WRITE } else { Access::READ };
+        binding
+    };
+    let mut recipes = Binding::new("recipes", BindingKind::Immediate);
+    (recipes.access, recipes.min_size) = (Access::READ, 8);
+    let names = ["arena", "constants"].into_iter().chain(["input"; MOST_BOUND].into_iter().take(inputs));
+    let bindings: Vec<_> = (0..).zip(names).map(words).chain([recipes]).collect();
+    PackageWriter::new(NAME, [1; 3], 0, &bindings).finish()
 }
 
 /// The parameters of a step whose recipe is these bytes of the constants.
@@ -49,11 +49,15 @@ pub fn native_params(recipe: core::ops::Range<usize>) -> Vec<u32> {
 }
 
 fn run(work: &mut Work<'_>) -> Result<(), Stop> {
-    let (constants, [start, end]) = (work.input::<u32>(1)?, work.params::<[u32; 2]>(2)?);
+    let (mut sources, last) = ([&[][..]; 1 + MOST_BOUND], work.slots().saturating_sub(1));
+    for (source, slot) in sources.iter_mut().zip(1..last) {
+        *source = work.input(slot)?;
+    }
+    let (constants, [start, end]) = (work.input::<u32>(1)?, work.params::<[u32; 2]>(last)?);
     let recipes = constants.get(start as usize..end as usize).ok_or(Stop::Decline)?;
     // SAFETY: it is taken once, and all threads read the same recipes.
     let arena = unsafe { host::output(work, 0) }?;
-    host::run(work, |worker| recipe::run(recipes, &arena, bytemuck::cast_slice(constants), worker))
+    host::run(work, |worker| recipe::run(recipes, &arena, &sources, worker))
 }
 
 /// Gives a package the runner's code, if its kind asks for that.
@@ -69,7 +73,8 @@ pub(super) fn joined<'a>(
     let small = move |step: &Step<'_>| {
         let is_native = KernelSource::read(&sections, step.kernel()).kind == KernelSource::NATIVE;
         let params = Record(sections.data(step.params())?);
-        (is_native && step.groups() == [1; 3]).then(|| [params.word(0), params.word(1)])
+        (is_native && step.groups() == [1; 3] && step.buffers().len() == 2)
+            .then(|| [params.word(0), params.word(1)])
     };
     let mut steps = program.steps().map(move |step| (step, small(&step))).peekable();
     core::iter::from_fn(move || {

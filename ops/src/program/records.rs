@@ -13,6 +13,10 @@ use crate::launch::product;
 /// The code of fixed point is this plus its fraction bits.
 pub(super) const FIXED_POINT: u32 = 32;
 
+/// The offset of an input that is not in the arena.
+#[cfg(feature = "std")]
+pub(super) const BOUND: usize = u32::MAX as usize;
+
 /// The element type with this code. All but fixed point are numbered as in packages.
 pub(super) fn element(code: u32) -> Option<ElementType> {
     match code.wrapping_sub(FIXED_POINT) {
@@ -87,6 +91,12 @@ impl<'a> Port<'a> {
     /// What its elements stand for.
     pub const fn quantisation(&self) -> Quantisation {
         self.quantisation
+    }
+
+    /// Whether it is an input outside the arena, which needs [`Session::bind`](super::Session::bind).
+    #[cfg(feature = "std")]
+    pub const fn is_bound(&self) -> bool {
+        self.offset == BOUND
     }
 
     /// Where it starts in the arena.
@@ -178,7 +188,7 @@ impl fmt::Debug for Step<'_> {
     }
 }
 
-/// A range of the arena or of the constants that a step binds.
+/// A range of the arena, of the constants or of a bound input that a step binds.
 pub(super) struct Buffer {
     pub(super) space: u32,
     /// The element type that its binding asks for.
@@ -189,6 +199,9 @@ pub(super) struct Buffer {
 impl Buffer {
     pub(super) const ARENA: u32 = 0;
     pub(super) const CONSTANTS: u32 = 1;
+    /// Plus the number of a bound input.
+    #[cfg(feature = "std")]
+    pub(super) const INPUTS: u32 = 1 << 16;
 
     pub(super) fn read(sections: &Sections<'_>, index: usize) -> Self {
         let record = sections.record(Section::Buffers, index);

@@ -21,6 +21,9 @@ pub struct Session<'a> {
     arena: Tensor<u8>,
     constants: Option<Tensor<u8>>,
     kernels: Kernels<'a>,
+    /// The bytes of each input that has been bound, by its number.
+    #[cfg(feature = "std")]
+    bound: std::collections::BTreeMap<usize, Tensor<u8>>,
 }
 
 /// One handle for each of the program's kernels.
@@ -77,9 +80,48 @@ impl<'a> Session<'a> {
         &self.program
     }
 
+    /// Has the runs that are added from now on read a [bound input](Port::is_bound) from the start of `tensor`.
+    ///
+    /// Bundles keep the tensor that they were recorded with, so record one for each of a camera's buffers.
+    #[cfg(feature = "std")]
+    pub fn bind<T: Element>(&mut self, index: usize, tensor: Tensor<T>) -> Result<()> {
+        let port = self.port(Section::Inputs, index)?;
+        crate::launch::require(
+            port.is_bound(),
+            "only an input that the graph made with `bound_input` can be bound",
+        )?;
+        let (bytes, needed) = (tensor.cast::<u8>()?, port.bytes());
+        if bytes.len() < needed {
+            return Err(Error::BufferTooShort { size: bytes.len(), needed });
+        }
+        self.bound.insert(index, bytes.view(0, [needed])?);
+        Ok(())
+    }
+
+    /// For tools: binds a new tensor, which nothing frees, to each bound input.
+    #[cfg(feature = "std")]
+    #[doc(hidden)]
+    pub fn bind_new(&mut self, device: &Device<impl Backend>) -> Result<()> {
+        let mut ports = self.program.inputs().enumerate().filter(|(_, port)| port.is_bound());
+        ports.try_for_each(|(index, port)| self.bind(index, device.tensor::<u8>([port.bytes()])?))
+    }
+
+    #[cfg(feature = "std")]
+    fn bound(&self, index: usize) -> Result<Tensor<u8>> {
+        self.bound
+            .get(&index)
+            .copied()
+            .ok_or(Error::Operand("an input has no tensor yet: give it one with `Session::bind`"))
+    }
+
     /// The tensor of one of [`Program::inputs`], for the host or another kernel to write.
     pub fn input<T: Element>(&self, index: usize) -> Result<Tensor<T>> {
-        self.typed(&self.port(Section::Inputs, index)?)
+        let port = self.port(Section::Inputs, index)?;
+        #[cfg(feature = "std")]
+        if port.is_bound() && port.element() == T::TYPE {
+            return self.bound(index)?.cast()?.reshape(port.shape());
+        }
+        self.typed(&port)
     }
 
     /// The tensor of one of [`Program::outputs`]. It lasts until the next run.
@@ -89,7 +131,12 @@ impl<'a> Session<'a> {
 
     /// An input as a row of bytes, whatever its elements are.
     pub fn input_bytes(&self, index: usize) -> Result<Tensor<u8>> {
-        self.port(Section::Inputs, index).and_then(|port| self.arena.place(port.offset(), [port.bytes()]))
+        let port = self.port(Section::Inputs, index)?;
+        #[cfg(feature = "std")]
+        if port.is_bound() {
+            return self.bound(index);
+        }
+        self.arena.place(port.offset(), [port.bytes()])
     }
 
     /// An output as a row of bytes, whatever its elements are.
@@ -140,7 +187,14 @@ impl<'a> Session<'a> {
             return Err(Error::OutOfMemory { asked, free, largest_gap: stats.largest_gap });
         }
         let arena = device.tensor_with([program.arena_bytes()], &TensorOptions::labelled("arena"))?;
-        let mut session = Self { program: *program, arena, constants: None, kernels };
+        let mut session = Self {
+            program: *program,
+            arena,
+            constants: None,
+            kernels,
+            #[cfg(feature = "std")]
+            bound: Default::default(),
+        };
         let loaded = session
             .load_constants(device)
             .and_then(|()| session.load_kernels(device))
@@ -210,6 +264,13 @@ impl<'a> Session<'a> {
 
     fn buffer(&self, index: usize) -> Result<Tensor<u8>> {
         let Buffer { space, element_code, bytes } = Buffer::read(&self.program.sections, index);
+        #[cfg(feature = "std")]
+        if let Some(input) = space.checked_sub(Buffer::INPUTS) {
+            // A binding takes in the padding of its last word by itself.
+            let whole = self.bound(input as usize)?;
+            let part = whole.slice(bytes.start..bytes.end().min(whole.len()))?;
+            return Ok(part.bound_as(element(element_code).unwrap_or(ElementType::U8)));
+        }
         // Where there are no constants, a buffer of them is empty, as a view of the arena can be too.
         let whole = self.constants.filter(|_| space == Buffer::CONSTANTS).unwrap_or(self.arena);
         Ok(whole

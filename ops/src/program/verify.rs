@@ -14,9 +14,9 @@ impl Program<'_> {
     pub(super) fn verify(&self) -> Verdict {
         let whole_words = self.arena_bytes().is_multiple_of(4) && self.constant_bytes().is_multiple_of(4);
         require(self.sections.count(Section::Memory) == 1 && whole_words, "memory record", 0)?;
+        self.verify_buffers()?;
         self.verify_ports(Section::Inputs, "input")?;
         self.verify_ports(Section::Outputs, "output")?;
-        self.verify_buffers()?;
         self.verify_steps(Section::Resets, "reset")?;
         self.verify_steps(Section::Steps, "step")?;
         self.verify_kernels()?;
@@ -29,7 +29,7 @@ impl Program<'_> {
     #[cfg(feature = "std")]
     fn verify_native(&self) -> Verdict {
         let Some(native) = self.native()? else { return Ok(()) };
-        let describe = |port: super::Port<'_>| (port.element_code, port.shape().to_vec());
+        let describe = |port: super::Port<'_>| (port.element_code, port.shape().to_vec(), port.is_bound());
         let is_alike = native.inputs().map(describe).eq(self.inputs().map(describe))
             && native.outputs().map(describe).eq(self.outputs().map(describe));
         require(is_alike && native.sections.count(Section::Native) == 0, "version for hosts", 0)?;
@@ -40,7 +40,11 @@ impl Program<'_> {
         self.ports(section).enumerate().try_for_each(|(index, port)| {
             known_element(port.element_code)?;
             let bytes = Span { start: port.offset(), len: port.bytes() };
-            require(self.has_heading(section, index) && fits(bytes, self.arena_bytes()), what, index)
+            let is_inside = fits(bytes, self.arena_bytes());
+            #[cfg(feature = "std")]
+            let is_inside =
+                is_inside || section == Section::Inputs && port.is_bound() && bytes.len <= i32::MAX as usize;
+            require(self.has_heading(section, index) && is_inside, what, index)
         })
     }
 
@@ -51,6 +55,13 @@ impl Program<'_> {
             let size = match buffer.space {
                 Buffer::ARENA => self.arena_bytes(),
                 Buffer::CONSTANTS => self.constant_bytes(),
+                #[cfg(feature = "std")]
+                code @ Buffer::INPUTS.. => {
+                    let input = (code - Buffer::INPUTS) as usize;
+                    let port = (input < self.inputs().len())
+                        .then(|| super::Port::read(&self.sections, Section::Inputs, input));
+                    port.filter(super::Port::is_bound).map_or(0, |port| port.bytes().saturating_add(3) & !3)
+                }
                 code => return Err(ProgramError::Unknown { what: "the kind of buffer", code }),
             };
             require(fits(buffer.bytes, size), "buffer", index)

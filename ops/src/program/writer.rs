@@ -7,7 +7,7 @@ use std::vec::Vec;
 use kernlet_core::package::ELEMENTS;
 use kernlet_core::{ElementType, Error, MAX_RANK, Package, Result, checksum};
 
-pub use super::native::{native_kernel, native_params};
+pub use super::native::{MOST_BOUND, native_kernel, native_params};
 use super::records::{self, KernelSource};
 use super::sections::{CHECKED, ENTRY, HEADER, MAGIC, Section};
 use super::{FORMAT_VERSION, Program};
@@ -30,8 +30,8 @@ pub struct PortParts {
     pub shape: Vec<usize>,
     /// What its elements stand for.
     pub quantisation: Quantisation,
-    /// Where it starts in the arena, at a multiple of 4.
-    pub offset: usize,
+    /// Where it starts in the arena, at a multiple of 4, unless it is a bound input.
+    pub offset: Option<usize>,
 }
 
 /// The bytes that a step binds, which start at a multiple of [`Parts::alignment`].
@@ -41,6 +41,8 @@ pub enum Buffer {
     Arena(Range<usize>),
     /// In the constants.
     Constants(Range<usize>),
+    /// In the bound input with this number.
+    Input(usize, Range<usize>),
 }
 
 /// One dispatch.
@@ -101,8 +103,12 @@ pub fn write(parts: &Parts) -> Result<Vec<u8>> {
     }
     for package in &packages {
         let [start, len] = writer.data(package.bytes())?;
-        let kind =
-            if package.bytes() == native_kernel() { KernelSource::NATIVE } else { KernelSource::PACKAGE };
+        let inputs = package.interface().bindings().len().saturating_sub(3);
+        let kind = if package.bytes() == native_kernel(inputs) {
+            KernelSource::NATIVE
+        } else {
+            KernelSource::PACKAGE
+        };
         writer.put(Section::Kernels, &[kind, start, len]);
     }
     for (section, steps) in [(Section::Resets, &parts.resets), (Section::Steps, &parts.steps)] {
@@ -144,7 +150,15 @@ impl Writer {
     fn port(&mut self, section: Section, port: &PortParts) -> Result<()> {
         self.heading(section, &port.name, &port.shape)?;
         let Quantisation { scale, zero_point } = port.quantisation;
-        self.put(section, &[code(port.element)?, scale.to_bits(), zero_point as u32, narrow(port.offset)?]);
+        self.put(
+            section,
+            &[
+                code(port.element)?,
+                scale.to_bits(),
+                zero_point as u32,
+                narrow(port.offset.unwrap_or(records::BOUND))?,
+            ],
+        );
         Ok(())
     }
 
@@ -166,6 +180,7 @@ impl Writer {
             let (space, range) = match buffer {
                 Buffer::Arena(range) => (records::Buffer::ARENA, range),
                 Buffer::Constants(range) => (records::Buffer::CONSTANTS, range),
+                Buffer::Input(index, range) => (records::Buffer::INPUTS + narrow(*index)?, range),
             };
             if !range.start.is_multiple_of(alignment) {
                 return Err(Error::Unaligned { value: range.start, alignment });

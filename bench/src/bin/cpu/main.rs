@@ -1,5 +1,6 @@
 //! The software backend beside the best runtimes for a CPU. `docs/cpu.md` has the method.
 
+mod camera;
 mod kernels;
 mod models;
 mod ops;
@@ -77,6 +78,7 @@ fn compare() -> Result {
         return models::print_steps(&mut run);
     }
     models::compare(&mut run)?;
+    camera::compare(&mut run)?;
     workloads::compare(&mut run);
     sweeps::compare(&mut run);
     kernels::compare(&mut run);

@@ -12,7 +12,8 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 /// The picture, upright.
 pub(super) fn decode(file: &[u8]) -> Result<DynamicImage> {
     let format = image::guess_format(file).ok().filter(ImageFormat::reading_enabled);
-    let format = format.context("it is not a NumPy `.npy` file, nor a PNG, JPEG or BMP picture")?;
+    let format =
+        format.context("it is not a NumPy `.npy` file, nor a PNG, JPEG or BMP picture, nor a WAV file")?;
     // The decoders stop at the last pixel, and JPEG's makes up the pixels that it lacks.
     let end = match format {
         ImageFormat::Jpeg => jpeg_end(file),

@@ -7,13 +7,14 @@ use kernlet::ElementType;
 use kernlet::ops::int8::Quantisation;
 
 use super::picture::{self, Picture};
+use super::sound::Sound;
 use crate::array::Array;
 use crate::model::{Model, Port};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub(crate) struct InputArgs {
-    /// A .npy of one input or of several stacked, or a PNG, JPEG or BMP; give it once for each of the model's inputs
+    /// A .npy of one input or of several stacked, a PNG, JPEG or BMP, or a WAV; give it once for each of the model's inputs
     #[arg(long = "in", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The .npy holds real values: quantise them with the input's scale and zero point
@@ -23,6 +24,9 @@ pub(crate) struct InputArgs {
     /// (its bytes are int8 already), or the real values of black and white, as in `0,1`
     #[arg(long, value_name = "RULE", default_value = "auto", value_parser = rule, allow_hyphen_values = true)]
     pixels: Rule,
+    /// The samples a second that the model takes, to which a WAV file is converted
+    #[arg(long, value_name = "HZ", default_value_t = 16_000, value_parser = clap::value_parser!(u32).range(1..))]
+    sample_rate: u32,
 }
 
 /// How a pixel's byte becomes an element of the input.
@@ -49,12 +53,21 @@ fn rule(text: &str) -> Result<Rule, String> {
 pub(crate) enum Given {
     Array(Array),
     Picture(Picture),
+    Sound(Sound),
 }
 
 impl Given {
-    /// That of an array. A picture takes the model's, and has none.
+    /// That of an array or a sound. A picture takes the model's, and has none.
     pub(crate) fn shape(&self) -> &[u64] {
-        if let Self::Array(array) = self { array.shape() } else { &[] }
+        match self {
+            Self::Array(array) => array.shape(),
+            Self::Sound(sound) => &sound.shape,
+            Self::Picture(_) => &[],
+        }
+    }
+
+    pub(super) fn picture(&self) -> Option<&Picture> {
+        if let Self::Picture(picture) = self { Some(picture) } else { None }
     }
 }
 
@@ -63,8 +76,8 @@ pub(crate) struct Batch {
     pub len: usize,
     /// For each of the model's inputs, its bytes in one inference after another.
     pub(super) stacks: Vec<Vec<u8>>,
-    /// The files that were pictures.
-    pub pictures: Vec<PathBuf>,
+    /// The files that were pictures or sounds.
+    pub media: Vec<PathBuf>,
 }
 
 impl Batch {
@@ -80,6 +93,7 @@ impl InputArgs {
     pub(crate) fn read(&self) -> Result<Vec<Given>> {
         let read = |path| match std::fs::read(path)? {
             file if Array::is_numpy(&file) => Array::parse(file).map(Given::Array),
+            file if Sound::is_wav(&file) => Sound::decode(&file, self.sample_rate).map(Given::Sound),
             file => Picture::decode(&file).map(Given::Picture),
         };
         let named = |path| read(path).with_context(|| format!("cannot read {}", Path::display(path)));
@@ -97,13 +111,14 @@ impl InputArgs {
             given == wanted,
             "give one `--in` for each of the model's inputs: it has {wanted}, not {given}"
         );
-        let mut batch = Batch { len: 0, stacks: Vec::new(), pictures: Vec::new() };
+        let mut batch = Batch { len: 0, stacks: Vec::new(), media: Vec::new() };
         for (n, (path, content)) in self.files.iter().zip(contents).enumerate() {
             let port = &model.outline.inputs[n];
+            batch.media.extend((!matches!(content, Given::Array(_))).then(|| path.clone()));
             let stack = match content {
+                Given::Sound(sound) => samples(sound, port),
                 Given::Array(array) => self.array(array, port),
                 Given::Picture(picture) => {
-                    batch.pictures.push(path.clone());
                     self.picture(&picture, path, port, model.metadata.normalisation(n))
                 }
             };
@@ -189,6 +204,18 @@ impl InputArgs {
         };
         encode(pixels.iter().map(|&pixel| black + (white - black) * f32::from(pixel) / 255.0), port)
     }
+}
+
+/// A sound as stacked inputs, of which the last ends in silence. Integers that are not quantised get 16-bit samples.
+fn samples(Sound { mut samples, .. }: Sound, port: &Port) -> Result<Vec<u8>> {
+    ensure!(
+        port.shape.iter().filter(|&&extent| extent != 1).count() <= 1,
+        "the model takes {:?}, but a sound is a list of samples",
+        port.shape
+    );
+    samples.resize(samples.len().next_multiple_of(port.elements()), 0.0);
+    let is_plain = !port.is_float() && port.quantisation == Quantisation::NONE;
+    encode(samples.into_iter().map(|sample| if is_plain { sample * 32_768.0 } else { sample }), port)
 }
 
 /// Pixels less their channel's mean and over its deviation, as the port's elements.

@@ -20,7 +20,7 @@ impl Labels {
     /// For each output, the names in the file if they are for as many classes, or else those in the model.
     pub(super) fn of_outputs(file: Option<&Path>, model: &Model) -> Result<Vec<Option<Self>>> {
         let ports = &model.outline.outputs;
-        let given = file.map(|path| Self::read(path, ports)).transpose()?;
+        let given = file.map(|path| Self::read(path, Some(ports))).transpose()?;
         let of_output = |(n, port): (usize, &Port)| {
             let own = Self::in_order(model.metadata.labels(n).iter().map(|name| inert(name)));
             given.iter().chain([&own]).find(|labels| labels.classes == port.elements()).cloned()
@@ -28,23 +28,31 @@ impl Labels {
         Ok(ports.iter().enumerate().map(of_output).collect())
     }
 
+    /// The names of a detector's classes. Its outputs need not show how many those are.
+    pub(super) fn of_boxes(file: Option<&Path>, model: &Model) -> Result<Self> {
+        let own = || Ok(Self::in_order(model.metadata.box_labels.iter().map(|name| inert(name))));
+        file.map_or_else(own, |path| Self::read(path, None))
+    }
+
     fn in_order(names: impl ExactSizeIterator<Item = String>) -> Self {
         Self { classes: names.len(), names: names.enumerate().collect() }
     }
 
-    fn read(path: &Path, outputs: &[Port]) -> Result<Self> {
+    fn read(path: &Path, outputs: Option<&[Port]>) -> Result<Self> {
         let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         // This follows a byte-order mark, as on the UTF-16 that PowerShell writes.
         let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!damaged, "{} is not Unicode text; save it as UTF-8", path.display());
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines: Vec<_> = text.trim_end().lines().map(str::trim).collect();
-        let sizes: Vec<_> = outputs.iter().map(Port::elements).collect();
+        let numbered: Option<Vec<_>> =
+            lines.iter().filter(|line| !line.is_empty()).map(|line| split(line)).collect();
+        let last = numbered.iter().flatten().map(|&(class, _)| class.saturating_add(1)).max();
+        let own = || vec![last.unwrap_or(lines.len())];
+        let sizes: Vec<_> = outputs.map_or_else(own, |ports| ports.iter().map(Port::elements).collect());
         let listed = || sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(" and ");
         let file = path.display();
 
-        let numbered: Option<Vec<_>> =
-            lines.iter().filter(|line| !line.is_empty()).map(|line| split(line)).collect();
         let one_a_class = sizes.contains(&lines.len());
         if let Some(numbered) = numbered.filter(|numbered| !numbered.is_empty()) {
             let names: BTreeMap<_, _> =

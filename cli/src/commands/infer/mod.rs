@@ -1,21 +1,27 @@
-//! `kernlet infer`: runs a model on arrays or on a picture.
+//! `kernlet infer`: runs a model on arrays, a picture or a sound.
 
 mod decode;
+mod draw;
 mod fastest;
+mod findings;
 pub(super) mod inputs;
 mod labels;
 mod noise;
 mod picture;
 mod report;
 pub(super) mod runner;
+mod sound;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use image::codecs::png::PngEncoder;
 use kernlet::Board;
 
+use self::findings::{BoxArgs, Finder};
 use self::inputs::{Given, InputArgs};
 use self::labels::Labels;
+use self::picture::Picture;
 use self::runner::Runner;
 use crate::device::DeviceArgs;
 use crate::model::{Model, ModelArgs, ModelFile};
@@ -38,6 +44,9 @@ pub(crate) struct Args {
     /// The names of the classes, one on each line, in order or each after its number [default: the model's own]
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
+    /// Save the picture with the boxes, key points or mask that the model finds in it
+    #[arg(long, value_name = "FILE.png")]
+    draw: Option<PathBuf>,
     /// Print the time that each layer takes
     #[arg(long)]
     layers: bool,
@@ -52,6 +61,8 @@ pub(crate) struct Args {
     fraction_bits: u8,
     #[command(flatten)]
     inputs: InputArgs,
+    #[command(flatten)]
+    boxes: BoxArgs,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -73,13 +84,19 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         named == 0 || named == wanted,
         "give one `--out` for each of the model's outputs: it has {wanted}, not {named}"
     );
-    let labels = Labels::of_outputs(args.labels.as_deref(), &model)?;
-    let batch = args.inputs.batch(given?, &model)?;
+    let given = given?;
+    let picture = given.first().and_then(Given::picture);
+    ensure!(args.draw.is_none() || picture.is_some(), "`--draw` needs a picture as the first `--in`");
+    let finder = Finder::new(&args.boxes, &model.outline, picture.map(Picture::sides), args.draw.is_some())?;
+    let finds_boxes = finder.as_ref().is_some_and(Finder::finds_boxes);
+    let labels = Labels::of_outputs(args.labels.as_deref().filter(|_| !finds_boxes), &model)?;
+    let box_labels = finds_boxes.then(|| Labels::of_boxes(args.labels.as_deref(), &model)).transpose()?;
+    let canvas = picture.filter(|_| args.draw.is_some()).map(Picture::to_rgb);
+    let batch = args.inputs.batch(given, &model)?;
     // An array may replace an array, which is how a model is fed its own output.
-    let inputs =
-        [&args.model.path].into_iter().chain(&args.labels).chain(&batch.pictures).map(PathBuf::as_path);
+    let inputs = [&args.model.path].into_iter().chain(&args.labels).chain(&batch.media).map(PathBuf::as_path);
     output::check(
-        &args.outputs.iter().map(PathBuf::as_path).collect::<Vec<_>>(),
+        &args.outputs.iter().chain(&args.draw).map(PathBuf::as_path).collect::<Vec<_>>(),
         &inputs.collect::<Vec<_>>(),
     )?;
 
@@ -100,6 +117,11 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         None => runner.run(&batch)?,
     };
     let mut text = report::outputs(&model.outline.outputs, &results, &labels, args.top);
+    let findings =
+        finder.map(|finder| finder.find(&model.outline.outputs, &results)).transpose()?.unwrap_or_default();
+    if finds_boxes && args.top > 0 {
+        text.extend(findings.iter().enumerate().map(|(row, found)| found.describe(row, box_labels.as_ref())));
+    }
     if args.layers {
         text += &model.outline.table(Some(&runner.time_steps(&batch)?));
     }
@@ -109,5 +131,13 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     let files = args.outputs.iter().zip(&results).map(|(path, array)| {
         (&**path, Box::new(|file: &mut dyn std::io::Write| array.write(file)) as Contents<'_>)
     });
+    let drawn =
+        canvas.zip(findings.first()).map(|(canvas, found)| draw::draw(canvas, found, box_labels.as_ref()));
+    let files = files.chain(args.draw.as_deref().zip(drawn).map(|(path, drawn)| {
+        let write = move |file: &mut dyn std::io::Write| {
+            drawn.write_with_encoder(PngEncoder::new(file)).map_err(std::io::Error::other)
+        };
+        (path, Box::new(write) as Contents<'_>)
+    }));
     output::save(&files.collect::<Vec<_>>())
 }

@@ -27,6 +27,6 @@ impl InputArgs {
             encode((0..len * port.elements()).map(|_| low + (high - low) * rng.f32()), port)
         };
         let stacks = ports.iter().enumerate().map(&mut stack).collect::<Result<_>>()?;
-        Ok(Batch { len, stacks, pictures: Vec::new() })
+        Ok(Batch { len, stacks, media: Vec::new() })
     }
 }

@@ -48,6 +48,10 @@ pub(super) struct Size {
 }
 
 impl Size {
+    pub(super) fn sides(self) -> [usize; 2] {
+        [self.width, self.height].map(|side| side as usize)
+    }
+
     pub(super) fn channels(self) -> usize {
         if self.grey { 1 } else { 3 }
     }
@@ -80,6 +84,15 @@ pub(super) fn size_of(shape: &[usize]) -> Result<Size> {
 impl Picture {
     pub(super) fn decode(file: &[u8]) -> Result<Self> {
         super::decode::decode(file).map(Self)
+    }
+
+    /// Its width and its height.
+    pub(super) fn sides(&self) -> [usize; 2] {
+        [self.0.width(), self.0.height()].map(|side| side as usize)
+    }
+
+    pub(super) fn to_rgb(&self) -> RgbImage {
+        RgbImage::from_fn(self.0.width(), self.0.height(), |x, y| self.view().get_pixel(x, y))
     }
 
     fn view(&self) -> View<'_> {

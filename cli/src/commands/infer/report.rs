@@ -32,7 +32,7 @@ pub(super) fn outputs(ports: &[Port], results: &[Array], labels: &[Option<Labels
 }
 
 /// Whether it holds real values along one axis.
-fn is_list(port: &Port) -> bool {
+pub(super) fn is_list(port: &Port) -> bool {
     (port.is_float() || port.levels().is_some())
         && port.shape.iter().filter(|&&extent| extent != 1).count() <= 1
 }
@@ -50,11 +50,15 @@ fn holds_probabilities(port: &Port, result: &Array) -> bool {
         })
 }
 
-fn classes(scores: impl Iterator<Item = f64>, labels: Option<&Labels>, top: usize) -> String {
-    let show = |&(class, score): &(usize, f64)| match labels.and_then(|labels| labels.name(class)) {
+pub(super) fn class(class: usize, score: f64, labels: Option<&Labels>) -> String {
+    match labels.and_then(|labels| labels.name(class)) {
         Some(name) => format!("class {class} ({name}) {score:.4}"),
         None => format!("class {class} {score:.4}"),
-    };
+    }
+}
+
+fn classes(scores: impl Iterator<Item = f64>, labels: Option<&Labels>, top: usize) -> String {
+    let show = |&(number, score): &(usize, f64)| class(number, score, labels);
     let mut scores: Vec<_> = scores.enumerate().collect();
     scores.sort_by(|a, b| b.1.total_cmp(&a.1));
     scores.iter().take(top).map(show).collect::<Vec<_>>().join(", ")
@@ -70,7 +74,7 @@ fn range(values: impl Iterator<Item = f64> + Clone, port: &Port) -> String {
     format!("{} {:?} from {least:.digits$} to {most:.digits$}{nans}", port.element, port.shape)
 }
 
-fn reals(bytes: &[u8], port: &Port) -> impl Iterator<Item = f64> + Clone {
+pub(super) fn reals(bytes: &[u8], port: &Port) -> impl Iterator<Item = f64> + Clone {
     let values = bytes.chunks(port.element.size()).map(|item| crate::array::value(port.element, item));
     values.map(|value| if port.levels().is_some() { port.real(value as i32).into() } else { value })
 }

@@ -10,7 +10,7 @@ use super::{classifying, printed};
 use crate::harness::{BACKENDS, Folder, npy, npy_as};
 
 /// Gives its input back, with no operator.
-fn bare(input: Tensor) -> Writer {
+pub(super) fn bare(input: Tensor) -> Writer {
     let mut model = Writer::default();
     model.outputs = vec![model.input(input)];
     model

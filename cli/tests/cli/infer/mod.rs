@@ -3,12 +3,14 @@
 mod arrays;
 mod checking;
 mod fastest;
+mod findings;
 mod graphs;
 mod inspect;
 mod memory;
 mod pictures;
 mod programs;
 mod public;
+mod sounds;
 #[path = "../../../../tests/models/writer.rs"]
 mod writer;
 

@@ -1,7 +1,8 @@
 //! The end of an SSD detector: it decodes boxes from anchors, and keeps the best that do not overlap.
 
-use super::suppression::{DROPPED, Kept, count_kept, suppress};
-use super::top_k::top_k;
+use kernlet_graph::detect::{self, AnchorCoding, real, top_k};
+
+use super::suppression::{DROPPED, Kept, count_kept};
 use super::*;
 
 /// The places of the outputs that nothing fills are 0.
@@ -31,20 +32,23 @@ pub(super) fn convert(op: &mut Op<'_, '_>) -> Result<()> {
     let graph = op.graph();
     // A column before those of the classes is the background's.
     let score = |n: &Expr, class: &Expr| real(scores, &[n, &(class + (columns - classes))]);
-    let passing = |score: Expr| score.ge(min_score).select(&score, DROPPED);
-    let rescore = |score: Expr, overlap: Expr| overlap.gt(max_overlap).select(DROPPED, score);
+    let mut suppress = |rows: usize, capacity: usize, score: &dyn Fn(&[Expr]) -> Expr| {
+        let scores = graph.map(Element::F32, &[rows, count], score)?;
+        let rule = detect::Suppression::new(min_score, max_overlap, capacity.min(count));
+        let boxes = detect::suppress(graph, corners, scores, None, &rule)?.boxes;
+        let kept = |at: &[Expr]| boxes.at(at).lt(0).select(DROPPED, scores.at(&[&at[0], &boxes.at(at)]));
+        graph.map(Element::F32, boxes.shape(), kept).map(|scores| Kept { boxes, scores })
+    };
     let found = if is_regular {
         let rounds = most.min(positive(per_class, "detections_per_class")?);
-        let scores = graph.map(Element::F32, &[classes, count], |at| passing(score(&at[1], &at[0])))?;
-        let kept = suppress(graph, corners, scores, rounds, rescore)?;
+        let kept = suppress(classes, rounds, &|at| score(&at[1], &at[0]))?;
         best_of_all_classes(graph, &kept, most)?
     } else {
         let best = |n: &Expr| Expr::reduce(Reduction::Max, &[classes], |class| score(n, &class[0]));
-        let scores = graph.map(Element::F32, &[1, count], |at| passing(best(&at[1])))?;
-        let kept = suppress(graph, corners, scores, most, rescore)?;
+        let kept = suppress(1, most, &|at| best(&at[1]))?;
         let shape = [kept.boxes.len(), classes];
         let scores = graph.map(Element::F32, &shape, |at| score(&kept.boxes.at_index(&at[0]), &at[1]))?;
-        let classes = top_k(graph, scores, places.min(classes))?;
+        let [_, classes] = top_k(graph, scores, places.min(classes))?;
         Found { kept, classes, places }
     };
 
@@ -73,32 +77,17 @@ struct Found {
 
 fn best_of_all_classes(graph: &mut Graph, kept: &Kept, most: usize) -> Result<Found> {
     let (rounds, total) = (kept.scores.shape()[1], kept.scores.len());
-    let order = top_k(graph, kept.scores.reshape(&[1, total])?, most.min(total))?;
+    let [_, order] = top_k(graph, kept.scores.reshape(&[1, total])?, most.min(total))?;
     let mut sorted = |list: Value| graph.map(list.element(), order.shape(), |at| list.at_index(order.at(at)));
     let kept = Kept { boxes: sorted(kept.boxes)?, scores: sorted(kept.scores)? };
     let classes = graph.map(Element::I32, &[order.len(), 1], |at| order.at_index(&at[0]) / rounds)?;
     Ok(Found { kept, classes, places: 1 })
 }
 
-/// Each box's top, left, bottom and right. An anchor is a centre and a size, which the offsets move and stretch.
+/// Each box's top, left, bottom and right.
 fn decode(op: &mut Op<'_, '_>, offsets: Value, anchors: Value) -> Result<Value> {
     let scales = [float(op, "y_scale")?, float(op, "x_scale")?, float(op, "h_scale")?, float(op, "w_scale")?];
-    let scales = op.graph().constant_from(&[4], &scales)?;
-    let corners = op.graph().map(Element::F32, &[anchors.shape()[0], 2, 2], |at| {
-        let [(shift, centre), (stretch, size)] = [0, 2].map(|first| {
-            let column = &at[2] + first;
-            (real(offsets, &[&at[0], &column]) / scales.at_index(&column), real(anchors, &[&at[0], &column]))
-        });
-        let (centre, half) = (shift * &size + centre, stretch.exp() * 0.5 * size);
-        at[1].eq(0).select(&centre - &half, centre + half)
-    })?;
-    Ok(corners.reshape(anchors.shape())?)
-}
-
-/// What an element stands for. Only the elements that are read are converted, since the scores are many.
-fn real(x: Value, at: &[&Expr]) -> Expr {
-    let Quantisation { scale, zero_point, .. } = x.quantisation();
-    if x.element().is_float() { x.at(at) } else { (x.at(at) - zero_point).to_f32() * scale }
+    Ok(detect::decode_anchors(op.graph(), offsets, anchors, &AnchorCoding::new(scales, true))?)
 }
 
 fn float(op: &Op<'_, '_>, key: &str) -> Result<f32> {

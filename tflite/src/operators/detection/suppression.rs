@@ -1,4 +1,4 @@
-//! Greedy non-maximum suppression: keep the best box, drop those that overlap it, and go round again.
+//! The operators of non-maximum suppression, in rounds of maps: their limits are tensors, and the soft one changes scores.
 
 use super::*;
 
@@ -17,7 +17,7 @@ pub(super) struct Kept {
 /// `corners` is `[boxes, 4]` and `scores` is `[classes, boxes]`. Each class is on its own.
 ///
 /// `rescore` takes a box's score and its intersection over union with the box just kept, and gives its next score.
-pub(super) fn suppress(
+fn suppress(
     graph: &mut Graph,
     corners: Value,
     mut scores: Value,
