@@ -105,7 +105,7 @@ macro_rules! include_kernels {
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/program-format.md"))]
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/cpu.md"))]
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/signal.md"))]
-#[cfg_attr(feature = "graph", doc = include_str!("../docs/camera.md"))]
+#[cfg_attr(all(feature = "tflite", target_os = "linux"), doc = include_str!("../docs/camera.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/networks.md"))]
 struct Manual;

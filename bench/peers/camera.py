@@ -1,7 +1,6 @@
 """OpenCV, and then LiteRT, from a 720p NV12 frame. Every array is made beforehand, and borders are painted once."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -50,7 +49,7 @@ def letterbox(side: int) -> Work:
 
 
 def anchors(side: int) -> Array:
-    """The centres of the anchors of MediaPipe's face and palm detectors, in pixels."""
+    """The centres of the anchors of MediaPipe's face detector, in pixels."""
     grids = [(np.mgrid[: side // stride, : side // stride][::-1] + 0.5) * stride for stride in (8, 16)]
     return np.concatenate([grid.reshape(2, -1).T.repeat(n, 0) for grid, n in zip(grids, (2, 6), strict=True)])
 
@@ -86,8 +85,7 @@ def finder(frame: Array, path: str, latest: bool, min_score: float) -> Callable[
 
 
 def boxes(path: str) -> Work:
-    # The scene has no hand, so that detector's best guesses stand in for one.
-    frame, min_score = scene(), 0.05 if "palm" in Path(path).name else 0.3
+    frame, min_score = scene(), 0.3
     calls = [finder(frame, path, latest, min_score) for latest in (False, True)]
     best = calls[0]()[0].astype(np.float32)
     return Work(f"{OPENCV} and {LITERT}", [(call,) for call in calls], [frame], [best], 0.05, facts={"min_score": min_score})

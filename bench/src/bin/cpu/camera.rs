@@ -15,7 +15,7 @@ use crate::run::{Group, Run, Times, open};
 
 const PICTURE: Group = Group::new("Frame to picture", 0.5);
 const BOXES: Group = Group::new("Frame to boxes", 0.85);
-const DETECTORS: [&str; 3] = ["face_detection_short_range", "palm_detection_lite", "ssd_mobilenet_v1_uint8"];
+const DETECTORS: [&str; 2] = ["face_detection_short_range", "ssd_mobilenet_v1_uint8"];
 const FRAME: [usize; 2] = [1280, 720];
 
 pub(crate) fn compare(run: &mut Run) -> Result {
@@ -38,7 +38,11 @@ pub(crate) fn compare(run: &mut Run) -> Result {
     Ok(())
 }
 
-fn add_picture(graph: &mut Graph, wanted: &Picture, fit: fn([usize; 2], [usize; 2]) -> Affine) -> Result<Value> {
+fn add_picture(
+    graph: &mut Graph,
+    wanted: &Picture,
+    fit: fn([usize; 2], [usize; 2]) -> Affine,
+) -> Result<Value> {
     let frame = Frame::new(PixelFormat::Nv12, FRAME);
     let bytes = graph.bound_input("frame", Element::U8, &[frame.bytes()])?;
     let map = graph.constant_from(&[6], &fit(FRAME, wanted.size).0)?;
@@ -48,29 +52,46 @@ fn add_picture(graph: &mut Graph, wanted: &Picture, fit: fn([usize; 2], [usize; 
 /// The best box is checked.
 fn boxes(run: &mut Run, path: &Path) -> Result<Times> {
     let mut graph = tflite::import_graph(&std::fs::read(path)?, &tflite::Options::new())?.graph;
-    let (input, outputs) = (graph.inputs()[0].1, Vec::from_iter(graph.outputs().iter().map(|output| output.1)));
+    let (input, outputs) =
+        (graph.inputs()[0].1, Vec::from_iter(graph.outputs().iter().map(|output| output.1)));
     let wanted = Picture::for_input(input).ok_or("the model takes no picture")?;
     let detector = Detector::recognise(wanted.size, &outputs).ok_or("the model is no detector")?;
     let work = run.python.prepare("camera.boxes", json!([path]))?;
     let least = work.facts["min_score"].as_f64().ok_or("the peer gives no least score")? as f32;
     let [table, _] = detector.decode(&mut graph, wanted.size, &outputs, &Suppression::new(least, 0.4, 20))?;
     graph.output("boxes", table)?;
-    let made = add_picture(&mut graph, &wanted, if detector == Detector::Ssd { Affine::resize } else { Affine::letterbox })?;
+    let made = add_picture(
+        &mut graph,
+        &wanted,
+        if detector == Detector::Ssd { Affine::resize } else { Affine::letterbox },
+    )?;
     graph.feed(input, made)?;
     race(run, &graph, &work, outputs.len(), |bytes| {
         let floats = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes));
-        Detection::all(&floats, table.shape()[1]).take(1).flat_map(|best| best.corners).flat_map(f32::to_le_bytes).collect()
+        Detection::all(&floats, table.shape()[1])
+            .take(1)
+            .flat_map(|best| best.corners)
+            .flat_map(f32::to_le_bytes)
+            .collect()
     })
 }
 
 /// Both sides have the frame in place, and end with their result in place.
-fn race(run: &mut Run, graph: &Graph, work: &Message, output: usize, checked: impl Fn(Vec<u8>) -> Vec<u8>) -> Result<Times> {
+fn race(
+    run: &mut Run,
+    graph: &Graph,
+    work: &Message,
+    output: usize,
+    checked: impl Fn(Vec<u8>) -> Vec<u8>,
+) -> Result<Times> {
     let device = open(1)?;
     let compiled = graph.compile(&Target::device(&device))?;
     let mut session = Session::load(&device, &compiled.program())?;
     session.bind(0, device.tensor_from(&work.blocks[0])?)?;
     let frame = device.record(|encoder| session.run(encoder))?;
-    let times = run.beside_python(&work.facts, 2.0, &mut || Ok(device.replay(frame).and_then(|()| device.finish())?))?;
+    let times = run.beside_python(&work.facts, 2.0, &mut || {
+        Ok(device.replay(frame).and_then(|()| device.finish())?)
+    })?;
     run.python.check(&[checked(device.to_vec(session.output_bytes(output)?)?)])?;
     Ok(times)
 }

@@ -84,7 +84,7 @@ pub(super) fn draw(mut picture: RgbImage, findings: &Findings, labels: Option<&L
         .stroke_color(Rgb888::BLACK)
         .stroke_width(is_few.into());
     for &point in findings.points.iter().filter(|point| point.iter().all(|x| x.is_finite())) {
-        let Ok(()) = Circle::with_center(dot(point, 4), if is_few { 5 } else { 1 })
+        let Ok(()) = Circle::with_center(dot(point, 4), if is_few { 5 } else { 2 })
             .into_styled(style.build())
             .draw(&mut canvas);
     }
