@@ -37,10 +37,11 @@ pub use kernlet_core::include_kernels as __include_kernels;
 #[cfg(not(feature = "soft"))]
 pub use kernlet_core::include_kernels;
 pub use kernlet_core::{
-    Access, Arg, Args, AsArg, Axes, BindingProblem, BindsTo, Board, Bundle, Capacities, Change, Element,
-    ElementType, Error as DeviceError, Features, Fixed, Grid, Handle, Kernel, Label, Limit, Limits,
+    Access, AddressMode, Arg, Args, AsArg, Axes, BindingProblem, BindsTo, Board, Bundle, Capacities, Change,
+    Element, ElementType, Error as DeviceError, Features, Fixed, Grid, Handle, Kernel, Label, Limit, Limits,
     LiveTensor, MAX_BINDINGS, MAX_PARAMS_BYTES, MAX_RANK, Named, Package, Params, Planned, PoolStats,
-    QuerySet, Resource, Setting, Tensor, TensorOptions, Usage, backend, f16, package, plan,
+    QuerySet, Resource, Sampler, Setting, Tensor, TensorOptions, Texture, TextureFormat, Usage, backend, f16,
+    package, plan,
 };
 #[cfg(feature = "gles")]
 pub use kernlet_gles as gles;
@@ -98,6 +99,8 @@ macro_rules! include_kernels {
 #[doc = include_str!("../docs/memory.md")]
 #[doc = include_str!("../docs/running.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/textures.md")]
+#[cfg_attr(feature = "check", doc = include_str!("../docs/subgroups.md"))]
 #[doc = include_str!("../docs/software.md")]
 #[doc = include_str!("../docs/native.md")]
 #[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]

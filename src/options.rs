@@ -96,6 +96,9 @@ pub struct Options {
     pub max_steps: Option<u64>,
     /// The fraction bits of [`BackendKind::Fixed`], from 8 to 24: 16 by default.
     pub fraction_bits: u8,
+    /// The invocations in a subgroup in software: a power of two from 4 to 128. By default there are 32, and the checker
+    /// also tries each other size.
+    pub subgroup_size: Option<u32>,
 }
 
 impl Default for Options {
@@ -115,6 +118,7 @@ impl Default for Options {
             threads: None,
             max_steps: None,
             fraction_bits: 16,
+            subgroup_size: None,
         }
     }
 }
@@ -140,6 +144,7 @@ impl Options {
         let mut soft = kernlet_soft::Options::new();
         soft.threads = self.threads.unwrap_or(soft.threads);
         soft.max_steps = self.max_steps.unwrap_or(soft.max_steps);
+        soft.subgroup_size = self.subgroup_size;
         soft
     }
 

@@ -63,6 +63,7 @@ impl Adapter {
         let kind = kind(&functions.renderer);
         let mut features = Features::IMMEDIATES | Features::INDIRECT | Features::LOOP_BOUND;
         features.set(Features::PRECISE, functions.precise);
+        features.set(Features::ALL_SUBGROUPS, functions.subgroups);
         features.set(Features::TIMESTAMPS, functions.timer_bits > 0);
         let unified = matches!(kind, AdapterKind::Integrated | AdapterKind::Software);
         features.set(Features::LEASES, unified && functions.persistent_maps && !options.gpu.force_staging);

@@ -37,6 +37,7 @@ pub(crate) struct Functions {
     pub(crate) is_es_3_2: bool,
     /// Shaders may use the qualifier `precise`.
     pub(crate) precise: bool,
+    pub(crate) subgroups: bool,
     pub(crate) persistent_maps: bool,
     /// The valid bits of a timestamp, or 0 if there are none.
     pub(crate) timer_bits: u32,
@@ -80,6 +81,8 @@ impl Functions {
         let is_es_3_2 = number >= (3, 2);
         let precise = wanted.contains(Extensions::GPU_SHADER5)
             && (is_es_3_2 || has("GL_EXT_gpu_shader5") || has("GL_OES_gpu_shader5"));
+        let subgroups =
+            wanted.contains(Extensions::SUBGROUPS) && has("GL_KHR_shader_subgroup") && has_subgroups(&glow);
         let persistent_maps = wanted.contains(Extensions::BUFFER_STORAGE)
             && has("GL_EXT_buffer_storage")
             && found("glBufferStorageEXT");
@@ -112,6 +115,7 @@ impl Functions {
             version,
             is_es_3_2,
             precise,
+            subgroups,
             persistent_maps,
             timer_bits,
             reset_status,
@@ -119,6 +123,18 @@ impl Functions {
             unmap,
         })
     }
+}
+
+/// Whether a driver with `GL_KHR_shader_subgroup` has the parts of it that the compiler's GLSL uses.
+fn has_subgroups(gl: &glow::Context) -> bool {
+    const SUPPORTED_STAGES: u32 = 0x9533;
+    const SUPPORTED_FEATURES: u32 = 0x9534;
+    /// The basic operations, arithmetic, ballots and shuffles.
+    const NEEDED: u32 = 0x1 | 0x4 | 0x8 | 0x10;
+    // SAFETY: the context is current, and each name is one number.
+    let [stages, features] =
+        [SUPPORTED_STAGES, SUPPORTED_FEATURES].map(|name| unsafe { gl.get_parameter_i32(name) } as u32);
+    stages & glow::COMPUTE_SHADER_BIT != 0 && features & NEEDED == NEEDED
 }
 
 /// Reads "OpenGL ES N.M", which the vendor's own text may follow.

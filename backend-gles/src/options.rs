@@ -46,6 +46,8 @@ bitflags::bitflags! {
         const SURFACELESS = 1 << 3;
         /// `GL_EXT_gpu_shader5`, its `OES` form or OpenGL ES 3.2, for kernels that use `precise`.
         const GPU_SHADER5 = 1 << 4;
+        /// `GL_KHR_shader_subgroup`, for kernels that use subgroups.
+        const SUBGROUPS = 1 << 5;
     }
 }
 

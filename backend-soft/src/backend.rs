@@ -77,6 +77,7 @@ impl<E: Engine> Software<E> {
     /// A backend that owns a pool of `pool` bytes, and the threads and scratch memory of `options`.
     #[cfg(feature = "std")]
     pub fn new(engine: E, pool: usize, mut options: Options) -> Result<Self> {
+        options.check()?;
         let host = Host::new(pool, &options)?;
         options.clock.get_or_insert(crate::host::system_clock);
         let backend = Self::over(engine, host.pool(), host.scratch(), options);
@@ -189,6 +190,10 @@ impl<E: Engine> Software<E> {
             feed.seat.clear();
         }
         let mut job = Job::new(kernel, feed.cursor.grid, self.options.max_steps);
+        #[cfg(feature = "std")]
+        if let Some(size) = self.options.subgroup_size {
+            job.subgroup_size = size;
+        }
         for (slot, bound) in bindings.iter().enumerate() {
             job.bind(
                 slot,
@@ -249,6 +254,8 @@ pub(crate) const fn limits(scratch: u32) -> Limits {
 pub(crate) const FEATURES: Features = Features::F16
     .union(Features::INT8)
     .union(Features::INT16)
+    .union(Features::INT64)
+    .union(if cfg!(feature = "std") { Features::ALL_SUBGROUPS } else { Features::empty() })
     .union(Features::STORAGE_8BIT)
     .union(Features::STORAGE_16BIT)
     .union(Features::UNIFORM_8BIT)
@@ -306,6 +313,8 @@ unsafe impl<E: Engine> Backend for Software<E> {
     #[inline(never)]
     unsafe fn load(&self, package: &Package<'_>, home: Span) -> Result<Kernel> {
         let form = self.form(package)?;
+        #[cfg(feature = "std")]
+        self.options.check()?;
         self.engine.verify(package, &form)?;
         let (parts, native) = (Parts::of(package, &form), Native::of(package, self.engine.format()));
         #[cfg(feature = "std")]

@@ -153,8 +153,14 @@ pub trait Claims {
 /// An engine's borrow of its thread's [`Claims`].
 pub type Claim<'a> = &'a mut dyn Claims;
 
+/// The sizes that a subgroup can have.
+#[cfg(feature = "std")]
+pub(crate) const SUBGROUP_SIZES: [u32; 6] = [4, 8, 16, 32, 64, 128];
+/// The size that it has unless the options give one.
+pub(crate) const SUBGROUP_SIZE: u32 = 32;
+
 /// One dispatch, as all of its threads see it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Job<'a> {
     /// What to run.
     pub kernel: &'a Kernel,
@@ -169,6 +175,8 @@ pub struct Job<'a> {
     pub grid: [u32; 3],
     /// The step budget.
     pub max_steps: u64,
+    #[cfg(feature = "std")]
+    pub(crate) subgroup_size: u32,
 }
 
 impl<'a> Job<'a> {
@@ -183,7 +191,18 @@ impl<'a> Job<'a> {
             slots: (0, 0),
             grid,
             max_steps,
+            #[cfg(feature = "std")]
+            subgroup_size: SUBGROUP_SIZE,
         }
+    }
+
+    /// The invocations in a subgroup.
+    #[inline(always)]
+    pub fn subgroup_size(&self) -> u32 {
+        #[cfg(feature = "std")]
+        return self.subgroup_size;
+        #[cfg(not(feature = "std"))]
+        SUBGROUP_SIZE
     }
 
     /// Gives the next slot its memory.

@@ -23,6 +23,9 @@ pub struct Options {
     /// Runs a kernel's bytecode even if it has native code, to compare the two.
     #[cfg(feature = "std")]
     pub interpret: bool,
+    /// The invocations in a subgroup: a power of two from 4 to 128. By default there are 32, and the checker tries the others.
+    #[cfg(feature = "std")]
+    pub subgroup_size: Option<u32>,
 }
 
 impl Options {
@@ -38,7 +41,21 @@ impl Options {
             scratch: 8 << 20,
             #[cfg(feature = "std")]
             interpret: false,
+            #[cfg(feature = "std")]
+            subgroup_size: None,
         }
+    }
+}
+
+#[cfg(feature = "std")]
+impl Options {
+    pub(crate) fn check(&self) -> kernlet_core::Result<()> {
+        if self.subgroup_size.is_some_and(|size| !crate::engine::SUBGROUP_SIZES.contains(&size)) {
+            return Err(kernlet_core::Error::Unavailable(
+                "the `subgroup_size` setting must be a power of two from 4 to 128",
+            ));
+        }
+        Ok(())
     }
 }
 

@@ -97,7 +97,13 @@ impl Adapter {
         let mut features =
             offer.features() | Features::IMMEDIATES | Features::INDIRECT | Features::LOOP_BOUND;
         features.set(Features::TIMESTAMPS, timestamp_bits > 0);
-        features.set(Features::SUBGROUPS, has_subgroups(&subgroups));
+        let supports = |operations| subgroups.supported_operations.contains(operations);
+        features.set(Features::SUBGROUP_CLUSTERS, supports(vk::SubgroupFeatureFlags::CLUSTERED));
+        features.set(Features::SUBGROUP_QUADS, supports(vk::SubgroupFeatureFlags::QUAD));
+        features |= Features::SUBGROUPS;
+        if !has_subgroups(&subgroups) {
+            features -= Features::ALL_SUBGROUPS;
+        }
         if features.contains(Features::COOPERATIVE_MATRIX) && subgroups.subgroup_size == 32 {
             features.set(Features::COOPERATIVE_MATRIX_16, has_matrices_of_16(instance, raw)?);
         }

@@ -118,6 +118,7 @@ impl Offer {
                 Features::MEMORY_MODEL,
                 self.model.map(|f| f.vulkan_memory_model & f.vulkan_memory_model_device_scope),
             ),
+            (Features::SUBGROUP_TYPES, self.subgroup_types.map(|f| f.shader_subgroup_extended_types)),
             (Features::SCALAR_LAYOUT, self.scalar.map(|f| f.scalar_block_layout)),
             (Features::DOT_PRODUCT, self.dot.map(|f| f.shader_integer_dot_product)),
             (

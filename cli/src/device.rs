@@ -34,6 +34,9 @@ pub(crate) struct DeviceArgs {
     /// Threads of the software backend [default: one for each processor]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
+    /// Invocations in a subgroup in software, from 4 to 128 [default: 32, and `check` tries the others too]
+    #[arg(long, value_name = "N")]
+    subgroup_size: Option<u32>,
     /// How long a kernel or an inference may run; 0 is for ever [default: 60 on a GPU, for ever in software]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<u32>,
@@ -53,6 +56,7 @@ impl DeviceArgs {
         options.adapter.clone_from(&self.adapter);
         options.cache.clone_from(&self.cache);
         options.max_steps = self.max_steps;
+        options.subgroup_size = self.subgroup_size;
         options.threads = self.threads.map(usize::from);
         if self.timeout.is_some() {
             options.timeout = self.timeout().0;

@@ -8,6 +8,7 @@ mod kernel;
 mod model;
 mod output;
 mod parse;
+mod texture;
 mod timeout;
 mod trace;
 

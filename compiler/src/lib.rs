@@ -27,6 +27,7 @@ mod spirv;
 #[cfg(test)]
 mod testing;
 mod text;
+mod textures;
 mod value;
 mod wgsl;
 

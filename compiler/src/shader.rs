@@ -8,6 +8,7 @@ use crate::error::{Error, Result, Warning, quoted};
 use crate::reflect::{self, Binding, Need, WorkgroupBlocks, WorkgroupMemory};
 use crate::source::{Code, Position, Source, Sources};
 use crate::spirv::{self, Index, InstructionExt, Layouts, Loaded};
+use crate::textures::{self, Textures};
 use crate::{Options, limits, wgsl};
 
 /// What a kernel was written in.
@@ -21,7 +22,7 @@ pub(crate) enum Language {
 
 /// A SPIR-V module with one compute entry point, and only what that reaches.
 ///
-/// It has its names and `OpLine`s, and no specialisation constants. Its ids and types have been checked,
+/// It has its names and `OpLine`s, and no specialisation constants or textures. Its ids and types have been checked,
 /// but not that its control flow is structured, nor that definitions dominate their uses. Pointers come only
 /// from variables, access chains, copies and parameters, and those into buffers never cross a call.
 #[derive(Clone)]
@@ -42,6 +43,7 @@ pub(crate) struct Shader {
     pub bindings: Vec<Binding>,
     pub unused: Vec<Binding>,
     pub needs: Vec<Need>,
+    pub textures: Textures,
     pub sources: Sources,
     /// Where the entry point, and with it the workgroup size, is declared.
     pub position: Option<Position>,
@@ -74,7 +76,7 @@ impl Shader {
         language: Language,
         options: &Options,
     ) -> Result<Self> {
-        let Loaded { mut module, sources, declared, warnings } = loaded;
+        let Loaded { mut module, sources, mut declared, warnings } = loaded;
         spirv::check_ids(&module)?;
         let (name, entry) = keep_one_entry_point(&mut module, options.entry.as_deref())?;
         spirv::check_calls(&module, entry)?;
@@ -86,6 +88,11 @@ impl Shader {
             unused.extend(declarations.filter_map(|global| reflect::declaration(&globals, &index, global)));
         }
         spirv::prune(&mut module);
+        let textures = textures::lower(&mut module, entry, &unused, &sources, &mut declared)?;
+        if !textures.library.is_empty() {
+            spirv::prune(&mut module);
+            index = Index::of_annotations(&module);
+        }
         spirv::refuse_unsupported(&module, &index, &sources, &declared)?;
         spirv::specialise(&mut module, &mut index, &settings)?;
         let workgroup_size = spirv::settle_workgroup_size(&mut module, &index, entry)?;
@@ -93,7 +100,8 @@ impl Shader {
 
         let layouts = Layouts::new(&module, &index);
         spirv::check_types(&module, &index, &sources, entry)?;
-        let bindings = reflect::bindings(&module, &index, &layouts, &sources, &declared)?;
+        let mut bindings = reflect::bindings(&module, &index, &layouts, &sources, &declared)?;
+        textures.describe(&mut bindings, &sources)?;
         unused.retain(|declaration| !bindings.iter().any(|used| used.key() == declaration.key()));
         unused.sort_by_key(Binding::key);
         let needs = reflect::needs(&module, &index, &layouts, &bindings);
@@ -134,6 +142,7 @@ impl Shader {
             bindings,
             unused,
             needs,
+            textures,
             sources,
             position,
             workgroup_position,

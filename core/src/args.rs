@@ -7,6 +7,10 @@ use crate::{Element, Tensor};
 pub(crate) enum Value<'a> {
     Tensor(&'a View),
     Bytes(&'a [u8]),
+    #[cfg(feature = "textures")]
+    Texture(&'a crate::Texture),
+    #[cfg(feature = "textures")]
+    Sampler(&'a crate::Sampler),
 }
 
 /// One argument with its type erased, for lists that are built at run time.
@@ -39,7 +43,7 @@ pub struct Params<T>(pub T);
 #[derive(Clone, Copy, Debug)]
 pub struct Named<'a, A>(pub &'a str, pub A);
 
-/// Something that can be bound: a [`Tensor`], [`Params`], either of them [`Named`], or an [`Arg`].
+/// Something that can be bound: a [`Tensor`], [`Params`], a texture or a sampler, any of them [`Named`], or an [`Arg`].
 pub trait AsArg {
     /// Erases its type.
     fn as_arg(&self) -> Arg<'_>;

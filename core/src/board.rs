@@ -28,7 +28,8 @@ pub struct Board {
 /// That of Linux's v3d and panfrost drivers.
 pub(crate) const WATCHDOG: Duration = Duration::from_millis(500);
 
-const BASIC: Features = Features::IMMEDIATES.union(Features::INDIRECT).union(Features::LOOP_BOUND);
+const BASIC: Features =
+    Features::IMMEDIATES.union(Features::INDIRECT).union(Features::LOOP_BOUND).union(Features::TEXTURES);
 /// A board has one heap, which the host can address.
 const UNIFIED: Features = BASIC.union(Features::LEASES);
 const TIMED: Features = UNIFIED.union(Features::TIMESTAMPS);
@@ -71,9 +72,8 @@ const fn microcontroller(name: &'static str, pool_kib: usize, scratch_kib: u32) 
         uniform_alignment: 4,
     };
     let absent = Features::F64
-        .union(Features::INT64)
         .union(Features::INT64_ATOMICS)
-        .union(Features::SUBGROUPS)
+        .union(Features::ALL_SUBGROUPS)
         .union(Features::COOPERATIVE_MATRIX)
         .union(Features::COOPERATIVE_MATRIX_16);
     Board {

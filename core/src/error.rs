@@ -242,6 +242,34 @@ pub enum BindingProblem {
     /// A written range overlaps the counts of the indirect grid.
     #[error("is written, and overlaps the indirect grid")]
     ConflictsWithGrid,
+    /// A texture was given something else.
+    #[cfg(feature = "textures")]
+    #[error("is a texture, and takes what `Tensor::texture` gives")]
+    NeedsTexture,
+    /// A sampler was given something else.
+    #[cfg(feature = "textures")]
+    #[error("is a sampler, and takes a `Sampler`")]
+    NeedsSampler,
+    /// A buffer was given a sampler.
+    #[cfg(feature = "textures")]
+    #[error("is a buffer, but was given a `Sampler`")]
+    NoSampler,
+    /// The texture has another dimension than the binding. An array's layers count as an axis.
+    #[cfg(feature = "textures")]
+    #[error("takes a texture with {expected} axes of texels, but was given one with {given}")]
+    TextureAxes { given: u8, expected: u8 },
+    /// A storage texture was given another format than it declares.
+    #[cfg(feature = "textures")]
+    #[error("has the format {expected}, but was given a texture of {given}")]
+    TextureFormat { given: crate::TextureFormat, expected: crate::TextureFormat },
+    /// The format's channels are not of the type that the kernel reads or writes.
+    #[cfg(feature = "textures")]
+    #[error("has texels of {expected}, which the format {given} does not give")]
+    SampleType { given: crate::TextureFormat, expected: ElementType },
+    /// A written range overlaps the sampled texture in another slot.
+    #[cfg(feature = "textures")]
+    #[error("is written, and overlaps the sampled texture of argument {other}")]
+    Sampled { other: u8 },
 }
 
 /// What a handle stands for.

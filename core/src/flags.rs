@@ -75,6 +75,14 @@ flags! {
         const PRECISE = 1 << 20;
         /// Kernels with a loop bound, which report a cut loop through one more storage binding.
         const LOOP_BOUND = 1 << 21;
+        /// Subgroup reductions over clusters.
+        const SUBGROUP_CLUSTERS = 1 << 22;
+        /// Subgroup operations on quads.
+        const SUBGROUP_QUADS = 1 << 23;
+        /// Subgroup operations on 8-, 16- and 64-bit values.
+        const SUBGROUP_TYPES = 1 << 24;
+        /// Textures and samplers. Firmware has them with the core's `textures` feature, and every other device always.
+        const TEXTURES = 1 << 25;
     }
 }
 
@@ -94,6 +102,15 @@ flags! {
         /// The target of a copy, a fill or a write.
         const COPY_DST = 1 << 5;
     }
+}
+
+impl Features {
+    /// Subgroups, with every extension of them.
+    #[doc(hidden)]
+    pub const ALL_SUBGROUPS: Self = Self::SUBGROUPS
+        .union(Self::SUBGROUP_CLUSTERS)
+        .union(Self::SUBGROUP_QUADS)
+        .union(Self::SUBGROUP_TYPES);
 }
 
 impl Usage {

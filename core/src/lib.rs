@@ -23,7 +23,8 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `std` | Capacities chosen at run time, sleeping waits, a waiter thread, the disk cache, and `labels` |
+//! | `std` | Capacities chosen at run time, sleeping waits, a waiter thread, the disk cache, `labels` and `textures` |
+//! | `textures` | `Texture` and `Sampler` |
 //! | `labels` | Tensor labels, and names in errors |
 //! | `log`, `defmt` | Logging; `defmt` also makes errors printable with it |
 #![no_std]
@@ -58,6 +59,8 @@ mod store;
 mod sync;
 mod table;
 mod tensor;
+#[cfg(feature = "textures")]
+mod texture;
 
 pub use args::{Arg, Args, AsArg, Named, Params};
 pub use board::Board;
@@ -85,3 +88,5 @@ pub use planner::{Planned, plan};
 pub use pool::PoolStats;
 pub use shape::MAX_RANK;
 pub use tensor::{Tensor, TensorOptions};
+#[cfg(feature = "textures")]
+pub use texture::{AddressMode, Sampler, Texture, TextureFormat};

@@ -115,6 +115,10 @@ impl Limits {
             (Limit::UniformRange, uniform_size, self.uniform_range),
             (Limit::ImmediateSize, immediate, self.immediate_size),
         ];
+        #[cfg(feature = "textures")]
+        for sizes in interface.bindings().filter(|binding| !binding.takes_argument()) {
+            Limit::ParamsSize.check(interface.label(), sizes.min_size, MAX_PARAMS_BYTES as u32)?;
+        }
         needs.iter().try_for_each(|&(limit, value, max)| limit.check(interface.label(), value, max))
     }
 }

@@ -26,6 +26,8 @@ bitflags::bitflags! {
         const SENTINELS = 1 << 5;
         /// Nothing will read what it held before the dispatch.
         const SCRATCH = 1 << 6;
+        /// In a command: it is a sampled texture, which nothing in the same dispatch may write.
+        const SAMPLED = 1 << 7;
     }
 }
 

@@ -69,7 +69,7 @@ impl Target {
     /// For a board with a GPU the program also holds native steps for its processor, with their own copy of the weights.
     pub fn board(board: Board) -> Self {
         let has_host = board.limits.scratch == Limits::PORTABLE.scratch;
-        // Its kernels get a form for the software backend too, which has no subgroups.
+        // Its kernels must run on each of its drivers.
         let gpu = has_host.then(|| Gpu::new(&board.limits, board.features & Features::DOT_PRODUCT));
         Self {
             gpu,

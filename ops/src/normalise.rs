@@ -27,7 +27,7 @@ impl Softmax {
 
     fn load_usual(device: &Device<impl Backend>) -> Result<Kernel> {
         #[cfg(not(target_os = "none"))]
-        {
+        if !device.is_software() {
             use crate::kernels::{softmax_lean, softmax_subgroups};
             let package =
                 if crate::launch::has_many_registers(device) { softmax_subgroups() } else { softmax_lean() };

@@ -223,6 +223,7 @@ fn real(value: &Value) -> Result<f64> {
     match *value {
         Value::Bool(truth) => Ok(truth.into()),
         Value::Int(number) => Ok(number as f64),
+        Value::Unsigned(number) => Ok(number as f64),
         Value::Float(number) => Ok(number),
         _ => Err(refuse!("operators take scalars, and {value} is not one")),
     }

@@ -13,7 +13,7 @@ use crate::f16;
 pub enum Value {
     /// A truth value.
     Bool(bool),
-    /// An integer of any width and sign.
+    /// An integer of any width and sign, if an `i64` holds it.
     Int(i64),
     /// A float of any width, or a number in fixed point.
     Float(f64),
@@ -27,6 +27,8 @@ pub enum Value {
     },
     /// The members of a struct.
     Struct(Vec<(String, Value)>),
+    /// A `u64` that no `i64` holds.
+    Unsigned(u64),
 }
 
 impl Value {
@@ -56,6 +58,7 @@ impl PartialEq for Value {
         match (self, other) {
             (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Unsigned(a), Self::Unsigned(b)) => a == b,
             (Self::Float(a), Self::Float(b)) => a == b || (a.is_nan() && b.is_nan()),
             (Self::Array { items: a, len: m }, Self::Array { items: b, len: n }) => (a, m) == (b, n),
             (Self::Struct(a), Self::Struct(b)) => a == b,
@@ -69,6 +72,7 @@ impl fmt::Display for Value {
         let parts: Vec<_> = match self {
             Self::Bool(truth) => return write!(f, "{truth}"),
             Self::Int(number) => return write!(f, "{number}"),
+            Self::Unsigned(number) => return write!(f, "{number}"),
             Self::Float(number) => return write!(f, "{:?}", *number as f32),
             Self::Array { items, len } => {
                 let runs = items.chunk_by(|a, b| a == b).flat_map(|run| match run.len() {

@@ -138,6 +138,20 @@ impl<'a> View<'a> {
     }
 
     fn scalar(&self, of: Reference<'a>, scalar: &Scalar) -> Option<Value> {
+        if scalar.bits == 64 {
+            let word = |offset| match self
+                .scalar(Reference { offset, ..of }, &Scalar { bits: 32, ..Scalar::default() })?
+            {
+                Value::Int(word) => Some(word),
+                _ => None,
+            };
+            let bits = word(of.offset)? | word(of.offset.checked_add(4)?)? << 32;
+            return Some(if scalar.signed || bits >= 0 {
+                Value::Int(bits)
+            } else {
+                Value::Unsigned(bits as u64)
+            });
+        }
         let own =
             || self.batch.and_then(|(lanes, _)| Some((lanes.batch, self.focus.checked_sub(lanes.base)?)));
         let (bits, encoding) = match &of.variable.home {

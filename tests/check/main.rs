@@ -10,3 +10,5 @@ mod harness;
 mod helpers;
 mod memory;
 mod races;
+mod subgroups;
+mod textures;

@@ -144,3 +144,31 @@ fn the_debug_data_still_gives_names_and_lines() -> Result<()> {
     assert!(text.contains("of `x`") && text.contains("words.wgsl:") && text.contains("x[a].y"), "{text}");
     Ok(())
 }
+
+#[test]
+fn a_package_with_textures_runs_everywhere() {
+    Backends::all().run(|device| {
+        let (kernel, grey) =
+            (load(device, include_bytes!("format-1/textures.knl"))?, kernlet::TextureFormat::R8Unorm);
+        let picture = device.tensor_from(&[0u8, 40, 80, 120])?.reshape([2, 2, 1])?;
+        let mixed = device.tensor::<u8>([1, 1, 1])?;
+        device.run(
+            kernel,
+            (picture.texture(grey)?, kernlet::Sampler::LINEAR, mixed.texture(grey)?),
+            Grid::groups(1),
+        )?;
+        assert_eq!(device.to_vec(mixed)?, [60]);
+        Result::Ok(())
+    });
+}
+
+#[test]
+fn a_package_with_subgroups_and_wide_integers_runs_in_software() -> Result<()> {
+    let mut options = kernlet::Options::default();
+    options.backend = Some(kernlet::BackendKind::Soft);
+    let device = kernlet::open_with(&options)?;
+    let sums = device.tensor::<u64>([4])?;
+    device.run(load(&device, include_bytes!("format-1/subgroups.knl"))?, (sums,), Grid::groups(1))?;
+    assert_eq!(device.to_vec(sums)?, [1 << 40, 3 << 40, 6 << 40, 10 << 40]);
+    Ok(())
+}

@@ -22,5 +22,8 @@ mod specialisation;
 #[path = "../common/starved.rs"]
 mod starved;
 mod storage;
+mod subgroups;
 mod table;
+mod textures;
+mod wide;
 mod workgroup_blocks;

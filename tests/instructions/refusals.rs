@@ -30,35 +30,27 @@ fn glsl(extension: &str, globals: &str, body: &str) -> Option<Form> {
 }
 
 #[test]
-fn images_are_refused() {
-    let names = ["image", "texture"];
-    let globals = "@group(0) @binding(0) var picture: texture_2d<u32>;";
+fn cube_maps_are_refused() {
+    let globals = "@group(0) @binding(0) var sky: texture_cube<u32>;";
     refused(
-        Some(Form::wgsl(&wgsl_main(globals, "sink[i] = textureLoad(picture, id.xy, 0).x;"))),
+        Some(Form::wgsl(&wgsl_main(globals, "sink[i] = textureDimensions(sky).x;"))),
         None,
-        &names,
+        &["cube map"],
     );
-    let globals = "layout(binding = 0, r32ui) uniform uimage2D picture;";
-    refused(Form::glsl(&glsl_main(globals, "imageStore(picture, ivec2(i), uvec4(1));"), "1.0"), None, &names);
 }
 
 #[test]
-fn types_of_64_bits_are_refused() {
+fn floats_of_64_bits_are_refused() {
     let source = glsl_main("", "sink[i] = uint(sqrt(double(i)));");
     refused(Form::glsl(&source, "1.0"), Some(Features::F64), &["f64", "64-bit", "float64"]);
-    let long = glsl("GL_ARB_gpu_shader_int64", "", "sink[i] = uint(uint64_t(i) * sink[i] >> 32);");
-    refused(long, Some(Features::INT64), &["64-bit", "int64"]);
 }
 
 #[test]
-fn subgroups_are_refused() {
-    let (feature, names) = (Some(Features::SUBGROUPS), ["subgroup"]);
-    refused(Some(Form::wgsl(&wgsl_main("", "sink[i] = subgroupAdd(i);"))), feature, &names);
-    for body in
-        ["sink[i] = gl_SubgroupSize;", "sink[i] = uint(subgroupElect());", "subgroupBarrier(); sink[i] = 1;"]
-    {
-        refused(glsl("GL_KHR_shader_subgroup_basic", "", body), feature, &names);
-    }
+fn gles_without_its_extension_refuses_subgroups() {
+    crate::common::Target::named("gles_plain").check(|target| {
+        let error = target.open().compile(&wgsl_main("", "sink[i] = subgroupAdd(i);")).unwrap_err();
+        assert!(error.to_string().contains("needs SUBGROUPS"), "{error}");
+    });
 }
 
 #[test]

@@ -92,10 +92,9 @@ fn an_exponent_may_have_any_width() {
         let head = format!("OpCapability Int{bits}\n%glsl = OpExtInstImport \"GLSL.std.450\"\nOpMemoryModel");
         let text = assembly_main("", &globals, body, "1.3").replace("OpMemoryModel", &head);
         let Some(form) = Form::assembly(&text, "1.3") else { return };
-        // Only Vulkan has 64-bit integers.
-        for device in crate::run::devices().filter(|device| {
-            bits < 64 && device.kind() != BackendKind::Vulkan || device.features().contains(needs)
-        }) {
+        for device in crate::run::devices()
+            .filter(|device| device.kind() != BackendKind::Vulkan || device.features().contains(needs))
+        {
             let sink = device.tensor::<u32>([8]).unwrap();
             device.run(compile(&device, &form, &Options::new()).unwrap(), sink, Grid::groups(1)).unwrap();
             assert_eq!(

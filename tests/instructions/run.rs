@@ -43,6 +43,8 @@ fn typed(words: Tensor<u32>, element: Option<ElementType>) -> Box<dyn AsArg> {
         Some(ElementType::F32) => cast::<f32>(words),
         Some(ElementType::F16) => cast::<f16>(words),
         Some(ElementType::I32) => cast::<i32>(words),
+        Some(ElementType::I64) => cast::<i64>(words),
+        Some(ElementType::U64) => cast::<u64>(words),
         Some(ElementType::I16) => cast::<i16>(words),
         Some(ElementType::U16) => cast::<u16>(words),
         Some(ElementType::I8) => cast::<i8>(words),

@@ -72,12 +72,12 @@ fn narrow_scalars_share_words() {
 }
 
 #[test]
-fn wide_scalars_span_two_words_on_vulkan() {
+fn wide_scalars_span_two_words() {
     let blocks = "shared Longs { uint64_t longs[22]; }; shared Pairs { uvec2 pairs[22]; };";
     let body = "longs[t] = uint64_t(t) << 32 | 5; pairs[t].x += pairs[t].y; sink[i] = uint(longs[t] >> 24) + uint(longs[t]);";
     let Some(form) = form(blocks, body) else { return };
     for device in devices()
-        .filter(|device| device.kind() == BackendKind::Vulkan && device.features().contains(Features::INT64))
+        .filter(|device| device.kind() != BackendKind::Vulkan || device.features().contains(Features::INT64))
     {
         let sink = device.tensor::<u32>([GROUP as usize]).unwrap();
         device.run(compile(&device, &form, &Options::new()).unwrap(), sink, Grid::groups(1)).unwrap();

@@ -73,7 +73,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     all.extend(suite()?.into_iter().enumerate().map(|(n, text)| (format!("suite_{n}"), text, plain.clone())));
     for seed in seeds.clone() {
         let options = plain.clone().native([Native::Float, Native::Fixed][seed as usize % 2]);
-        all.push((format!("random_{seed}"), generator::generate(seed).source, options));
+        all.push((
+            format!("random_{seed}"),
+            generator::generate_with(seed, generator::extensions_for_native(seed)).source,
+            options,
+        ));
     }
 
     let (mut kernels, mut table) = (Kernels::new().native(Native::Both), String::new());

@@ -7,10 +7,13 @@
 //! - An invocation writes only its own cell of `cells` and its own row of `output`. It reads the
 //!   others' only between two barriers, where nobody writes.
 //! - Each shared atomic takes one commutative operation, whose result is dropped.
+//! - Subgroups are used in workgroups of one row, and a shuffle that may reach an inactive lane has its result dropped.
 //! - Floats are multiples of 1/4 within ±64, on which f32 and Q16.16 are both exact.
 
 #[path = "generator/expression.rs"]
 mod expression;
+#[path = "generator/extensions.rs"]
+mod extensions;
 #[path = "generator/statement.rs"]
 mod statement;
 
@@ -32,6 +35,20 @@ pub struct Program {
     pub settings: [u32; 4],
     pub output_words: usize,
     pub total_words: usize,
+    /// The texels of `picture`, which has four rows of eight, in `rgba8uint`. Those of `heights` are their first bytes, as floats.
+    pub texels: Vec<u8>,
+}
+
+/// What a program may use beyond buffers and 32-bit values.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extensions {
+    pub wide_integers: bool,
+    /// The bindings `picture`, `heights`, `blend`, and `marks`, which has an `r8uint` texel for each invocation.
+    pub textures: bool,
+    /// Subgroup operations where the whole workgroup is together, or in one branch from there.
+    pub subgroups: bool,
+    /// Subgroup operations in any expression. No GPU promises which invocations are active there.
+    pub subgroups_anywhere: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,6 +128,7 @@ struct Context {
 }
 
 struct Generator {
+    extensions: Extensions,
     random: Rng,
     source: String,
     indent: usize,
@@ -126,8 +144,24 @@ struct Generator {
     invocations: u32,
 }
 
+/// Those of a program that is compiled to native code. Only some have any, since those take long to build.
+#[allow(dead_code, reason = "it serves the test of native code, and its build script")]
+pub fn extensions_for_native(seed: u64) -> Extensions {
+    let subgroups = matches!(seed % 16, 2 | 5);
+    Extensions {
+        wide_integers: seed % 16 == 7,
+        textures: seed % 16 == 8,
+        subgroups,
+        subgroups_anywhere: subgroups,
+    }
+}
+
 /// The program that belongs to a seed.
 pub fn generate(seed: u64) -> Program {
+    generate_with(seed, Extensions::default())
+}
+
+pub fn generate_with(seed: u64, extensions: Extensions) -> Program {
     const SIZES: [[u32; 3]; 9] = [
         [1, 1, 1],
         [5, 1, 1],
@@ -141,8 +175,11 @@ pub fn generate(seed: u64) -> Program {
     ];
     let mut random = Rng::with_seed(seed);
     let size = SIZES[random.u32(..SIZES.len() as u32) as usize];
+    let size =
+        if extensions.subgroups { [size.iter().product::<u32>().next_multiple_of(8), 1, 1] } else { size };
     let groups = [random.u32(1..=3), random.u32(1..=2), random.u32(1..=2)];
     let mut generator = Generator {
+        extensions,
         random,
         source: String::new(),
         indent: 0,
@@ -167,6 +204,7 @@ pub fn generate(seed: u64) -> Program {
         settings: [(); 4].map(|()| generator.word()),
         output_words: (groups.iter().product::<u32>() * generator.invocations * ROW) as usize,
         total_words: ATOMICS.len(),
+        texels: (0..128).map(|_| generator.random.u8(..)).collect(),
         source: generator.source,
     }
 }
@@ -226,6 +264,7 @@ var<private> kept: array<u32, 3>;
 fn note(value: u32) {{ trace = (trace ^ (trace >> 15u)) * 2654435761u + value; }}
 "
         );
+        self.declare_extensions();
         for text in ["settings.x", "settings.y", "settings[#]", "input[#]", "TABLE[#]", "arrayLength(&input)"]
         {
             self.declare(text, Type::Unsigned, Access::Uniform);
@@ -265,7 +304,12 @@ fn note(value: u32) {{ trace = (trace ^ (trace >> 15u)) * 2654435761u + value; }
         self.line(
             "    @builtin(local_invocation_id) local: vec3u, @builtin(global_invocation_id) global: vec3u,",
         );
-        self.line("    @builtin(num_workgroups) groups: vec3u) {");
+        if self.extensions.subgroups {
+            self.line("    @builtin(num_workgroups) groups: vec3u, @builtin(subgroup_size) lanes: u32) {");
+            self.line("subgroup_lanes = lanes;");
+        } else {
+            self.line("    @builtin(num_workgroups) groups: vec3u) {");
+        }
         self.line("let ordinal = group.x + groups.x * (group.y + groups.y * group.z);");
         self.line("lane = index;");
         self.line(format!("row = (ordinal * {}u + index) * {ROW}u;", self.invocations));

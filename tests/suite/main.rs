@@ -26,6 +26,7 @@ mod packages;
 #[path = "../common/proxy.rs"]
 mod proxy;
 mod recovery;
+mod textures;
 mod threads;
 mod timestamps;
 mod transfers;

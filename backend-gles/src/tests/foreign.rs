@@ -11,17 +11,17 @@ use crate::display::Platform;
 use crate::loader::{Direct, Loader};
 
 /// A user interface's context, current on this thread with two different surfaces.
-struct Ui {
+pub(super) struct Ui {
     egl: DynamicInstance<EGL1_4>,
     display: egl::Display,
     context: egl::Context,
     surfaces: [egl::Surface; 2],
     api: egl::Enum,
-    gl: glow::Context,
+    pub(super) gl: glow::Context,
 }
 
 impl Ui {
-    fn new(api: egl::Enum) -> Option<Self> {
+    pub(super) fn new(api: egl::Enum) -> Option<Self> {
         // SAFETY: it is the system's library.
         let egl = unsafe { DynamicInstance::<EGL1_4>::load_required() }.unwrap();
         let loader = Loader::new(&Direct).unwrap();

@@ -11,6 +11,7 @@ mod quirks;
 mod spy;
 mod start;
 mod sweep;
+mod textures;
 mod threads;
 mod work;
 

@@ -113,6 +113,23 @@ pub enum Problem {
         /// The split that was too coarse.
         fraction_bits: u8,
     },
+    /// A shuffle or a broadcast reads a lane that is not active or does not exist, and the value decides a branch, an
+    /// address or an output.
+    #[non_exhaustive]
+    InactiveInvocation {
+        /// The lane that is read.
+        lane: i32,
+        /// Where the value has its effect.
+        used: Site,
+    },
+    /// The dispatch has another result in subgroups of another size, by more than rounding explains.
+    #[non_exhaustive]
+    SubgroupSize {
+        /// The size that it ran with, and the nearest with which it differs.
+        sizes: [u32; 2],
+        /// The first thing that differs.
+        effect: String,
+    },
     /// The package has no debug data, so the check of its optimised code was partial.
     NoDebugData,
 }
@@ -129,6 +146,8 @@ impl Problem {
             Self::DivisionByZero => "division_by_zero",
             Self::Saturation { .. } => "saturation",
             Self::Underflow { .. } => "underflow",
+            Self::InactiveInvocation { .. } => "inactive_invocation",
+            Self::SubgroupSize { .. } => "subgroup_size",
             Self::NoDebugData => "no_debug_data",
         }
     }
@@ -183,6 +202,10 @@ impl Finding {
             Problem::Underflow { value, fraction_bits } => {
                 format!("underflow{}: {value:?} becomes zero in {}", named("of"), split(*fraction_bits))
             }
+            Problem::InactiveInvocation { lane, .. } => {
+                format!("read of an inactive invocation, in lane {lane} of the subgroup,")
+            }
+            Problem::SubgroupSize { .. } => "the result depends on the subgroup size".into(),
             Problem::NoDebugData => "no debug data".into(),
         };
         format!("{} in kernel `{}`", printable(&what), printable(&self.kernel))
@@ -240,6 +263,11 @@ impl fmt::Display for Finding {
                     Ok(())
                 };
             }
+            Problem::SubgroupSize { sizes: [usual, other], effect } => {
+                write!(f, "\n{:#}", self.site)?;
+                note(f, &format_args!("in subgroups of {other} and not {usual}, {}", printable(effect)))?;
+                return note(f, &"if the kernel is for one subgroup size only, give that size to the check");
+            }
             Problem::DivergentBarrier { absent } => {
                 write!(f, "\n{:#}", self.site)?;
                 note(f, &format_args!("{} waits here", self.invocation))?;
@@ -252,7 +280,9 @@ impl fmt::Display for Finding {
             write!(f, "; {} times in all", self.count)?;
         }
         match &self.problem {
-            Problem::Uninitialised { used, .. } => note(f, &format_args!("the value is used at {used}")),
+            Problem::Uninitialised { used, .. } | Problem::InactiveInvocation { used, .. } => {
+                note(f, &format_args!("the value is used at {used}"))
+            }
             _ => Ok(()),
         }
     }

@@ -14,9 +14,12 @@ mod tally;
 mod undefined;
 
 use core::ops::ControlFlow;
+use std::format;
+use std::string::ToString;
 use std::vec::Vec;
 
 pub use finding::{AccessKind, Conflict, Finding, Problem, Severity};
+use kernlet_core::bytecode::map::Variable;
 use kernlet_core::bytecode::{Access, Atomic, Grouping, Instruction, Memory, Opcode, Register};
 use kernlet_core::{Error, Result};
 use numbers::Operands;
@@ -26,7 +29,7 @@ pub use report::{LineRange, Report};
 use tally::Tally;
 use undefined::Undefined;
 
-use crate::watch::{Dispatch, Lanes, Mapped, Site, Tensors, Values, Watcher};
+use crate::watch::{Difference, Dispatch, Lanes, Mapped, Site, Tensors, Values, Watcher};
 
 /// The place of a lane that is not active, or whose index is out of bounds and so means nothing.
 const NOWHERE: u32 = u32::MAX;
@@ -174,6 +177,32 @@ impl Watcher for Check {
         run.races.tidy();
     }
 
+    fn compares_subgroup_sizes(&self) -> bool {
+        true
+    }
+
+    fn subgroup_size_matters(&mut self, difference: &Difference) {
+        let Some(Run { dispatch: Dispatch { kernel, subgroup_size, .. }, tally, .. }) = &mut self.run else {
+            return;
+        };
+        let uses = |&at: &usize| kernel.code[at].opcode == Opcode::Subgroup;
+        let at = (0..kernel.code.len())
+            .filter(uses)
+            .min_by_key(|&at| kernel.map.notes[at].initialises || kernel.map.notes[at].line == 0);
+        let effect = match &difference.effect {
+            Ok((slot, offset, [usual, other])) => {
+                let is_slot =
+                    |variable: &&Variable| variable.home.as_ref().is_some_and(|home| home.memory == *slot);
+                let element =
+                    kernel.map.variables.iter().find(is_slot).map(|variable| kernel.path(variable, *offset));
+                format!("`{}` is {other} and not {usual}", element.unwrap_or_default())
+            }
+            Err(error) => error.to_string(),
+        };
+        let sizes = [*subgroup_size, difference.size];
+        tally.add(at.unwrap_or(0), "subgroup_size", 0, || Problem::SubgroupSize { sizes, effect });
+    }
+
     fn end(&mut self, _: Tensors<'_>, error: Option<Error>) {
         if let (Some(run), Some(Error::DivergentBarrier { .. })) = (&mut self.run, error) {
             let waiting = run.arrivals.iter().zip(0..).find_map(|(at, seat)| Some(((*at)?, seat)));
@@ -203,6 +232,10 @@ impl Run {
         let mut step = Step { kernel, lanes, at, instruction, seat, places: &[] };
         match opcode {
             Opcode::Bound => check_index(&step, 0, lanes.values(b), &mut self.strays, &mut self.tally),
+            // A coordinate in a texture, with the texture's extent.
+            Opcode::ULt if kernel.map.notes[at].components == Some(0) => {
+                check_index(&step, 0, lanes.values(b), &mut Vec::new(), &mut self.tally);
+            }
             Opcode::Eq | Opcode::UMin => {
                 if let Some(length) = kernel.map.notes[at].components {
                     check_index(&step, 0, Values(&[length.into()]), &mut Vec::new(), &mut self.tally);
@@ -210,6 +243,9 @@ impl Run {
             }
             Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem => {
                 numbers::check_divisor(&step, &mut self.tally);
+            }
+            Opcode::Fence if order::is_subgroup_barrier(&instruction) => {
+                self.races.order.subgroup_barrier(&step)
             }
             Opcode::Fence => self.races.order.announce(&step),
             Opcode::Barrier => {

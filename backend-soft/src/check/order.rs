@@ -4,20 +4,29 @@
 //! Everything is kept for both kinds of memory: at [`WORKGROUP`] and at [`STORAGE`].
 
 use std::collections::{HashMap, HashSet};
+use std::vec;
 use std::vec::Vec;
 
 use kernlet_core::bytecode::map::Note;
-use kernlet_core::bytecode::{Grouping, Memory, Opcode};
+use kernlet_core::bytecode::{Grouping, Instruction, Memory, Opcode};
 
 use super::Step;
-use crate::watch::Mapped;
+use crate::watch::Dispatch;
 
 pub(super) const WORKGROUP: usize = 0;
 pub(super) const STORAGE: usize = 1;
 
+pub(super) fn is_subgroup_barrier(instruction: &Instruction) -> bool {
+    (instruction.opcode, instruction.variant()) == (Opcode::Fence, 1)
+}
+
 #[derive(Default)]
 pub(super) struct Order {
     pub(super) now: u32,
+    /// The time of the last barrier of the whole workgroup.
+    met: u32,
+    /// The size of a subgroup, if the kernel has barriers for those, and the time of each one's last.
+    subgroups: Option<(u32, Vec<u32>)>,
     /// Accesses before this time can be forgotten.
     pub(super) since: [u32; 2],
     /// The workgroup's writes before this time are visible to all of it.
@@ -49,11 +58,17 @@ struct Flags {
 
 impl Order {
     /// The order of a dispatch that starts after the time `last`.
-    pub(super) fn new(kernel: &Mapped, last: u32) -> Self {
+    pub(super) fn new(dispatch: &Dispatch, last: u32) -> Self {
+        let kernel = &dispatch.kernel;
         let has = |opcode| kernel.code.iter().any(|instruction| instruction.opcode == opcode);
         let flags = Flags { invocations: kernel.invocations(), ..Flags::default() };
         let (now, flags) = (last + 1, (has(Opcode::Fence) && has(Opcode::Atomic)).then_some(flags));
-        Self { now, since: [now; 2], visible: [now; 2], flags, ..Self::default() }
+        let subgroups = kernel
+            .code
+            .iter()
+            .any(is_subgroup_barrier)
+            .then(|| (dispatch.subgroup_size, vec![0; kernel.invocations() as usize]));
+        Self { now, met: now, subgroups, since: [now; 2], visible: [now; 2], flags, ..Self::default() }
     }
 
     pub(super) fn start_workgroup(&mut self, grouping: Grouping, first: u32) {
@@ -86,8 +101,23 @@ impl Order {
         }
     }
 
+    /// The active lanes have met the others of their subgroups.
+    pub(super) fn subgroup_barrier(&mut self, step: &Step<'_>) {
+        let Some((size, times)) = &mut self.subgroups else { return };
+        self.now = self.now.saturating_add(1);
+        step.lanes
+            .active()
+            .for_each(|lane| times[((step.lanes.number(lane) - self.first) / *size) as usize] = self.now);
+    }
+
+    /// Whether some invocations of a workgroup can be ordered while others are not.
+    pub(super) fn follows_subgroups(&self) -> bool {
+        self.subgroups.is_some()
+    }
+
     pub(super) fn barrier(&mut self) {
         self.now = self.now.saturating_add(1);
+        self.met = self.now;
         let pending = core::mem::take(&mut self.pending);
         (0..2).filter(|&space| pending[space]).for_each(|space| self.visible[space] = self.now);
         self.since[WORKGROUP] = self.visible[WORKGROUP];
@@ -126,7 +156,12 @@ impl Order {
     /// A read has its value by the next barrier, whatever memory that names.
     #[inline]
     pub(super) fn precedes(&self, space: usize, earlier: u32, time: u32, writes: bool, later: u32) -> bool {
-        (earlier >= self.first && time < if writes { self.visible[space] } else { self.now })
+        let in_subgroup = |(size, times): &(u32, Vec<u32>)| {
+            let [earlier, later] = [earlier, later].map(|number| (number - self.first) / size);
+            earlier == later && time < times[later as usize]
+        };
+        let in_workgroup = time < if writes { self.visible[space] } else { self.met };
+        (earlier >= self.first && (in_workgroup || self.subgroups.as_ref().is_some_and(in_subgroup)))
             || self.flags.as_ref().is_some_and(|flags| flags.hand_over(space, earlier, time, later))
     }
 }

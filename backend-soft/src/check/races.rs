@@ -42,12 +42,17 @@ struct Record {
 }
 
 impl Record {
-    /// Keeps the two lowest invocations.
+    /// Keeps the two lowest invocations. With subgroup barriers it keeps the lowest and the highest, of which one lies
+    /// outside a given subgroup if any does.
     #[inline]
-    fn join(&mut self, invocation: u32) {
+    fn join(&mut self, invocation: u32, order: &Order) {
         let [low, high] = self.who;
         if invocation != low {
-            self.who = [low.min(invocation), low.max(invocation).min(high)];
+            let keeps_highest = high != NOBODY && order.follows_subgroups();
+            self.who = [
+                low.min(invocation),
+                if keeps_highest { high.max(invocation) } else { low.max(invocation).min(high) },
+            ];
         }
     }
 }
@@ -154,7 +159,7 @@ impl Races {
         }
         let pairs = lines.iter().map(|_| Vec::new()).collect();
         let found = Found { invocations: kernel.invocations(), lines, pairs };
-        Ok(Self { order: Order::new(kernel, last), shadows, sites, found })
+        Ok(Self { order: Order::new(dispatch, last), shadows, sites, found })
     }
 
     /// Whether the instruction `at` is an access that could race.
@@ -188,7 +193,7 @@ impl Races {
                 if head.time < since {
                     *head = new;
                 } else if head.next == 0 && head.site == site && head.time == now && shares {
-                    head.join(who[0]);
+                    head.join(who[0], order);
                 } else if head.next == 0 && head.site != site && head.who == who {
                     // An invocation cannot race with itself.
                     head.next = shadow.more.len() as u32 + 1;
@@ -259,7 +264,7 @@ impl Shadow {
                     *old = Record { next: old.next, ..new };
                 } else if low >= order.first {
                     // Otherwise an earlier workgroup is on record, and races with whatever this one would.
-                    old.join(me);
+                    old.join(me, order);
                     (old.time, old.mixed) = (new.time, old.mixed || old.value != new.value);
                 }
             }

@@ -58,7 +58,7 @@ impl Ranges {
 
     /// Whether [`follow`](Self::follow) needs the operands of an operation.
     pub(super) fn reads(opcode: Opcode) -> bool {
-        opcode as u8 >= FMulAdd as u8 || matches!(opcode, Recode | Select)
+        (FMulAdd as u8..=Atanh as u8).contains(&(opcode as u8)) || matches!(opcode, Recode | Select)
     }
 
     /// Follows a step that has run.
@@ -98,6 +98,14 @@ impl Ranges {
         }
         if !opcode.writes() {
             return;
+        }
+        if opcode == Subgroup {
+            // A value that another invocation may take counts as used.
+            if self.tags.is_tagged(instruction.a) {
+                let mut books = Books { format: self.format, extents: &mut self.extents, tally };
+                step.lanes.active().for_each(|lane| books.used(tag(&self.tags, instruction.a, step, lane)));
+            }
+            return self.tags.clear(step);
         }
         if self.tags.reach(instruction) || (computes(opcode) && !self.is_plain(step, opcode)) {
             return self.examine(step, opcode, operands, tally);

@@ -53,7 +53,7 @@ impl Tally {
         {
             let instruction = kernel.code[at];
             let variable = match entry.problem {
-                Problem::DivergentBarrier { .. } => None,
+                Problem::DivergentBarrier { .. } | Problem::SubgroupSize { .. } => None,
                 Problem::OutOfBounds { .. } => kernel.accessed(at),
                 Problem::Uninitialised { .. } => {
                     kernel.accessed(at).or(kernel.held(instruction.a).map(|held| held.0))

@@ -1,20 +1,20 @@
-//! Finds reads of memory that nothing initialised.
+//! Finds reads of memory that nothing initialised, and of the lanes of a subgroup that are not active.
 //!
 //! Compilers copy whole structs and vectors that are only partly set. So such a read is reported only once its
-//! value decides a branch, an address, an atomic or what a binding holds.
+//! value decides a branch, an address, an atomic or what a binding holds. A scan's shuffles overreach in the same way.
 
 use std::format;
 use std::vec::Vec;
 
 use kernlet_core::bytecode::map::Home;
-use kernlet_core::bytecode::{Atomic, Instruction, Memory, Opcode, Register};
+use kernlet_core::bytecode::{Atomic, Instruction, Memory, Opcode, Register, Subgroup};
 
 use super::tags::Tags;
 use super::tally::Tally;
 use super::{Problem, Step};
 use crate::watch::Mapped;
 
-/// 0 for a defined value. Otherwise the instruction that read it, from 1, below the word that it read.
+/// 0 for a defined value. Otherwise the instruction that read it, from 1, below the word or the lane that it read.
 type Tag = u32;
 /// Memory that is undefined, and is where it started.
 const UNREAD: Tag = u32::MAX;
@@ -29,7 +29,7 @@ impl Undefined {
     pub(super) fn new(kernel: &Mapped) -> Option<Self> {
         let homes = kernel.map.variables.iter().filter_map(|variable| variable.home.clone());
         let homes: Vec<_> = homes.filter(|home| home.undefined).collect();
-        (homes.len() + kernel.map.undefined.len() != 0)
+        (homes.len() + kernel.map.undefined.len() != 0 || kernel.header.subgroups)
             .then(|| Self { tags: Tags::new(kernel.header), homes })
     }
 
@@ -60,6 +60,13 @@ impl Undefined {
         if !opcode.writes() {
             return [a, b][..opcode.sources()].iter().for_each(|&source| self.require(step, source, tally));
         }
+        if (opcode, instruction.variant()) == (Opcode::Subgroup, Subgroup::Shuffle as u8) {
+            return self.shuffle(step);
+        }
+        if opcode == Opcode::Subgroup {
+            self.require(step, a, tally);
+            return self.tags.clear(step);
+        }
         if !self.tags.reach(instruction) {
             return self.tags.clear(step);
         }
@@ -72,6 +79,22 @@ impl Undefined {
             };
             sources.iter().map(|&source| tag(source)).find(|&tag| tag != 0).unwrap_or(0)
         });
+    }
+
+    fn shuffle(&mut self, step: &Step<'_>) {
+        let (Instruction { a, b, .. }, lanes) = (step.instruction, step.lanes);
+        let size = lanes.batch.job().subgroup_size();
+        let tag = |lane| {
+            let (number, source) = (lanes.number(lane), lanes.values(b).at(lane));
+            let first = number - (number - lanes.base) % size;
+            let tag = match (source < size).then(|| lanes.lane(first + source)).flatten() {
+                Some(other) => read(self.tags.get(a, step.seat + other), step.at, 0),
+                None => (step.at as u32 + 1) | ((source as i32).clamp(-0x7fff, 0x7fff) as u32) << 16,
+            };
+            Some(read(self.tags.get(b, step.seat + lane), step.at, 0)).filter(|&tag| tag != 0).unwrap_or(tag)
+        };
+        let tags: Vec<Tag> = (0..lanes.waits().len()).map(tag).collect();
+        self.tags.set(step, |_, lane| tags[lane]);
     }
 
     fn access(&mut self, step: &Step<'_>, memory: Memory, expected: Register, tally: &mut Tally) {
@@ -121,6 +144,10 @@ fn read(tag: Tag, at: usize, word: u32) -> Tag {
 fn report(step: &Step<'_>, lane: usize, tag: Tag, tally: &mut Tally) {
     let Some(at) = (tag as usize & 0xffff).checked_sub(1) else { return };
     let kernel = step.kernel;
+    if kernel.code[at].opcode == Opcode::Subgroup {
+        let problem = || Problem::InactiveInvocation { lane: tag as i32 >> 16, used: kernel.site(step.at) };
+        return tally.add(at, "inactive_invocation", step.lanes.number(lane), problem);
+    }
     tally.add(at, "uninitialised", step.lanes.number(lane), || {
         let element = match (kernel.accessed(at), tag >> 16, kernel.held(kernel.code[at].a)) {
             (Some(variable), 0xfffe, _) => variable.name.clone(),

@@ -196,6 +196,8 @@ impl Batch<'_> {
                     #[inline(always)]
                     |this, operands| this.store::<I>(operands),
                 ),
+                #[cfg(feature = "std")]
+                Opcode::Subgroup => self.across_lanes::<I>(variant, operands),
                 _ if opcode as u8 > Opcode::Recode as u8 => {
                     self.table[opcode as usize](&self.frame, operands)
                 }

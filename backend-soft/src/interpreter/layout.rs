@@ -35,7 +35,12 @@ impl Layout {
     /// Lays out `words` of scratch memory, if they hold one chunk of `width` lanes. With a width of 1 that
     /// takes exactly [`Header::scratch`], and since that is below 2^32 bytes no sum here overflows before it is
     /// checked.
-    pub(super) fn new(header: &Header, invocations: u32, width: u32, words: u32) -> Option<Self> {
+    pub(super) fn new(
+        header: &Header,
+        [invocations, subgroup]: [u32; 2],
+        width: u32,
+        words: u32,
+    ) -> Option<Self> {
         let whole = |count: u32| (count + width - 1) & !(width - 1);
         let (group, shared) = (whole(invocations), whole(header.shared));
         let scalars = u32::from(header.scalars) * width;
@@ -54,6 +59,8 @@ impl Layout {
             Grouping::Separate => (most.min(wanted).min(group), most.min(wanted).min(group), 0),
             Grouping::Merged => (most.min(wanted), most.min(wanted), 0),
         };
+        let lanes =
+            if header.has_subgroups() && lanes < invocations { lanes & !(subgroup - 1) } else { lanes };
         let waits = scalars + u32::from(header.vectors) * lanes;
         let private = waits + 2 * lanes + shared;
         let kept_at = private + header.private * row;
@@ -80,9 +87,15 @@ mod tests {
     fn the_stated_need_is_exact_and_every_layout_stays_inside() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let (scalars, vectors, invocations) = (rng.u16(1..20), rng.u16(..20), rng.u32(1..100));
+            let (scalars, vectors, invocations) = (rng.u16(1..20), rng.u16(..20), rng.u32(1..300));
+            let (grouping, subgroup) = (
+                rng.choice([Grouping::Separate, Grouping::Barriers, Grouping::Merged]).unwrap(),
+                4 << rng.u32(..6),
+            );
             let header = Header {
-                grouping: rng.choice([Grouping::Separate, Grouping::Barriers, Grouping::Merged]).unwrap(),
+                grouping,
+                #[cfg(feature = "std")]
+                subgroups: grouping != Grouping::Merged && rng.bool(),
                 scalars,
                 vectors,
                 kept: rng.u16(..=vectors),
@@ -92,13 +105,19 @@ mod tests {
                 ..Header::default()
             };
             let need = header.scratch(invocations) / 4;
-            assert!(Layout::new(&header, invocations, 1, need).is_some(), "{header:?} {invocations}");
+            assert!(
+                Layout::new(&header, [invocations, subgroup], 1, need).is_some(),
+                "{header:?} {invocations}"
+            );
             for width in [1, 16] {
                 let words = rng.u32(..need * 20);
-                let Some(layout) = Layout::new(&header, invocations, width, words) else {
+                let Some(layout) = Layout::new(&header, [invocations, subgroup], width, words) else {
                     assert!(width > 1 || words < need);
                     continue;
                 };
+                assert!(
+                    !header.has_subgroups() || layout.lanes >= invocations || layout.lanes % subgroup == 0
+                );
                 let turns = header.grouping == Grouping::Barriers && layout.lanes < invocations;
                 let saved = if turns { u32::from(scalars - header.constants) * width } else { 0 };
                 assert!(layout.snapshot + saved <= words, "{header:?} {invocations} {layout:?}");

@@ -15,6 +15,8 @@ mod layout;
 mod mask;
 mod memory;
 mod observer;
+#[cfg(feature = "std")]
+mod subgroups;
 #[cfg(all(feature = "std", any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
 mod vector;
 
@@ -133,7 +135,8 @@ fn prepare<'a, A: Arithmetic>(arithmetic: A, job: &'a Job<'a>, seat: &'a mut Sea
     let Some(program) = Program::parse(job.kernel.code()) else {
         return Err(PackageError::BadForm { form: FormKind::Bytecode, offset: 0 }.into());
     };
-    let layout = |width: usize| Layout::new(&program.header, invocations, width as u32, words);
+    let layout =
+        |width: usize| Layout::new(&program.header, [invocations, job.subgroup_size()], width as u32, words);
     let Some(layout) =
         with_isa!(true, I => (I::WIDTH > 1).then(|| layout(I::WIDTH))).flatten().or_else(|| layout(1))
     else {

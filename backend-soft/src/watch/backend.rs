@@ -13,6 +13,7 @@ use kernlet_core::bytecode::{Instruction, Lines};
 use kernlet_core::package::{Form, Interface, PackageWriter};
 use kernlet_core::{Error, Limit, Package, Result};
 
+use super::sizes::{self, Contents};
 use super::{Dispatch, Lanes, Mapped, Tensors, Watcher, flatten};
 use crate::engine::{Claim, Engine, Fuel, Job, Kernel, Seat};
 use crate::fixed::Format;
@@ -29,6 +30,8 @@ pub struct WatchedKernel(Kernel, Arc<Mapped>);
 
 struct Watching {
     format: Option<Format>,
+    /// The options leave the size of a subgroup open.
+    any_subgroup_size: bool,
     audience: Mutex<Audience>,
 }
 
@@ -45,12 +48,20 @@ struct Audience {
     /// As in [`Lanes`].
     base: u32,
     at: usize,
+    /// The instructions that the dispatch has run, in all of its batches.
+    steps: u64,
+    /// What its outputs held before it, if it is to be run with other sizes of subgroup.
+    before: Option<Contents>,
 }
 
 impl Watched {
     /// A backend with no watcher yet, in fixed point if it is given a `format`.
     pub fn new(format: Option<Format>, pool: usize, options: Options) -> Result<Self> {
-        let engine = Watching { format, audience: Mutex::default() };
+        let engine = Watching {
+            format,
+            any_subgroup_size: options.subgroup_size.is_none(),
+            audience: Mutex::default(),
+        };
         Software::new(engine, pool, Options { threads: 1, ..options }).map(Self)
     }
 
@@ -78,7 +89,34 @@ impl Watching {
             (same.unwrap_or(slot), region.len)
         });
         let (grid, format, fixed_slots) = (job.grid, self.format, job.fixed_slots);
-        Ok(Dispatch { kernel, grid, format, fixed_slots, bindings: bindings.collect() })
+        Ok(Dispatch {
+            kernel,
+            grid,
+            format,
+            fixed_slots,
+            subgroup_size: job.subgroup_size,
+            bindings: bindings.collect(),
+        })
+    }
+}
+
+/// # Safety
+///
+/// As for [`Engine::run`].
+pub(super) unsafe fn interpret(
+    format: Option<Format>,
+    observer: &mut impl Observer,
+    job: &Job<'_>,
+    seat: &mut Seat,
+    claim: Claim<'_>,
+    fuel: &mut Fuel,
+) -> Result<Step> {
+    // SAFETY: the caller's promises are the same.
+    unsafe {
+        match format {
+            Some(format) => interpreter::run(FixedPoint(format), observer, job, seat, claim, fuel),
+            None => interpreter::run(Float, observer, job, seat, claim, fuel),
+        }
     }
 }
 
@@ -92,18 +130,24 @@ impl Engine for Watching {
         if let Some(kernel) = audience.kernel.take().filter(|_| !audience.running) {
             let dispatch = self.dispatch(job, kernel)?;
             audience.watchers.iter_mut().try_for_each(|watcher| watcher.begin(&dispatch))?;
+            let compares = self.any_subgroup_size
+                && dispatch.kernel.header.subgroups
+                && audience.watchers.iter().any(|watcher| watcher.compares_subgroup_sizes());
+            // SAFETY: the job's regions are live.
+            (audience.steps, audience.before) = (0, compares.then(|| unsafe { Contents::of(job) }));
         }
         // SAFETY: the caller's promises are the same.
-        let mut step = unsafe {
-            match self.format {
-                Some(format) => interpreter::run(FixedPoint(format), audience, job, seat, claim, fuel),
-                None => interpreter::run(Float, audience, job, seat, claim, fuel),
-            }
-        };
+        let mut step = unsafe { interpret(self.format, audience, job, seat, claim, fuel) };
         if core::mem::take(&mut audience.cancelled) {
             step = Err(Error::Cancelled);
         }
         audience.running = step == Ok(Step::Again);
+        if let Some(before) = audience.before.take_if(|_| step == Ok(Step::Done))
+// SAFETY: the caller's promises are the same.
+&& let Some(difference) = unsafe { sizes::compare(self.format, job, seat, &before, audience.steps) }
+        {
+            audience.watchers.iter_mut().for_each(|watcher| watcher.subgroup_size_matters(&difference));
+        }
         if !audience.running {
             audience.watchers.iter_mut().for_each(|watcher| watcher.end(Tensors(job), step.err()));
         }
@@ -124,7 +168,7 @@ impl Observer for Audience {
     fn before(&mut self, batch: &Batch<'_>, instruction: Instruction) -> ControlFlow<()> {
         let (lanes, at) = (Lanes { batch, base: self.base }, batch.next());
         let flow = self.watchers.iter_mut().try_for_each(|watcher| watcher.before(&lanes, at, instruction));
-        (self.at, self.cancelled) = (at, flow.is_break());
+        (self.at, self.steps, self.cancelled) = (at, self.steps + 1, flow.is_break());
         flow
     }
 

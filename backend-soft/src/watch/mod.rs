@@ -6,6 +6,7 @@
 mod backend;
 mod kernel;
 mod place;
+mod sizes;
 mod text;
 
 use core::any::Any;
@@ -18,6 +19,7 @@ pub use kernel::Mapped;
 use kernlet_core::bytecode::{Instruction, Register};
 use kernlet_core::{Error, Result};
 pub use place::{Invocation, Site};
+pub use sizes::Difference;
 pub use text::{json, printable};
 
 use crate::engine::Job;
@@ -42,6 +44,14 @@ pub trait Watcher: Any + Send {
     /// Every invocation of the workgroup has reached a barrier.
     fn barrier(&mut self) {}
 
+    /// Whether a dispatch with subgroups is to be run again, unseen, with each other size of those.
+    fn compares_subgroup_sizes(&self) -> bool {
+        false
+    }
+
+    /// One of those runs has differed.
+    fn subgroup_size_matters(&mut self, difference: &Difference) {}
+
     /// The dispatch has ended or failed. One that the device cancels between slices has no end.
     fn end(&mut self, tensors: Tensors<'_>, error: Option<Error>) {}
 }
@@ -56,6 +66,7 @@ pub struct Dispatch {
     /// The split, if it computes in fixed point.
     pub format: Option<Format>,
     fixed_slots: u32,
+    pub(crate) subgroup_size: u32,
     /// For each slot, the first that is bound to the same bytes, and how many those are.
     pub(crate) bindings: Vec<(usize, u32)>,
 }

@@ -17,7 +17,7 @@ use crate::{output, parse};
 pub(crate) struct Args {
     #[command(flatten)]
     kernel: KernelArgs,
-    /// Workgroups along each axis [default: enough along x for the elements of the first --out]
+    /// Workgroups along each axis [default: enough along x for the elements of the first --out, or for its texels]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse::groups, required_unless_present = "outputs")]
     groups: Option<[usize; 3]>,
     #[command(flatten)]
@@ -74,7 +74,7 @@ impl Args {
         self.check_outputs()?;
         let outline = kernel.build(|options| options.forms(&[]))?;
         let data = self.data.read(outline.package().interface(), &outline.data_types())?;
-        let grid = self.groups.map_or(Grid::cover(data.first_output_len().unwrap_or(0)), Grid::groups);
+        let grid = self.groups.map_or(data.covering_grid(), Grid::groups);
         let mut options = self.device.options(data.pool_size(MAX_ALIGNMENT))?;
         options.board = self.kernel.board;
         let stored_split = outline.package().form(FormKind::FixedBytecode).map(|form| form.fraction_bits);

@@ -16,6 +16,7 @@ mod limits;
 mod names;
 mod outputs;
 mod selftest;
+mod textures;
 mod timeout;
 #[allow(dead_code, reason = "shared with the compiler's tests, which use the rest")]
 #[path = "../../../compiler/tests/compiler/tools.rs"]

@@ -1,6 +1,6 @@
 //! Computes an invocation's ids from its `Position` and its batch's `Group`.
 
-use kernlet_core::bytecode::{Grouping, Opcode};
+use kernlet_core::bytecode::{Grouping, Opcode, Subgroup};
 
 use super::code::{Code, Kind, Reg};
 use crate::ir::Builtin;
@@ -21,6 +21,13 @@ impl Code {
             }
             Builtin::GroupId(axis) => self.define(Opcode::Group, axis, &[], false),
             Builtin::GroupCount(axis) => self.define(Opcode::GroupCount, axis, &[], false),
+            Builtin::SubgroupSize => {
+                let zero = self.constant(0);
+                self.define(Opcode::Subgroup, Subgroup::Size as u8, &[zero; 2], false)
+            }
+            Builtin::SubgroupLane | Builtin::SubgroupId | Builtin::SubgroupCount => {
+                unreachable!("only a driver has {builtin:?}")
+            }
             Builtin::GlobalId(axis) => {
                 let side = size[usize::from(axis)];
                 // Workgroups that lie along x alone number their invocations just as `Position` does.

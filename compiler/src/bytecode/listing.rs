@@ -1,6 +1,8 @@
 //! Shows bytecode as text.
 
-use kernlet_core::bytecode::{Atomic, Comparison, Header, Instruction, Memory, Opcode, Program, Register};
+use kernlet_core::bytecode::{
+    Atomic, Comparison, Header, Instruction, Memory, Opcode, Program, Register, Subgroup,
+};
 
 /// Disassembles a bytecode form, one instruction to a line. `None` if it is malformed.
 ///
@@ -27,6 +29,8 @@ fn line(program: &Program<'_>, instruction: Instruction) -> Option<String> {
     };
     let variant = match (opcode, instruction.variant()) {
         (Opcode::Branch, 1) => ".Unless".into(),
+        (Opcode::Fence, 1) => ".Subgroup".into(),
+        (Opcode::Subgroup, variant) => format!(".{:?}", Subgroup::new(variant)?),
         (Opcode::Load, 1) => ".Decode".into(),
         (Opcode::BranchCompare, variant) => format!(".{:?}", Comparison::new(variant)?),
         (Opcode::Atomic, variant) => format!(".{:?}", Atomic::new(variant)?),

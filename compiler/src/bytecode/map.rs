@@ -161,6 +161,9 @@ impl Mapper<'_> {
                 (note.orders_workgroup, note.orders_storage) = (ordered.workgroup, ordered.storage);
             }
             note.variable = from.memory.map(|memory| memory.0);
+            if let Some(&(source, _, function)) = source {
+                self.hide_textures(&mut note, (source, function), notes.last());
+            }
             note.result = self.result(from, instruction, source.map(|source| source.0));
             notes.push(note);
         }
@@ -171,6 +174,25 @@ impl Mapper<'_> {
             }
         }
         notes
+    }
+
+    /// Makes the code of a texture count as the instruction that it stands for, which is the `last` to have had a note.
+    fn hide_textures(
+        &self,
+        note: &mut Note,
+        (source, function): (&dr::Instruction, u32),
+        last: Option<&Note>,
+    ) {
+        let Shader { module, textures, .. } = self.shader;
+        if module.functions[function as usize].def_id().is_some_and(|id| textures.library.contains(&id)) {
+            (note.file, note.function, note.spirv) =
+                last.map_or((0, None, None), |last| (last.file, last.function, last.spirv.clone()));
+        }
+        if let Some(slot) =
+            textures.bounds.get(&source.id()).and_then(|&variable| self.shader.slot_of(variable))
+        {
+            (note.components, note.variable) = (Some(0), Some(slot as u32));
+        }
     }
 
     /// How to read what an instruction gives or stores.

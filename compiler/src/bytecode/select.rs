@@ -7,7 +7,7 @@ use super::{Misfit, Note, Settings, fit};
 use crate::error::Result;
 use crate::ir::{
     self, Address, Arithmetic, Atomic, Binary, Builtin, Def, Encoding, Kernel, Op, Space, Stmt, StmtKind,
-    Type, Unary, Value, leaves,
+    Subgroup, Type, Unary, Value, leaves,
 };
 
 /// A workgroup smaller than this gains more from sharing batches than from scalar registers.
@@ -38,9 +38,12 @@ pub(super) fn select(kernel: &Kernel, settings: Settings) -> Result<Code> {
         _ => {}
     });
     let small = kernel.workgroup_size.iter().product::<u32>() < SMALL_WORKGROUP;
+    code.header.subgroups = kernel.has_subgroups();
     code.header.grouping = match () {
         () if barriers => Grouping::Barriers,
-        () if code.header.shared != 0 || (needs_group && !small) => Grouping::Separate,
+        () if code.header.shared != 0 || code.header.subgroups || (needs_group && !small) => {
+            Grouping::Separate
+        }
         () => Grouping::Merged,
     };
     let variables_vary = needs_group && small;
@@ -125,6 +128,8 @@ impl Selector<'_> {
                 self.breaks[label.0 as usize].push(jump);
             }
             StmtKind::Barrier(_) => _ = self.code.push(Opcode::Barrier, 0, &[]),
+            // The lanes of a subgroup run in lockstep.
+            StmtKind::SubgroupBarrier => _ = self.code.push(Opcode::Fence, 1, &[]),
             // A workgroup runs on one thread, so only storage needs ordering. The checker follows them all.
             StmtKind::Fence(ordered) if ordered.storage || !self.settings.optimise => {
                 _ = self.code.push(Opcode::Fence, 0, &[])
@@ -229,6 +234,15 @@ impl Selector<'_> {
             Op::Recode(from, to, a) => {
                 let sources = [self.operand(a), self.code.constant(from.0), self.code.constant(to.0)];
                 self.code.compute(Opcode::Recode, &sources)
+            }
+            Op::Subgroup(operation) => {
+                let (variant, operands) = match operation {
+                    Subgroup::Ballot(word, vote) => (bytecode::Subgroup::Ballot0 as u8 + word, [vote; 2]),
+                    Subgroup::Shuffle(value, lane) => (bytecode::Subgroup::Shuffle as u8, [value, lane]),
+                    Subgroup::Combine(..) => unreachable!("only a driver has {operation:?}"),
+                };
+                let sources = operands.map(|value| self.operand(value));
+                self.code.define(Opcode::Subgroup, variant, &sources, true)
             }
             Op::Builtin(builtin) => self.code.builtin(builtin, self.kernel.workgroup_size),
             Op::Size(memory) => match self.kernel[memory].space {

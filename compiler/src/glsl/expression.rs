@@ -1,7 +1,7 @@
 //! Each primitive as a GLSL expression, with what GLSL leaves undefined made to follow the IR.
 
 use super::Printer;
-use crate::ir::{Binary, Builtin, Def, Op, Type, Unary, Value};
+use crate::ir::{Binary, Builtin, Def, Lanes, Op, Subgroup, Type, Unary, Value};
 
 /// A function that is printed if it is used, after those that it calls.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +63,15 @@ pub(super) fn literal(ty: Type, bits: u32) -> String {
     }
 }
 
+fn combination(lanes: Lanes, op: Binary, value: &str) -> String {
+    let scan = if lanes == Lanes::All { String::new() } else { format!("{lanes:?}") };
+    let name = format!("{op:?}");
+    match name.strip_prefix('S') {
+        Some(name) => format!("uint(subgroup{scan}{name}(int({value})))"),
+        None => format!("subgroup{scan}{}({value})", name.trim_start_matches(['U', 'F'])),
+    }
+}
+
 impl Printer<'_> {
     pub(super) fn value(&self, value: Value) -> String {
         match self.kernel[value].def {
@@ -86,6 +95,17 @@ impl Printer<'_> {
             Op::Builtin(Builtin::GlobalId(n)) => axis("GlobalInvocationID", n),
             Op::Builtin(Builtin::GroupId(n)) => axis("WorkGroupID", n),
             Op::Builtin(Builtin::GroupCount(n)) => axis("NumWorkGroups", n),
+            Op::Builtin(Builtin::SubgroupSize) => "gl_SubgroupSize".into(),
+            Op::Builtin(Builtin::SubgroupLane) => "gl_SubgroupInvocationID".into(),
+            Op::Builtin(Builtin::SubgroupId) => "gl_SubgroupID".into(),
+            Op::Builtin(Builtin::SubgroupCount) => "gl_NumSubgroups".into(),
+            Op::Subgroup(Subgroup::Ballot(word, vote)) => {
+                format!("subgroupBallot({})[{word}]", self.value(vote))
+            }
+            Op::Subgroup(Subgroup::Shuffle(a, lane)) => {
+                format!("subgroupShuffle({}, {})", self.value(a), self.value(lane))
+            }
+            Op::Subgroup(Subgroup::Combine(lanes, op, a)) => combination(lanes, op, &self.value(a)),
             Op::Size(memory) => self.size(memory),
             Op::Recode(..) | Op::Load(_) | Op::Atomic(..) => unreachable!("{op:?} is no float expression"),
         }

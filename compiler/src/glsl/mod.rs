@@ -27,6 +27,7 @@ use memory::Array;
 pub(crate) const EMULATED: Features = Features::F16
     .union(Features::INT8)
     .union(Features::INT16)
+    .union(Features::INT64)
     .union(Features::STORAGE_8BIT)
     .union(Features::STORAGE_16BIT)
     .union(Features::UNIFORM_8BIT)
@@ -39,10 +40,14 @@ const GPU_SHADER5: &str = "#if __VERSION__ < 320\n#ifdef GL_EXT_gpu_shader5\n#ex
 
 /// The GLES form of a kernel.
 pub(crate) fn make(shader: &Shader) -> Result<Made> {
-    let options =
-        Options { zeros_per_iteration: ZEROS_PER_ITERATION, ..Options::new(Arithmetic::Float, true) };
+    let options = Options {
+        zeros_per_iteration: ZEROS_PER_ITERATION,
+        driver_subgroups: true,
+        ..Options::new(Arithmetic::Float, true)
+    };
     let kernel = lower(shader, options)?;
-    let mut features = shader.features() & (Features::IMMEDIATES | Features::LOOP_BOUND);
+    let mut features = shader.features()
+        & (Features::IMMEDIATES | Features::LOOP_BOUND | Features::SUBGROUPS | Features::TEXTURES);
     features.set(Features::PRECISE, shader.is_precise());
     Ok(Made::new(print(&kernel, shader.is_precise()).into_bytes(), features))
 }
@@ -97,7 +102,10 @@ fn print(kernel: &Kernel, precise: bool) -> String {
     printer.list(body);
 
     let [x, y, z] = kernel.workgroup_size;
-    let extensions = if precise { GPU_SHADER5 } else { "" };
+    let mut extensions = String::from(if precise { GPU_SHADER5 } else { "" });
+    for part in ["basic", "arithmetic", "ballot", "shuffle"].into_iter().filter(|_| kernel.has_subgroups()) {
+        extensions += &format!("#extension GL_KHR_shader_subgroup_{part} : require\n");
+    }
     let mut text = format!(
         "#version 310 es\n{extensions}precision highp float;\nprecision highp int;\n\
          layout(local_size_x = {x}, local_size_y = {y}, local_size_z = {z}) in;\n\n"
@@ -129,7 +137,14 @@ fn type_name(ty: Type) -> &'static str {
 
 /// Whether the kernel orders its storage accesses between invocations.
 fn orders_storage(kernel: &Kernel) -> bool {
-    any(&kernel.body, &|kind| matches!(kind, StmtKind::Barrier(o) | StmtKind::Fence(o) if o.storage))
+    any(&kernel.body, &|kind| {
+        matches!(
+            kind,
+            StmtKind::SubgroupBarrier
+                | StmtKind::Barrier(Ordered { storage: true, .. })
+                | StmtKind::Fence(Ordered { storage: true, .. })
+        )
+    })
 }
 
 impl Printer<'_> {
@@ -183,6 +198,7 @@ impl Printer<'_> {
             StmtKind::Loop(label, body) => self.labelled(*label, ["for (;;) {", "}"], body),
             StmtKind::Break(label) => self.leave(*label),
             StmtKind::Barrier(ordered) => self.barrier(*ordered),
+            StmtKind::SubgroupBarrier => self.out.line("subgroupMemoryBarrier(); subgroupBarrier();"),
             StmtKind::Fence(Ordered { storage: false, .. }) => self.out.line("memoryBarrierShared();"),
             StmtKind::Fence(Ordered { storage: true, .. }) => self.out.line("memoryBarrier();"),
         }

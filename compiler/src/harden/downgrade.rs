@@ -31,6 +31,20 @@ pub(super) fn rewrite(editor: &mut Editor, mut instruction: Instruction) -> Resu
             let zero = editor.constant(ty, Constant::Null);
             editor.emit(Op::CopyObject, ty, &[zero]);
         }
+        Op::GroupNonUniformQuadBroadcast if editor.index.constant(c).is_none() => {
+            let mut picked = 0;
+            for lane in 0..4 {
+                let (constant, same) = (editor.u32(lane), editor.splat(editor.index.type_of(c), lane.into()));
+                let operands = vec![Operand::IdScope(a), Operand::IdRef(b), Operand::IdRef(constant)];
+                let (value, is_meant) =
+                    (editor.emit_with(op, ty, operands), editor.test(Op::IEqual, &[c, same]));
+                picked = if lane == 0 {
+                    value
+                } else {
+                    select(editor, is_meant, [value, picked], ty, &mut { HARDENED_PARTS })?
+                };
+            }
+        }
         Op::GroupNonUniformBroadcast if editor.index.constant(c).is_none() => {
             editor.emit_with(Op::GroupNonUniformShuffle, ty, std::mem::take(&mut instruction.operands));
         }

@@ -10,11 +10,10 @@ use rspirv::spirv::{Capability, Decoration, ExecutionModel, MemoryModel, Op, Sto
 use super::editor::Editor;
 use crate::error::Result;
 use crate::shader::Shader;
-use crate::spirv::{BUILT_INS, InstructionExt, capability, positioned, prune};
-use crate::value::Scalar;
+use crate::spirv::{BUILT_INS, InstructionExt, capability, prune};
 
 /// What each feature allows a module to declare.
-const GRANTS: [(Features, Capability, Option<&str>); 16] = [
+const GRANTS: [(Features, Capability, Option<&str>); 17] = [
     (Features::F16, Capability::Float16, None),
     (Features::F64, Capability::Float64, None),
     (Features::INT8, Capability::Int8, None),
@@ -26,6 +25,7 @@ const GRANTS: [(Features, Capability, Option<&str>); 16] = [
     (Features::STORAGE_16BIT, Capability::StorageBuffer16BitAccess, Some("SPV_KHR_16bit_storage")),
     (Features::UNIFORM_16BIT, Capability::UniformAndStorageBuffer16BitAccess, Some("SPV_KHR_16bit_storage")),
     (Features::SUBGROUPS, Capability::GroupNonUniform, None),
+    (Features::SUBGROUP_CLUSTERS, Capability::GroupNonUniformClustered, None),
     (Features::COOPERATIVE_MATRIX, Capability::CooperativeMatrixKHR, Some("SPV_KHR_cooperative_matrix")),
     (Features::DOT_PRODUCT, Capability::DotProduct, Some("SPV_KHR_integer_dot_product")),
     (Features::DOT_PRODUCT, Capability::DotProductInput4x8BitPacked, None),
@@ -102,19 +102,6 @@ fn refuse_unlisted_features(shader: &Shader) -> Result<()> {
                 binding.position,
                 "8- and 16-bit values in an immediate block are not supported on Vulkan",
             ));
-        }
-    }
-    for (instruction, at) in shader.module.functions.iter().flat_map(positioned) {
-        let extended = |value| {
-            matches!(
-                index.shape(index.type_of(value)),
-                Some((Scalar::Int { bits: 8 | 16 | 64, .. } | Scalar::Float { bits: 16 }, _))
-            )
-        };
-        if instruction.class.opname.starts_with("GroupNonUniform") && instruction.args().any(extended) {
-            return Err(
-                shader.error(at, "subgroup operations on 8-, 16- and 64-bit values are not supported")
-            );
         }
     }
     Ok(())

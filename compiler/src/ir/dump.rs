@@ -4,7 +4,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Address, Atomic, Def, Kernel, Op, Stmt, StmtKind, Type, Value};
+use super::{Address, Atomic, Def, Kernel, Op, Stmt, StmtKind, Subgroup, Type, Value};
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -49,6 +49,7 @@ impl Kernel {
             StmtKind::Loop(label, _) => format!("loop '{}", label.0),
             StmtKind::Break(label) => format!("break '{}", label.0),
             StmtKind::Barrier(ordered) => format!("barrier {ordered:?}"),
+            StmtKind::SubgroupBarrier => "subgroup barrier".into(),
             StmtKind::Fence(ordered) => format!("fence {ordered:?}"),
         }
     }
@@ -62,6 +63,9 @@ impl Kernel {
             Op::Select(a, b, c) => format!("Select {}, {}, {}", v(a), v(b), v(c)),
             Op::MulAdd(a, b, c) => format!("MulAdd {}, {}, {}", v(a), v(b), v(c)),
             Op::Recode(from, to, a) => format!("Recode {:#x} to {:#x}, {}", from.0, to.0, v(a)),
+            Op::Subgroup(Subgroup::Ballot(word, a)) => format!("Ballot.{word} {}", v(a)),
+            Op::Subgroup(Subgroup::Shuffle(a, lane)) => format!("Shuffle {}, {}", v(a), v(lane)),
+            Op::Subgroup(Subgroup::Combine(lanes, op, a)) => format!("Combine {lanes:?} {op:?} {}", v(a)),
             Op::Builtin(builtin) => format!("{builtin:?}"),
             Op::Size(memory) => format!("Size {}@{}", self[*memory].name, memory.0),
             Op::Load(address) => format!("Load {}", self.dump_address(address)),

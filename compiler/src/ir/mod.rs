@@ -22,7 +22,7 @@ mod verify;
 mod walk;
 
 pub(crate) use build::Builder;
-pub(crate) use op::{Atomic, Binary, Builtin, Encoding, Op, Unary};
+pub(crate) use op::{Atomic, Binary, Builtin, Encoding, Lanes, Op, Subgroup, Unary};
 pub(crate) use walk::{any, leaves, walk};
 
 /// How a kernel's `f32` values are computed.
@@ -226,6 +226,8 @@ pub(crate) enum StmtKind {
     Break(Label),
     /// Waits for all invocations of the workgroup, and makes their earlier writes visible to each other.
     Barrier(Ordered),
+    /// Waits for the active invocations of the subgroup, and makes their earlier writes visible to each other.
+    SubgroupBarrier,
     /// Orders this invocation's accesses, as others see them, without waiting.
     Fence(Ordered),
 }

@@ -29,6 +29,29 @@ pub(crate) enum Op {
     Load(Address),
     /// One indivisible, relaxed access to a word, giving its old value. Runs even if that is unused.
     Atomic(Atomic, Address),
+    /// Its result depends on which invocations of the subgroup are active, so no pass moves it or shares it.
+    Subgroup(Subgroup),
+}
+
+/// What the active invocations of a subgroup learn of each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Subgroup {
+    /// One of four words, with a bit for each lane that is active and whose condition is true.
+    Ballot(u8, Value),
+    /// The word or float that the lane named by the second operand holds. Unspecified if that is not active.
+    Shuffle(Value, Value),
+    /// Combines the words or floats of active lanes. Only in a kernel whose subgroups are a driver's.
+    Combine(Lanes, Binary, Value),
+}
+
+/// The lanes whose values a reduction or a scan combines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Lanes {
+    All,
+    /// Those up to the invocation's own.
+    Inclusive,
+    /// Those before it.
+    Exclusive,
 }
 
 /// Whether a float's bits are fixed point or IEEE, which for a binding is known only at dispatch.
@@ -58,6 +81,14 @@ pub(crate) enum Builtin {
     GroupId(u8),
     /// The grid's size in workgroups.
     GroupCount(u8),
+    /// The lanes in a subgroup: a power of two, at most 128.
+    SubgroupSize,
+    /// The invocation's lane. Only in a kernel whose subgroups are a driver's, as are the next two.
+    SubgroupLane,
+    /// Its subgroup's position in the workgroup.
+    SubgroupId,
+    /// The subgroups in a workgroup.
+    SubgroupCount,
 }
 
 /// What an atomic access leaves in memory.

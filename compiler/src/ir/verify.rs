@@ -2,7 +2,9 @@
 //!
 //! Lowering takes SPIR-V's operand types on trust, so this is where an ill-typed module is caught.
 
-use super::{Atomic, Binary, Def, Encoding, Kernel, Label, Op, Space, Stmt, StmtKind, Type, Unary, Value};
+use super::{
+    Atomic, Binary, Def, Encoding, Kernel, Label, Op, Space, Stmt, StmtKind, Subgroup, Type, Unary, Value,
+};
 
 impl Kernel {
     /// The first statement that has a wrong type, or names a temporary or label that is out of scope.
@@ -67,6 +69,9 @@ impl Kernel {
             Op::Select(c, a, b) => ty(c) == Bool && ty(a) == result && ty(b) == result,
             Op::MulAdd(a, b, c) => [ty(a), ty(b), ty(c), result] == [Float; 4],
             Op::Recode(from, to, a) => ty(a) == carrier(from) && result == carrier(to),
+            Op::Subgroup(Subgroup::Ballot(_, a)) => ty(a) == Bool && result == Word,
+            Op::Subgroup(Subgroup::Shuffle(a, lane)) => ty(a) == result && result != Bool && ty(lane) == Word,
+            Op::Subgroup(Subgroup::Combine(_, op, a)) => ty(a) == result && op.accepts(result),
             Op::Builtin(_) | Op::Size(_) => result == Word,
             Op::Load(address) => address.width == 4 || result == Word,
             Op::Atomic(_, address) => {

@@ -1,6 +1,6 @@
 //! Visiting statements and their operands.
 
-use super::{Address, Atomic, Kernel, Op, Stmt, StmtKind, Value};
+use super::{Address, Atomic, Kernel, Op, Stmt, StmtKind, Subgroup, Value};
 
 /// Calls `visit` on every statement in order, on an `if`, block or loop before its contents.
 pub(crate) fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
@@ -27,6 +27,22 @@ pub(crate) fn leaves(list: &[Stmt]) -> bool {
 }
 
 impl Kernel {
+    /// Whether it needs its invocations to be in subgroups.
+    pub(crate) fn has_subgroups(&self) -> bool {
+        any(&self.body, &|kind| {
+            use super::Builtin::{SubgroupCount, SubgroupId, SubgroupLane, SubgroupSize};
+            matches!(
+                kind,
+                StmtKind::SubgroupBarrier
+                    | StmtKind::Let(
+                        _,
+                        Op::Subgroup(_)
+                            | Op::Builtin(SubgroupSize | SubgroupLane | SubgroupId | SubgroupCount)
+                    )
+            )
+        })
+    }
+
     /// How often each value is read.
     pub(crate) fn uses(&self) -> Vec<u32> {
         let mut uses = vec![0; self.values.len()];
@@ -58,6 +74,8 @@ macro_rules! visitors {
                     Op::Copy(a) | Op::Unary(_, a) | Op::Recode(_, _, a) => each(a),
                     Op::Binary(_, a, b) => [a, b].into_iter().for_each(each),
                     Op::Select(a, b, c) | Op::MulAdd(a, b, c) => [a, b, c].into_iter().for_each(each),
+                    Op::Subgroup(Subgroup::Ballot(_, a) | Subgroup::Combine(_, _, a)) => each(a),
+                    Op::Subgroup(Subgroup::Shuffle(a, b)) => [a, b].into_iter().for_each(each),
                     Op::Builtin(_) | Op::Size(_) => {}
                     Op::Load(address) => address.$operands(visit),
                     Op::Atomic(atomic, address) => {
@@ -82,7 +100,8 @@ macro_rules! visitors {
                         address.$operands(visit);
                         visit($($deref)? value);
                     }
-                    Self::Block(..) | Self::Loop(..) | Self::Break(_) | Self::Barrier(_) | Self::Fence(_) => {}
+                    Self::Block(..) | Self::Loop(..) | Self::Break(_) => {}
+                    Self::Barrier(_) | Self::SubgroupBarrier | Self::Fence(_) => {}
                 }
             }
 

@@ -3,7 +3,7 @@
 //! Each construct opens a block for the place where it ends, so that a branch there is a break. Any
 //! other branch leads to code that has no second way in, which is written on the spot.
 
-use rspirv::dr::{Function, Instruction, Module};
+use rspirv::dr::{Function, Instruction, Module, Operand};
 use rspirv::spirv::{Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -65,6 +65,8 @@ pub(super) struct Frame {
     taken: Vec<Word>,
     written: FxHashSet<Word>,
     result: Scalars,
+    /// Where the call is. Code that has no place of its own, as that of textures has not, counts as being there.
+    called_at: Option<Position>,
 }
 
 /// The key in [`Frame::exits`] for returning; no block has this id.
@@ -91,7 +93,8 @@ impl<'a> Lowering<'a> {
     /// Writes a function's body, and gives the variables that hold its result afterwards.
     pub(super) fn inline(&mut self, id: Word, arguments: Vec<Argument>) -> Result<Scalars> {
         let function = *self.code.functions.get(&id).ok_or_else(misfit)?;
-        let caller = std::mem::take(&mut self.frame);
+        let caller =
+            std::mem::replace(&mut self.frame, Frame { called_at: self.position, ..Frame::default() });
         for (parameter, argument) in function.parameters.iter().zip(arguments) {
             match argument {
                 Argument::Data(data) => self.define(parameter, data)?,
@@ -174,7 +177,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn repeat(&mut self, header: Word, block: Block<'a>, merge: &Instruction) -> Result<Option<Word>> {
-        let position = block.instructions.iter().find_map(Position::of).or(block.position);
+        let position =
+            block.instructions.iter().find_map(Position::of).or(block.position).or(self.frame.called_at);
         self.b.origin = Origin { line: position.map_or(0, |at| at.line), instruction: block.number + 1 };
         let body = |this: &mut Self| {
             let last = this.straight_line(block)?;
@@ -192,7 +196,7 @@ impl<'a> Lowering<'a> {
     /// Writes a block's instructions but for the last, which it gives.
     fn straight_line(&mut self, block: Block<'a>) -> Result<&'a Instruction> {
         self.spend(block.instructions.len())?;
-        self.position = block.position;
+        self.position = block.position.or(self.frame.called_at);
         for (instruction, n) in block.instructions.iter().zip(1..) {
             self.position = Position::of(instruction).or(self.position);
             self.b.origin =
@@ -290,14 +294,20 @@ impl<'a> Lowering<'a> {
 
     /// Each distinct target of a switch, the default's last, with the condition for starting there.
     fn cases(&mut self, switch: &Instruction) -> Result<Vec<Case>> {
-        let (selector, default) = (self.scalar(switch.arg(0))?, switch.arg(1));
-        let mask = u32::MAX >> (32 - self.bits_of(switch.arg(0))?);
+        let (selector, default) = (self.data(switch.arg(0))?, switch.arg(1));
+        let mask = u32::MAX >> (32 - self.bits_of(switch.arg(0))?.min(32));
         let (mut cases, mut positions) = (Vec::<Case>::new(), FxHashMap::default());
         let mut any = self.b.bool(false);
         for n in (2..switch.operands.len()).step_by(2).filter(|&n| switch.arg(n + 1) != default) {
             let target = switch.arg(n + 1);
-            let matches =
-                self.b.with_word(Binary::Eq, selector, switch.literal(n).ok_or_else(misfit)? & mask);
+            let matches = match (&switch.operands[n], &selector[..]) {
+                (&Operand::LiteralBit32(case), &[word]) => self.b.with_word(Binary::Eq, word, case & mask),
+                (&Operand::LiteralBit64(case), &[low, high]) => {
+                    let case = self.b.wide(case);
+                    self.b.are_equal([low, high], case)
+                }
+                _ => return Err(misfit()),
+            };
             any = self.b.binary(Binary::Or, any, matches);
             let position = *positions.entry(target).or_insert(cases.len());
             match cases.get_mut(position) {

@@ -94,6 +94,7 @@ impl Lowering<'_> {
                 b.select(below, zero, one)
             }),
             Glsl::SmoothStep => self.map(i, Unsigned, Builder::smooth_step),
+            Glsl::Ldexp if self.is_wide(i.arg(3)) => self.wide(i),
             Glsl::Ldexp => self.map(i, Signed, |b, [x, exponent]| b.scale_by_power(x, exponent)),
             Glsl::FindUMsb => self.map(i, Unsigned, |b, [x]| b.highest_one(x)),
             Glsl::FindSMsb => self.map(i, Signed, |b, [x]| {
@@ -124,7 +125,13 @@ impl Lowering<'_> {
                 (self.b.binary(FSub, x, whole), whole)
             }
         };
-        let (first, second): (Vec<_>, Vec<_>) = xs.into_iter().map(parts).unzip();
+        let (first, mut second): (Vec<_>, Vec<_>) = xs.into_iter().map(parts).unzip();
+        let index = &self.shader.index;
+        let second_type =
+            index.pointee(instruction.arg(3)).map(|(_, ty)| ty).or(index.part(instruction.ty(), 1));
+        if second_type.is_some_and(|ty| self.types.count(ty) as usize > second.len()) {
+            second = second.into_iter().flat_map(|exponent| self.b.extend(exponent, Signed)).collect();
+        }
         if matches!(op, Glsl::ModfStruct | Glsl::FrexpStruct) {
             return self.define_numbers(instruction, &[first, second].concat());
         }
@@ -197,7 +204,7 @@ impl Builder {
         self.binary(SMax, x, negated)
     }
 
-    fn ignoring_nan(&mut self, op: Binary, x: Value, y: Value) -> Value {
+    pub(super) fn ignoring_nan(&mut self, op: Binary, x: Value, y: Value) -> Value {
         let (result, x_is_nan, y_is_nan) = (self.binary(op, x, y), self.is_nan(x), self.is_nan(y));
         let result = self.select(y_is_nan, x, result);
         self.select(x_is_nan, y, result)
@@ -211,7 +218,7 @@ impl Builder {
     }
 
     /// The position of the highest set bit; -1 if there is none.
-    fn highest_one(&mut self, x: Value) -> Value {
+    pub(super) fn highest_one(&mut self, x: Value) -> Value {
         let (top, zeros) = (self.word(31), self.unary(Unary::LeadingZeros, x));
         self.binary(Sub, top, zeros)
     }

@@ -59,25 +59,9 @@ impl Lowering<'_> {
         })
     }
 
-    /// Converts, clamping to the integers that both types hold.
     fn float_to_integer(&mut self, instruction: &Instruction, sign: Sign) -> Result<()> {
-        let (from, to) = (self.bits_of(instruction.arg(0))?, self.bits_of(instruction.id())?.min(32));
-        let mut high = u32::MAX >> (32 - to + u32::from(sign == Signed));
-        let mut low = i32::MIN >> (32 - to);
-        if from == 16 {
-            // A half has 11 significant bits, and ends at 65504.
-            high = high.min(u16::MAX.into());
-            high &= !(high >> 11);
-            low = low.max(-65504);
-        }
-        self.map(instruction, Unsigned, |b, [x]| {
-            let word = b.unary(if sign == Signed { Unary::FloatToSigned } else { Unary::FloatToUnsigned }, x);
-            match sign {
-                _ if from == to && to == 32 => word,
-                Signed => b.clamp_signed(word, low, high as i32),
-                Unsigned => b.with_word(Binary::UMin, word, high),
-            }
-        })
+        let widths = [self.bits_of(instruction.arg(0))?, self.bits_of(instruction.id())?];
+        self.map(instruction, Unsigned, |b, [x]| b.truncate(x, widths, sign))
     }
 
     /// Every product of vectors and matrices, as one of two column-major matrices.
@@ -102,6 +86,24 @@ impl Lowering<'_> {
 impl Builder {
     pub(super) fn is_fixed(&self) -> bool {
         self.kernel.arithmetic == Arithmetic::Fixed
+    }
+
+    /// Converts a float that had `from` bits to at most 32, clamping to the integers that both types hold.
+    pub(super) fn truncate(&mut self, x: Value, [from, to]: [u32; 2], sign: Sign) -> Value {
+        let mut high = u32::MAX >> (32 - to + u32::from(sign == Signed));
+        let mut low = i32::MIN >> (32 - to);
+        if from == 16 {
+            // A half has 11 significant bits, and ends at 65504.
+            high = high.min(u16::MAX.into());
+            high &= !(high >> 11);
+            low = low.max(-65504);
+        }
+        let word = self.unary(if sign == Signed { Unary::FloatToSigned } else { Unary::FloatToUnsigned }, x);
+        match sign {
+            _ if from == to && to == 32 => word,
+            Signed => self.clamp_signed(word, low, high as i32),
+            Unsigned => self.with_word(Binary::UMin, word, high),
+        }
     }
 
     pub(super) fn dot(&mut self, xs: &[Value], ys: &[Value]) -> Value {

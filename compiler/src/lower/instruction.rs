@@ -51,13 +51,15 @@ impl Lowering<'_> {
                 self.fence(instruction);
                 Ok(())
             }
+            Op::ExtInst if self.is_wide(id) => self.wide(instruction),
             Op::ExtInst => self.extended(instruction),
             _ if name.starts_with("Atomic") => self.atomic(instruction),
-            _ if name.starts_with("Group") || name.starts_with("Subgroup") => {
-                Err(unsupported(format!("the subgroup operation Op{name}")))
-            }
+            _ if name.starts_with("GroupNonUniform") => self.subgroup(instruction),
             _ => match self.rearrange(instruction)? {
                 Some(data) => self.define(instruction, data),
+                None if instruction.args().chain([id]).any(|value| self.is_wide(value)) => {
+                    self.wide(instruction)
+                }
                 None => self
                     .integer(instruction)
                     .or_else(|| self.float(instruction))
@@ -82,33 +84,36 @@ impl Lowering<'_> {
             }
             Op::VectorShuffle => {
                 let both = [self.data(arg(0))?, self.data(arg(1))?].concat();
+                let both: Vec<_> = both.chunks(self.words_of(arg(0))).collect();
                 // A pick that is out of range is the one that means "undefined".
                 let pick = |n| *both.get(instruction.literal(n).unwrap_or(0) as usize).unwrap_or(&both[0]);
-                (2..instruction.operands.len()).map(pick).collect()
+                (2..instruction.operands.len()).flat_map(pick).copied().collect()
             }
             Op::VectorExtractDynamic => {
-                let (vector, at) = (self.data(arg(0))?, self.index_operand(arg(1))?);
-                let mut picked = vector[vector.len() - 1];
-                for n in 0..vector.len() - 1 {
-                    let here = self.b.with_word(Binary::Eq, at, n as u32);
-                    picked = self.b.select(here, vector[n], picked);
+                let (vector, at, words) =
+                    (self.data(arg(0))?, self.index_operand(arg(1))?, self.words_of(arg(0)));
+                let (others, last) = vector.split_at(vector.len() - words);
+                let mut picked = last.to_vec();
+                for (component, n) in others.chunks(words).zip(0..) {
+                    let here = self.b.with_word(Binary::Eq, at, n);
+                    picked = self.b.select_all(here, component, &picked);
                 }
-                vec![picked]
+                picked
             }
             Op::VectorInsertDynamic => {
-                let (vector, new, at) =
-                    (self.data(arg(0))?, self.scalar(arg(1))?, self.index_operand(arg(2))?);
-                let at = self.b.with_word(Binary::UMin, at, vector.len() as u32 - 1);
-                let insert = |(&old, n)| {
+                let (vector, new, at) = (self.data(arg(0))?, self.data(arg(1))?, self.index_operand(arg(2))?);
+                let at = self.b.with_word(Binary::UMin, at, (vector.len() / new.len()) as u32 - 1);
+                let insert = |(old, n)| {
                     let here = self.b.with_word(Binary::Eq, at, n);
-                    self.b.select(here, new, old)
+                    self.b.select_all(here, &new, old)
                 };
-                vector.iter().zip(0..).map(insert).collect()
+                vector.chunks(new.len()).zip(0..).flat_map(insert).collect()
             }
             Op::Select => {
                 let (conditions, yes, no) = (self.data(arg(0))?, self.data(arg(1))?, self.data(arg(2))?);
-                let picks = conditions.iter().cycle().zip(yes.iter().zip(&*no));
-                picks.map(|(&condition, (&yes, &no))| self.b.select(condition, yes, no)).collect()
+                let each = yes.len() / conditions.len();
+                let picks = conditions.iter().zip(yes.chunks(each).zip(no.chunks(each)));
+                picks.flat_map(|(&condition, (yes, no))| self.b.select_all(condition, yes, no)).collect()
             }
             Op::Transpose => {
                 let (matrix, columns) = (self.data(arg(0))?, self.columns(arg(0)));
@@ -140,7 +145,7 @@ impl Lowering<'_> {
 
     fn bitcast(&mut self, instruction: &Instruction) -> Result<Vec<Value>> {
         let (data, target) = (self.data(instruction.arg(0))?, self.types.scalars(instruction.ty())?[0]);
-        let (from, to, b) = (self.bits_of(instruction.arg(0))?, bits(target), &mut self.b);
+        let (from, to, b) = (self.bits_of(instruction.arg(0))?.min(32), bits(target), &mut self.b);
         let as_word = |&value: &Value| {
             if b.kernel[value].ty == Type::Float { b.unary(Unary::ToBits, value) } else { value }
         };

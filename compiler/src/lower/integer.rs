@@ -69,16 +69,11 @@ impl Lowering<'_> {
         })
     }
 
-    fn require_words(&self, instruction: &Instruction) -> Result<()> {
-        match self.bits_of(instruction.arg(0))? {
-            32 => Ok(()),
-            bits => Err(unsupported(format!("Op{:?} on {bits}-bit integers", instruction.op()))),
-        }
-    }
-
     fn bit_field(&mut self, i: &Instruction) -> Result<()> {
         use Binary::*;
-        self.require_words(i)?;
+        if let bits @ ..32 = self.bits_of(i.arg(0))? {
+            return Err(unsupported(format!("Op{:?} on {bits}-bit integers", i.op())));
+        }
         match i.op() {
             Op::BitReverse => self.map(i, Unsigned, |b, [x]| b.unary(Unary::ReverseBits, x)),
             Op::BitFieldInsert => self.map(i, Unsigned, |b, [base, insert, offset, count]| {
@@ -106,10 +101,18 @@ impl Lowering<'_> {
     /// The instructions whose result is a struct of the low words and the high words.
     fn double_word(&mut self, instruction: &Instruction) -> Result<()> {
         use Binary::*;
-        self.require_words(instruction)?;
-        let [xs, ys] = self.operands(instruction, Unsigned)?;
+        let (bits, sign) = (
+            self.bits_of(instruction.arg(0))?,
+            if instruction.op() == Op::SMulExtended { Signed } else { Unsigned },
+        );
+        let [xs, ys] = self.operands(instruction, sign)?;
         let b = &mut self.b;
         let both = |(x, y)| match instruction.op() {
+            // A word holds the whole of a narrow sum or product.
+            op @ (Op::IAddCarry | Op::UMulExtended | Op::SMulExtended) if bits < 32 => {
+                let whole = b.binary(if op == Op::IAddCarry { Add } else { Mul }, x, y);
+                (whole, b.with_word(UShr, whole, bits))
+            }
             Op::IAddCarry => {
                 let sum = b.binary(Add, x, y);
                 (sum, b.count(ULt, sum, x))
@@ -127,7 +130,7 @@ impl Lowering<'_> {
             }
         };
         let (low, high): (Vec<_>, Vec<_>) = xs.into_iter().zip(ys).map(both).unzip();
-        self.define(instruction, [low, high].concat())
+        self.define_numbers(instruction, &[low, high].concat())
     }
 
     fn integer_dot(&mut self, instruction: &Instruction, signs: [Sign; 2]) -> Result<()> {
@@ -168,7 +171,7 @@ impl Builder {
     }
 
     /// 1 if `x OP y`, else 0.
-    fn count(&mut self, op: Binary, x: Value, y: Value) -> Value {
+    pub(super) fn count(&mut self, op: Binary, x: Value, y: Value) -> Value {
         let (holds, one, zero) = (self.binary(op, x, y), self.word(1), self.word(0));
         self.select(holds, one, zero)
     }
@@ -196,7 +199,7 @@ impl Builder {
     }
 
     /// A field's offset and as many low ones as it has bits, after cutting it to fit the word.
-    fn bit_mask(&mut self, offset: Value, count: Value) -> (Value, Value) {
+    pub(super) fn bit_mask(&mut self, offset: Value, count: Value) -> (Value, Value) {
         use Binary::*;
         let (offset, width, ones) = (self.with_word(UMin, offset, 32), self.word(32), self.word(u32::MAX));
         let room = self.binary(Sub, width, offset);

@@ -108,7 +108,7 @@ impl Lowering<'_> {
             BuiltIn::GlobalInvocationId => axes(Builtin::GlobalId),
             BuiltIn::WorkgroupId => axes(Builtin::GroupId),
             BuiltIn::NumWorkgroups => axes(Builtin::GroupCount),
-            _ => return Err(unsupported(format!("the subgroup built-in {built_in:?}"))),
+            _ => return self.subgroup_built_in(built_in),
         };
         Ok(parts.into_iter().map(|part| self.b.op(ir::Type::Word, ir::Op::Builtin(part))).collect())
     }
@@ -144,7 +144,11 @@ impl Lowering<'_> {
     pub(super) fn index_operand(&mut self, id: Word) -> Result<Value> {
         let index = &self.shader.index;
         let signed = matches!(index.ty(index.type_of(id)), Type::Int { signed: true, .. });
-        Ok(self.numbers(id, if signed { Sign::Signed } else { Sign::Unsigned })?[0])
+        Ok(match self.numbers(id, if signed { Sign::Signed } else { Sign::Unsigned })?[..] {
+            [low, high] if self.is_wide(id) => self.b.saturate([low, high]),
+            [index] => index,
+            _ => return Err(misfit()),
+        })
     }
 
     fn run_time_length(&mut self, memory: MemoryId, array: Place) -> Result<Value> {
@@ -239,8 +243,13 @@ impl Lowering<'_> {
     }
 
     pub(super) fn barrier(&mut self, barrier: &Instruction) -> Result<()> {
-        if self.shader.index.integer(barrier.arg(0)) != Some(Scope::Workgroup as u64) {
-            return Err(unsupported("a subgroup barrier"));
+        match self.shader.index.integer(barrier.arg(0)).and_then(|scope| Scope::from_u32(scope as u32)) {
+            Some(Scope::Workgroup) => {}
+            Some(Scope::Subgroup) => {
+                self.b.push(StmtKind::SubgroupBarrier);
+                return Ok(());
+            }
+            _ => return Err(malformed("a barrier waits for neither a workgroup nor a subgroup")),
         }
         // Old versions of glslang give `barrier()` no semantics, and still mean workgroup memory.
         let ordered = self.ordered(barrier).unwrap_or(Ordered { workgroup: true, storage: false });
@@ -256,7 +265,8 @@ impl Lowering<'_> {
 
     pub(super) fn atomic(&mut self, instruction: &Instruction) -> Result<()> {
         let (op, pointer) = (instruction.op(), self.pointer(instruction.arg(0))?);
-        let (address, scalar) = self.addresses(&pointer)?.pop().ok_or_else(misfit)?;
+        let (address, _) = self.addresses(&pointer)?.pop().ok_or_else(misfit)?;
+        let scalar = self.shader.index.scalar(pointer.place.ty).ok_or_else(misfit)?;
         if !matches!(scalar, Scalar::Int { bits: 32, .. }) {
             return Err(unsupported(format!("Op{op:?} on {scalar}")));
         }

@@ -12,10 +12,12 @@ mod integer;
 mod memory;
 mod packing;
 mod shapes;
+mod subgroups;
 #[cfg(test)]
 mod tests;
 mod types;
 mod values;
+mod wide;
 
 use std::fmt::Display;
 use std::rc::Rc;
@@ -46,12 +48,14 @@ pub(crate) struct Options {
     pub optimise: bool,
     /// Words that each iteration stores, in a loop that zeroes a large variable.
     pub zeros_per_iteration: u32,
+    /// A driver forms the subgroups. Otherwise they are invocations whose local indices follow one another.
+    pub driver_subgroups: bool,
 }
 
 impl Options {
     /// For the smallest code.
     pub(crate) const fn new(arithmetic: Arithmetic, optimise: bool) -> Self {
-        Self { arithmetic, optimise, zeros_per_iteration: 1 }
+        Self { arithmetic, optimise, zeros_per_iteration: 1, driver_subgroups: false }
     }
 }
 

@@ -13,6 +13,8 @@ use crate::value::Scalar;
 
 pub(crate) struct Types<'a> {
     index: &'a Index,
+    /// The scalars in each type. A 64-bit integer counts as two, here and throughout: its low word and its high word.
+    counts: FxHashMap<Word, u32>,
     /// The scalars before each member of a struct.
     starts: FxHashMap<Word, Vec<u32>>,
 }
@@ -69,16 +71,33 @@ fn no_layout() -> Error {
 impl<'a> Types<'a> {
     pub(crate) fn new(shader: &'a Shader) -> Self {
         let index = &shader.index;
-        let starts = shader.module.types_global_values.iter().filter_map(|global| {
-            let Type::Struct { members } = index.ty(global.id()) else { return None };
-            let mut end = 0;
-            Some((global.id(), members.iter().map(|&member| (end, end += index.scalars(member)).0).collect()))
-        });
-        Self { index, starts: starts.collect() }
+        let (mut counts, mut starts) = (FxHashMap::<Word, u32>::default(), FxHashMap::default());
+        for ty in shader
+            .module
+            .types_global_values
+            .iter()
+            .filter(|global| global.op().is_type())
+            .map(InstructionExt::id)
+        {
+            let count = match index.ty(ty) {
+                Type::Int { bits: 64, .. } => 2,
+                Type::Vector { of, len } | Type::Matrix { of, len } | Type::Array { of, len } => {
+                    counts[of] * len
+                }
+                Type::Struct { members } => {
+                    let mut end = 0;
+                    starts.insert(ty, members.iter().map(|member| (end, end += counts[member]).0).collect());
+                    end.max(1)
+                }
+                _ => index.scalars(ty),
+            };
+            counts.insert(ty, count);
+        }
+        Self { index, counts, starts }
     }
 
     pub(super) fn count(&self, ty: Word) -> u32 {
-        self.index.scalars(ty)
+        self.counts.get(&ty).copied().unwrap_or(0)
     }
 
     /// The type of part `n` of a composite value, and how many scalars come before it.
@@ -129,6 +148,12 @@ impl<'a> Types<'a> {
 
     fn add_leaves(&self, place: Place, leaves: &mut Vec<(u32, Scalar)>) -> Result<()> {
         match (self.index.scalar(place.ty), self.index.ty(place.ty)) {
+            (Some(Scalar::Int { bits: 64, .. }), _) => {
+                let high = place.offset.checked_add(4).ok_or_else(no_layout)?;
+                leaves.extend(
+                    [place.offset, high].map(|offset| (offset, Scalar::Int { bits: 32, signed: false })),
+                );
+            }
             (Some(scalar), _) if bits(scalar) > 32 => {
                 return Err(unsupported(format!("the 64-bit type {scalar}")));
             }
@@ -161,7 +186,12 @@ impl<'a> Types<'a> {
     pub(super) fn symbols(&self, id: Word, ty: Word, name: &str, symbols: &mut Vec<Symbol>) {
         let name = format!("{name:.COPIED_NAME$}");
         let Some(parts) = self.index.parts(ty) else {
-            return symbols.push(Symbol { name, id, part: symbols.len() as u32 });
+            let first = symbols.len() as u32;
+            return symbols.extend((first..first + self.count(ty)).map(|part| Symbol {
+                name: name.clone(),
+                id,
+                part,
+            }));
         };
         for n in 0..parts {
             let name = match (self.index.ty(ty), self.index.member_name(ty, n)) {

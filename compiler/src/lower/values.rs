@@ -42,6 +42,11 @@ impl Builder {
         self.with_word(Binary::And, low, u32::MAX >> (32 - bits))
     }
 
+    /// A select of each pair of scalars.
+    pub(super) fn select_all(&mut self, condition: Value, yes: &[Value], no: &[Value]) -> Vec<Value> {
+        yes.iter().zip(no).map(|(&yes, &no)| self.select(condition, yes, no)).collect()
+    }
+
     /// Combines values from the left. There must be at least one.
     pub(super) fn reduce(&mut self, op: Binary, values: &[Value]) -> Value {
         values[1..].iter().fold(values[0], |sum, &value| self.binary(op, sum, value))
@@ -66,6 +71,7 @@ impl Lowering<'_> {
         let scalars = self.types.scalars(index.type_of(id))?;
         let data = match index.constant(id) {
             Some(&Constant::Scalar(bits)) if scalars[0] == Scalar::Bool => [self.b.bool(bits != 0)].into(),
+            Some(&Constant::Scalar(bits)) if scalars.len() == 2 => self.b.wide(bits).into(),
             Some(&Constant::Scalar(bits)) => [self.b.constant(held_as(scalars[0]), bits as u32)].into(),
             Some(Constant::Composite(parts)) => {
                 parts.iter().map(|&part| self.data(part)).collect::<Result<Vec<_>>>()?.concat().into()
@@ -169,6 +175,11 @@ impl Lowering<'_> {
             |n: usize| compute(&mut self.b, operands.each_ref().map(|values| values[n % values.len()]));
         let results: Vec<_> = (0..operands[0].len()).map(component).collect();
         self.define_numbers(instruction, &results)
+    }
+
+    /// The scalars that hold one component of a scalar or vector value: two for a 64-bit integer.
+    pub(super) fn words_of(&self, id: Word) -> usize {
+        if self.is_wide(id) { 2 } else { 1 }
     }
 
     /// The width of the components of a scalar or vector value.

@@ -1,6 +1,6 @@
 //! Finds a kernel's bindings, their sizes, and what it really does to each.
 
-use kernlet_core::package::BindingKind;
+use kernlet_core::package::{BindingKind, Role};
 use kernlet_core::{Access, ElementType};
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{Decoration, Op, StorageClass, Word};
@@ -23,6 +23,9 @@ pub(crate) struct Binding {
     pub element: Option<ElementType>,
     pub min_size: u32,
     pub stride: u32,
+    pub role: Role,
+    /// WGSL declares it as a storage texture of `bgra8unorm`.
+    pub is_bgra: bool,
     /// More than one only where GLSL declares several views of one binding; none if it is unused.
     pub variables: Vec<Word>,
     /// Its declaration, or else its first use.
@@ -43,6 +46,8 @@ impl Binding {
             element: None,
             min_size: 0,
             stride: 0,
+            role: Role::Buffer,
+            is_bgra: false,
             variables,
             position: None,
         }
@@ -57,11 +62,12 @@ impl Binding {
         let mut stored = kernlet_core::package::Binding::new(&self.name, self.kind);
         (stored.group, stored.binding, stored.access) = (self.group, self.binding, self.access);
         (stored.element, stored.min_size, stored.stride) = (self.element, self.min_size, self.stride);
+        stored.role = self.role;
         stored
     }
 }
 
-/// The binding that a global declares, if it is a buffer variable. `index` need hold only annotations.
+/// The binding that a global declares, if it is a buffer, a texture or a sampler. `index` need hold only annotations.
 pub(crate) fn declaration(
     globals: &FxHashMap<Word, &Instruction>,
     index: &Index,
@@ -78,9 +84,13 @@ pub(crate) fn declaration(
                 None => BindingKind::Uniform,
             }
         }
+        Operand::StorageClass(StorageClass::UniformConstant) => match globals.get(&block)?.op() {
+            Op::TypeImage | Op::TypeSampledImage => BindingKind::Storage,
+            Op::TypeSampler => BindingKind::Uniform,
+            _ => return None,
+        },
         _ => return None,
-    };
-    // GLSL code reaches a block that has no instance name by the names of its members.
+    }; // GLSL code reaches a block that has no instance name by the names of its members.
     let only_member =
         index.member_name(block, 0).filter(|_| globals.get(&block).is_some_and(|b| b.operands.len() == 1));
     let name = index.name(id).or(only_member).or(index.name(block)).unwrap_or_default();

@@ -1,9 +1,9 @@
 //! Finds the features that a kernel uses. What it only declares does not count.
 
 use kernlet_core::Features;
-use kernlet_core::package::BindingKind;
+use kernlet_core::package::{BindingKind, Role};
 use rspirv::dr::{Module, Operand};
-use rspirv::spirv::{Capability, Decoration, MemoryModel, Scope};
+use rspirv::spirv::{Capability, Decoration, GroupOperation, MemoryModel, Scope};
 
 use super::Binding;
 use crate::source::Position;
@@ -61,6 +61,21 @@ pub(crate) fn needs(module: &Module, index: &Index, layouts: &Layouts, bindings:
         if name.starts_with("GroupNonUniform") || instruction.operands.iter().any(is_subgroup) {
             add(Features::SUBGROUPS, at);
         }
+        if name.starts_with("GroupNonUniform") {
+            let is_extended = |value| {
+                index.shape(index.type_of(value)).is_some_and(|(scalar, _)| {
+                    matches!(scalar, Scalar::Int { bits: 8 | 16 | 64, .. } | Scalar::Float { bits: 16 })
+                })
+            };
+            let mut features = Features::empty();
+            features.set(
+                Features::SUBGROUP_CLUSTERS,
+                instruction.operands.contains(&GroupOperation::ClusteredReduce.into()),
+            );
+            features.set(Features::SUBGROUP_QUADS, name.starts_with("GroupNonUniformQuad"));
+            features.set(Features::SUBGROUP_TYPES, instruction.args().any(is_extended));
+            add(features, at);
+        }
     }
     for global in &module.types_global_values {
         add(of_type(global.id()), None);
@@ -70,6 +85,9 @@ pub(crate) fn needs(module: &Module, index: &Index, layouts: &Layouts, bindings:
         }
     }
     for binding in bindings {
+        if binding.role != Role::Buffer {
+            add(Features::TEXTURES, binding.position);
+        }
         let blocks = binding.variables.iter().filter_map(|&variable| index.pointee(variable));
         let sizes = blocks.fold(0, |sizes, (_, block)| sizes | layouts.get(block).scalar_sizes);
         let (bytes, halves) = match binding.kind {

@@ -1,6 +1,6 @@
 //! Prints a kernel's typed arguments: one struct of its bindings, and one for each struct in its parameters.
 
-use kernlet_core::package::BindingKind;
+use kernlet_core::package::{BindingKind, Role};
 use rspirv::spirv::{Decoration, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -52,9 +52,14 @@ pub(super) fn print(shader: &Shader, out: &mut Text) {
     let mut types = Types { index: &shader.index, structs: FxHashMap::default(), names, out };
     let (mut names, mut generics, mut fields) = (Names::default(), Vec::new(), Vec::new());
     let (mut layouts, mut arguments) = (Text { text: String::new(), depth: types.out.depth + 2 }, Vec::new());
-    for (slot, binding) in shader.bindings.iter().enumerate() {
+    for (slot, binding) in
+        shader.bindings.iter().enumerate().filter(|(_, binding)| binding.role != Role::TextureSizes)
+    {
         let name = names.unique(&binding.name);
-        let ty = if binding.kind == BindingKind::Storage {
+        let ty = if binding.role != Role::Buffer {
+            arguments.push(format!("kernlet_core::AsArg::as_arg(&self.{name})"));
+            format!("kernlet_core::{}", if binding.role == Role::Sampler { "Sampler" } else { "Texture" })
+        } else if binding.kind == BindingKind::Storage {
             let element =
                 binding.element.map(|element| element.to_string().replace("f16", "kernlet_core::f16"));
             generics.push(match element {

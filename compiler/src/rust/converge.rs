@@ -17,7 +17,7 @@ use crate::ir::{
 const BARRIER: StmtKind = StmtKind::Barrier(Ordered { workgroup: true, storage: false });
 
 pub(super) fn has_barrier(stmt: &Stmt) -> bool {
-    any(std::slice::from_ref(stmt), &|kind| matches!(kind, StmtKind::Barrier(_)))
+    any(std::slice::from_ref(stmt), &|kind| matches!(kind, StmtKind::Barrier(_) | StmtKind::SubgroupBarrier))
 }
 
 /// Whether a break in `list` goes on after something around it.
@@ -209,6 +209,8 @@ impl Rewriter {
                 self.list(otherwise);
                 self.wake(end);
             }
+            // It waits for active invocations alone.
+            StmtKind::SubgroupBarrier => self.b.push(BARRIER),
             _ => {
                 let [some_run, some_wait] = self.poll();
                 let divergent = self.b.binary(Binary::And, some_run, some_wait);

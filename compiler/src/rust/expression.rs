@@ -147,6 +147,7 @@ impl Printer<'_> {
                 }
             }
             Op::Recode(from, to, a) => self.recode(from, to, operand(a), wide),
+            Op::Subgroup(_) => unreachable!("{op:?} has become an exchange"),
             Op::Builtin(builtin) => self.builtin(builtin),
             Op::Size(memory) => Expr::tight(self.memory_name(memory)).method("bytes", []),
             Op::Load(ref address) => self.load(address, wide),
@@ -217,6 +218,10 @@ impl Printer<'_> {
         let flat = |axis: usize| format!("n / {} % {}", size[..axis].iter().product::<u32>(), size[axis]);
         let (order, wide) = (self.batching.order, self.batching.order == Order::Flat);
         match builtin {
+            Builtin::SubgroupSize => Expr::tight("work.subgroup_size()"),
+            Builtin::SubgroupLane | Builtin::SubgroupId | Builtin::SubgroupCount => {
+                unreachable!("only a driver has {builtin:?}")
+            }
             Builtin::GroupCount(axis) => Expr::tight(format_args!("grid[{axis}]")),
             Builtin::GroupId(0) if order == Order::Merged && size[0] == 1 => Expr::loose("group[0] + local"),
             Builtin::GroupId(0) if order == Order::Merged => each(format!("group[0] + n / {}", size[0])),

@@ -3,7 +3,7 @@
 //! Each arithmetic gets two functions. One takes invocations one by one, and runs anywhere. The other maps them
 //! to vector lanes, and is compiled only where there is a vector unit.
 //!
-//! `plan` splits the kernel at its barriers, after `converge` where it must, and `shape` finds what differs
+//! `subgroups` turns those into barriers. `plan` splits the kernel at its barriers, after `converge` where it must, and `shape` finds what differs
 //! between lanes. `function`, `statement`, `access` and `expression` then print, from the outside in.
 
 mod access;
@@ -16,6 +16,7 @@ mod plan;
 mod printer;
 mod shape;
 mod statement;
+mod subgroups;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -70,7 +71,8 @@ pub(crate) fn native(shader: &Shader, options: &Options, native: Native, interfa
     out.line("use kernlet_soft::native::{Body, Native};\n");
     out.line(format_args!("/// The native code of `{}`, for `Package::with_native`.", remark(&shader.name)));
     out.line(format_args!("pub static NATIVE: Native = Native::new(&[{}]);\n", names.join(", ")));
-    for (name, split, kernel) in bodies {
+    for (name, split, mut kernel) in bodies {
+        subgroups::exchange_in_memory(&mut kernel);
         let what = match split {
             0 => "in floats".into(),
             ANY_SPLIT => "in any arithmetic, since it has no floats".into(),

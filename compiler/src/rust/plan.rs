@@ -73,7 +73,7 @@ fn is_convergent(list: &[Stmt], once: &[bool]) -> bool {
 fn computed_once(kernel: &Kernel, barriers: bool, merged: bool) -> Vec<bool> {
     let varies = |builtin| match builtin {
         Builtin::GroupId(axis) => merged && axis == 0,
-        builtin => !matches!(builtin, Builtin::GroupCount(_)),
+        builtin => !matches!(builtin, Builtin::GroupCount(_) | Builtin::SubgroupSize),
     };
     let mut once: Vec<bool> = Divergence::of(kernel, &varies).values.iter().map(|varies| !varies).collect();
     let mut pending = Vec::new();
@@ -148,7 +148,7 @@ impl<'a> Splitter<'a> {
                 read.clear();
             }
             match &stmt.kind {
-                StmtKind::Barrier(_) => {}
+                StmtKind::Barrier(_) | StmtKind::SubgroupBarrier => {}
                 StmtKind::Break(_) => before.push(stmt.clone()),
                 // Both arms run once, like the condition.
                 StmtKind::If(_, then, otherwise) if outer && then.iter().chain(otherwise).all(is_break) => {

@@ -43,7 +43,7 @@ impl Printer<'_> {
                 StmtKind::Break(label) => self.leave(*label, *origin),
                 StmtKind::Fence(ordered) if ordered.storage => self.out.line("fence();"),
                 // A workgroup has one thread, and barriers lie between passes.
-                StmtKind::Fence(_) | StmtKind::Barrier(_) => {}
+                StmtKind::Fence(_) | StmtKind::Barrier(_) | StmtKind::SubgroupBarrier => {}
             }
         }
     }

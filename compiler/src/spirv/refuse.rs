@@ -1,4 +1,4 @@
-//! Refuses, by name, what is outside buffer compute.
+//! Refuses, by name, what is outside compute on buffers.
 
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{
@@ -29,7 +29,7 @@ pub(crate) const BUILT_INS: [(BuiltIn, u32, Capability); 14] = [
 ];
 
 /// The capabilities under which an instruction may fall.
-const CAPABILITIES: [Capability; 11] = [
+const CAPABILITIES: [Capability; 12] = [
     Capability::Matrix,
     Capability::Shader,
     Capability::GroupNonUniform,
@@ -38,6 +38,7 @@ const CAPABILITIES: [Capability; 11] = [
     Capability::GroupNonUniformBallot,
     Capability::GroupNonUniformShuffle,
     Capability::GroupNonUniformShuffleRelative,
+    Capability::GroupNonUniformQuad,
     Capability::CooperativeMatrixKHR,
     Capability::DotProduct,
     Capability::BitInstructions,
@@ -82,9 +83,10 @@ fn unsupported(instruction: &Instruction) -> Option<String> {
     use StorageClass::{Function, Input, Private, PushConstant, StorageBuffer, Uniform, Workgroup};
     let name = instruction.class.opname;
     let what = match (instruction.op(), &instruction.operands[..]) {
-        (Op::TypeImage | Op::TypeSampledImage, _) => "textures (images) are",
-        _ if name.starts_with("Image") => "textures (images) are",
-        (Op::TypeSampler, _) => "samplers are",
+        // What can be done with them has become code on buffers by now.
+        (Op::TypeImage | Op::TypeSampledImage | Op::TypeSampler, _) => {
+            "textures and samplers in arrays, structs and local variables are"
+        }
         (Op::TypeRayQueryKHR | Op::TypeAccelerationStructureKHR, _) => "ray queries are",
         (Op::TypeFloat, [_, _]) => "floats in other encodings than IEEE 754 are",
         (Op::TypeInt, &[Operand::LiteralBit32(bits @ (2 | 4 | 128)), _]) => {
@@ -111,9 +113,6 @@ fn unsupported(instruction: &Instruction) -> Option<String> {
         },
         (Op::PtrAccessChain | Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff, _) => "variable pointers are",
         (Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT, _) => "atomic arithmetic on floats is",
-        (_, operands) if operands.contains(&GroupOperation::ClusteredReduce.into()) => {
-            "clustered subgroup operations are"
-        }
         (_, operands) if operands.iter().any(is_partitioned) => "partitioned subgroup operations are",
         (Op::Kill | Op::TerminateInvocation, _) => {
             return Some(format!("Op{name}, which is for fragment shaders, is"));

@@ -75,6 +75,10 @@ impl Lines {
             }
             let result = match statement {
                 Statement::Call { result, .. } | Statement::Atomic { result, .. } => result,
+                Statement::SubgroupBallot { result, .. }
+                | Statement::SubgroupGather { result, .. }
+                | Statement::SubgroupCollectiveOperation { result, .. }
+                | Statement::WorkGroupUniformLoad { result, .. } => Some(result),
                 _ => None,
             };
             let marker = self.push(place(span), result.and_then(name));

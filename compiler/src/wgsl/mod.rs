@@ -19,8 +19,10 @@ use naga::back::pipeline_constants::process_overrides;
 use naga::back::{PipelineConstants, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ShaderStages, SubgroupOperationSet, ValidationFlags, Validator};
-use naga::{AddressSpace, Block, Module, ShaderStage, Span, Statement, TypeInner, WithSpan};
-use rspirv::spirv::Capability;
+use naga::{
+    AddressSpace, Block, ImageClass, Module, ShaderStage, Span, Statement, StorageFormat, TypeInner, WithSpan,
+};
+use rspirv::spirv::{Capability, ExecutionMode};
 
 use crate::error::{Error, Result, Warning};
 use crate::reflect::Binding;
@@ -31,7 +33,7 @@ use constants::Fault;
 use outline::Outline;
 use text::{Edit, Text};
 
-/// Translates one entry point, and lists every buffer that the source declares.
+/// Translates one entry point, and lists every binding that the source declares.
 pub(crate) fn translate(source: &str, file: &str, options: &Options) -> Result<(Loaded, Vec<Binding>)> {
     if source.len() > limits::WGSL_BYTES {
         return Err(Error::new(format!(
@@ -86,7 +88,7 @@ fn enable_subgroups<'a>(outline: &'a Outline<'_>) -> impl Iterator<Item = Edit> 
 
 /// `refusal` is given only once the source has proved to be right, and the entry point has been found.
 fn through_naga(mut text: Text, refusal: Option<Error>, options: &Options) -> Result<(Loaded, Vec<Binding>)> {
-    let (module, info) = read(&mut text)?;
+    let (module, info, sizes) = read(&mut text)?;
     let stage = |stage| (stage != ShaderStage::Compute).then(|| format!("{stage:?}"));
     let entries: Vec<_> =
         module.entry_points.iter().map(|entry| (&*entry.name, stage(entry.stage))).collect();
@@ -98,7 +100,7 @@ fn through_naga(mut text: Text, refusal: Option<Error>, options: &Options) -> Re
             refuse_resource(&module, variable)
                 .map_err(|error| text.point(error, module.global_variables.get_span(handle)))?;
         }
-        declarations.extend(declaration(variable));
+        declarations.extend(declaration(&module, variable));
     }
     refusal.map_or(Ok(()), Err)?;
 
@@ -111,13 +113,21 @@ fn through_naga(mut text: Text, refusal: Option<Error>, options: &Options) -> Re
     let words = write(&module, &info, Some(name), &lines.stand_in())?;
     let mut loaded = spirv::load(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())?;
     unguard::unguard(&mut loaded.module);
+    for mode in loaded
+        .module
+        .execution_modes
+        .iter_mut()
+        .filter(|mode| mode.operands[1] == ExecutionMode::LocalSize.into())
+    {
+        mode.operands.splice(2.., sizes[chosen].map(Into::into));
+    }
     lines.restore(&mut loaded, &module, name, text);
     Ok((loaded, declarations))
 }
 
 /// Takes some of a module's declarations as far as they go, which is not far if the entry point is not among them.
 fn try_part(mut text: Text, options: &Options) -> Result<()> {
-    let (module, info) = read(&mut text)?;
+    let (module, info, _) = read(&mut text)?;
     if module.entry_points.is_empty() {
         write(&module, &info, None, &text.code).map(drop)
     } else {
@@ -125,8 +135,8 @@ fn try_part(mut text: Text, options: &Options) -> Result<()> {
     }
 }
 
-/// Parses and validates the code, and mends what naga gets wrong on the way.
-fn read(text: &mut Text) -> Result<(Module, ModuleInfo)> {
+/// Parses and validates the code, and mends what naga gets wrong on the way. It also gives each true workgroup size.
+fn read(text: &mut Text) -> Result<(Module, ModuleInfo, Vec<[u32; 3]>)> {
     let mut module = parse(text)?;
     check_type_depth(&module, text)?;
     let attributes = align::missing(&text.code, &module)?;
@@ -135,11 +145,16 @@ fn read(text: &mut Text) -> Result<(Module, ModuleInfo)> {
         module = parse(text)?;
     }
     returns::complete(&mut module);
+    // naga tells an invocation its subgroup only in a workgroup of one row, so it is shown no other.
+    let sizes = module.entry_points.iter().map(|entry| entry.workgroup_size).collect();
+    for entry in &mut module.entry_points {
+        entry.workgroup_size[1..].iter_mut().for_each(|extent| *extent = (*extent).min(1));
+    }
     let mut info = validate(&module, text)?;
     if arguments::mend(&mut module) {
         info = validate(&module, text)?;
     }
-    Ok((module, info))
+    Ok((module, info, sizes))
 }
 
 fn parse(text: &Text) -> Result<Module> {
@@ -202,8 +217,7 @@ fn inner_blocks(statement: &mut Statement) -> Vec<&mut Block> {
 
 fn refuse_resource(module: &Module, variable: &naga::GlobalVariable) -> Result<()> {
     let (one, many) = match module.types[variable.ty].inner {
-        TypeInner::Image { .. } => ("a texture", "textures"),
-        TypeInner::Sampler { .. } => ("a sampler", "samplers"),
+        TypeInner::Image { class: ImageClass::External, .. } => ("an external texture", "those"),
         TypeInner::AccelerationStructure { .. } => ("an acceleration structure", "ray queries"),
         TypeInner::BindingArray { .. } => ("an array of bindings", "binding arrays"),
         _ => return Ok(()),
@@ -212,15 +226,21 @@ fn refuse_resource(module: &Module, variable: &naga::GlobalVariable) -> Result<(
     Err(Error::new(format!("`{name}` is {one}, and {many} are not supported")))
 }
 
-fn declaration(variable: &naga::GlobalVariable) -> Option<Binding> {
-    let kind = match variable.space {
-        AddressSpace::Storage { .. } => BindingKind::Storage,
-        AddressSpace::Uniform => BindingKind::Uniform,
-        AddressSpace::Immediate => BindingKind::Immediate,
+fn declaration(module: &Module, variable: &naga::GlobalVariable) -> Option<Binding> {
+    let ty = &module.types[variable.ty].inner;
+    let kind = match (variable.space, ty) {
+        (AddressSpace::Storage { .. }, _) | (_, TypeInner::Image { .. }) => BindingKind::Storage,
+        (AddressSpace::Uniform, _) | (_, TypeInner::Sampler { .. }) => BindingKind::Uniform,
+        (AddressSpace::Immediate, _) => BindingKind::Immediate,
         _ => return None,
     };
+    // SPIR-V has no name for this format.
+    let is_bgra = matches!(
+        ty,
+        TypeInner::Image { class: ImageClass::Storage { format: StorageFormat::Bgra8Unorm, .. }, .. }
+    );
     let place = variable.binding.as_ref().map_or((0, 0), |place| (place.group, place.binding));
-    Some(Binding::unused(variable.name.as_deref()?, kind, place))
+    Some(Binding { is_bgra, ..Binding::unused(variable.name.as_deref()?, kind, place) })
 }
 
 fn write(module: &Module, info: &ModuleInfo, entry: Option<&str>, source_code: &str) -> Result<Vec<u32>> {

@@ -30,11 +30,30 @@ fn a_long_line_is_shown_around_the_fault() {
 }
 
 #[test]
-fn wgsl_outside_buffer_compute_is_refused_by_name() {
+fn wgsl_outside_compute_is_refused_by_name() {
     let bind = "@group(0) @binding(1)";
     for (declarations, body, name) in [
-        (format!("{bind} var x: texture_2d<u32>;"), "data[t] = textureLoad(x, vec2(0), 0).x;", "textures"),
-        (format!("{bind} var x: sampler;"), "_ = x;", "samplers"),
+        (
+            format!("{bind} var x: texture_depth_2d;"),
+            "data[t] = u32(textureLoad(x, vec2(0), 0));",
+            "depth textures",
+        ),
+        (format!("{bind} var x: texture_cube<f32>;"), "data[t] = textureDimensions(x).x;", "cube maps"),
+        (
+            format!("{bind} var x: texture_multisampled_2d<u32>;"),
+            "data[t] = textureLoad(x, vec2(0), 1).x;",
+            "multisampled",
+        ),
+        (
+            format!("{bind} var x: texture_storage_2d<rgb10a2unorm, write>;"),
+            "textureStore(x, vec2(0), vec4f());",
+            "Rgb10A2",
+        ),
+        (
+            format!("{bind} var x: texture_storage_2d<r32uint, atomic>;"),
+            "textureAtomicAdd(x, vec2(0), 1u);",
+            "atomics on textures",
+        ),
         (
             "enable wgpu_ray_query;".into(),
             "var query: ray_query; _ = rayQueryProceed(&query);",
@@ -52,27 +71,30 @@ fn wgsl_outside_buffer_compute_is_refused_by_name() {
             "atomicAdd(&x, 1.0);",
             "atomic arithmetic on floats",
         ),
-        (String::new(), "data[t] = quadSwapX(t);", "QuadSwap"),
     ] {
         assert_refused(&wgsl(&declarations, body), &for_vulkan(), &[name, "not supported"]);
     }
 }
 
 #[test]
-fn spirv_outside_buffer_compute_is_refused_by_name() {
+fn spirv_outside_compute_is_refused_by_name() {
     for (declarations, body, name) in [
-        ("layout(binding = 1, r32ui) uniform uimage2D x;", "data[t] = imageLoad(x, ivec2(0)).x;", "textures"),
+        (
+            "layout(binding = 1, r32ui) uniform uimage2D x[2];",
+            "data[t] = imageLoad(x[1], ivec2(0)).x;",
+            "binding arrays",
+        ),
+        (
+            "layout(binding = 1) uniform usampler2D x;",
+            "data[t] = textureProjLod(x, vec3(t), 0.0).x;",
+            "ImageSampleProjExplicitLod",
+        ),
         ("layout(binding = 1) buffer B { uint v; } x[2];", "data[t] = x[t].v;", "binding arrays"),
         (
             "#extension GL_EXT_buffer_reference : require\nlayout(buffer_reference) buffer R { uint v; };\n\
              layout(push_constant) uniform P { R x; };",
             "data[t] = x.v;",
             "physical pointers",
-        ),
-        (
-            "#extension GL_KHR_shader_subgroup_clustered : require",
-            "data[t] = subgroupClusteredAdd(t, 2);",
-            "clustered",
         ),
         ("#extension GL_EXT_device_group : require", "data[t] = gl_DeviceIndex;", "DeviceIndex"),
     ] {

@@ -165,7 +165,7 @@ fn a_board_refuses_what_it_cannot_run_at_the_line_that_asks() {
 
 #[test]
 fn a_form_that_cannot_be_made_is_an_error_only_when_asked_for() {
-    let source = wgsl("", "data[t] = subgroupAdd(t);");
+    let source = wgsl("enable wgpu_f64;", "data[t] = u32(sqrt(f64(t)));");
     let kernel = compile(&source, &Options::new()).unwrap();
     assert!(kernel.form(FormKind::Spirv).is_ok());
     let why = kernel.form(FormKind::Bytecode).unwrap_err();

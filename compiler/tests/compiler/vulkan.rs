@@ -74,6 +74,13 @@ fn the_form_names_the_features_that_wgsl_uses() {
         (storage("i64"), "x = (x << t) / x + i64(f32(t));", F::INT64),
         (storage("atomic<u64>"), "atomicMax(&x, u64(t));", F::INT64 | F::INT64_ATOMICS),
         (String::new(), "data[t] = subgroupAdd(t) + subgroupBallot(t > 1).x;", F::SUBGROUPS),
+        (String::new(), "data[t] = quadSwapX(t);", F::SUBGROUPS | F::SUBGROUP_QUADS),
+        (String::new(), "data[t] = u32(subgroupAdd(u64(t)));", F::SUBGROUPS | F::SUBGROUP_TYPES | F::INT64),
+        (
+            "@group(0) @binding(1) var x: texture_2d<u32>;".into(),
+            "data[t] = textureLoad(x, vec2(t), 0).x;",
+            F::TEXTURES,
+        ),
     ] {
         assert_valid(&compiled(&wgsl(&declarations, body)), features);
     }
@@ -113,6 +120,12 @@ fn the_form_names_the_features_that_glsl_uses() {
         ),
         ("KHR_shader_subgroup_basic", "", "data[t] = gl_SubgroupSize;", F::SUBGROUPS),
         ("KHR_shader_subgroup_basic", "", "subgroupBarrier();", F::SUBGROUPS),
+        (
+            "KHR_shader_subgroup_clustered",
+            "",
+            "data[t] = subgroupClusteredAdd(t, 2);",
+            F::SUBGROUPS | F::SUBGROUP_CLUSTERS,
+        ),
         (
             "KHR_memory_scope_semantics",
             "#pragma use_vulkan_memory_model",

@@ -49,7 +49,7 @@ pub struct AdapterInfo {
 impl AdapterInfo {
     /// Describes an adapter.
     pub fn new(name: String, driver: String, kind: AdapterKind, limits: Limits, features: Features) -> Self {
-        Self { name, driver, kind, limits, features }
+        Self { name, driver, kind, limits, features: features | Features::TEXTURES }
     }
 
     /// Whether `wanted` is part of its name, in any case.

@@ -109,6 +109,12 @@ variants! {
     }
 }
 
+#[cfg(feature = "std")]
+variants! {
+    /// The variants of [`Opcode::Subgroup`]. A ballot has one for each of its words.
+    Subgroup { Size = 1, Shuffle = 2, Ballot0 = 4, Ballot1 = 5, Ballot2 = 6, Ballot3 = 7 }
+}
+
 /// What an access reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Memory {

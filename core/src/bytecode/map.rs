@@ -140,7 +140,8 @@ records! {
         pub orders_workgroup: bool,
         /// A barrier or fence: it orders storage.
         pub orders_storage: bool,
-        /// Its first source picks one of this many components of a vector.
+        /// Its first source picks one of this many components of a vector. With 0, it is a coordinate in a texture, and the
+        /// second is that texture's extent.
         pub components: Option<u8>,
         /// One of its sources is this constant, which fixed point cannot hold.
         pub misfit: Option<f32>,

@@ -9,6 +9,8 @@ pub mod map;
 mod opcode;
 mod verify;
 
+#[cfg(feature = "std")]
+pub use instruction::Subgroup;
 pub use instruction::{Access, Atomic, Comparison, Instruction, Memory, Register};
 pub use lines::Lines;
 pub use opcode::Opcode;
@@ -37,6 +39,9 @@ pub struct Header {
     pub private: u32,
     /// Words of constant tables.
     pub tables: u32,
+    /// Whether a batch must hold whole subgroups.
+    #[cfg(feature = "std")]
+    pub subgroups: bool,
 }
 
 /// How a program's invocations depend on their workgroup.
@@ -59,8 +64,23 @@ impl Header {
     /// The most vectors that a program may have, which leaves numbers for those.
     pub const MAX_VECTORS: u16 = Register::VECTOR - Self::HIDDEN_VECTORS as u16;
 
+    /// The most invocations in a subgroup.
+    pub const MAX_SUBGROUP: u32 = 128;
+    /// The bit that is stored with the grouping, for a program with subgroups.
+    const SUBGROUPS: u32 = 1 << 8;
+
+    /// Whether a batch must hold whole subgroups. Only hosts interpret those.
+    #[inline(always)]
+    pub const fn has_subgroups(&self) -> bool {
+        #[cfg(feature = "std")]
+        return self.subgroups;
+        #[cfg(not(feature = "std"))]
+        false
+    }
+
     fn decode(bytes: &[u8; Self::BYTES]) -> Option<Self> {
-        let grouping = match u32::from_le_bytes(field(bytes, 0)) {
+        let flags = u32::from_le_bytes(field(bytes, 0));
+        let grouping = match if cfg!(feature = "std") { flags & !Self::SUBGROUPS } else { flags } {
             0 => Grouping::Separate,
             1 => Grouping::Barriers,
             2 => Grouping::Merged,
@@ -79,6 +99,8 @@ impl Header {
             shared: word(16),
             private: word(20),
             tables: word(24),
+            #[cfg(feature = "std")]
+            subgroups: flags & Self::SUBGROUPS != 0,
         })
     }
 
@@ -87,19 +109,25 @@ impl Header {
         let shorts =
             [self.scalars, self.vectors, self.kept, self.constants, self.accesses, self.instructions];
         let words = [self.shared, self.private, self.tables];
-        let grouping = (self.grouping as u32).to_le_bytes().into_iter();
+        let subgroups = if self.has_subgroups() { Self::SUBGROUPS } else { 0 };
+        let grouping = (self.grouping as u32 | subgroups).to_le_bytes().into_iter();
         grouping
             .chain(shorts.into_iter().flat_map(u16::to_le_bytes))
             .chain(words.into_iter().flat_map(u32::to_le_bytes))
     }
 
-    /// The bytes of scratch memory that run it one lane at a time, or `u32::MAX` if they are more.
+    /// The bytes of scratch memory that run it one lane at a time, or one subgroup of any size. `u32::MAX` if they are more.
     pub fn scratch(&self, invocations: u32) -> u32 {
-        let registers = u32::from(self.scalars) + u32::from(self.vectors) + Self::HIDDEN_VECTORS;
-        let mut own = self.private;
+        let lanes = if self.has_subgroups() { invocations.min(Self::MAX_SUBGROUP) } else { 1 };
+        let registers = u32::from(self.scalars) + (u32::from(self.vectors) + Self::HIDDEN_VECTORS) * lanes;
+        let mut own = self.private.saturating_mul(lanes);
         if self.grouping == Grouping::Barriers && invocations > 1 {
             let snapshot = self.scalars.saturating_sub(self.constants).into();
-            own = own.saturating_add(self.kept.into()).saturating_mul(invocations).saturating_add(snapshot);
+            own = self
+                .private
+                .saturating_add(self.kept.into())
+                .saturating_mul(invocations)
+                .saturating_add(snapshot);
         }
         registers.saturating_add(self.shared).saturating_add(own).saturating_mul(4)
     }

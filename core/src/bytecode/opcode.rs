@@ -2,24 +2,24 @@
 
 /// Declares the codes in groups that read the same number of registers.
 macro_rules! opcodes {
-    ($($sources:literal: $($name:ident = $code:literal)*;)*) => {
+    ($($sources:literal: $($(#[$only:meta])? $name:ident = $code:literal)*;)*) => {
         /// What an instruction does. `docs/bytecode.md` gives the meaning of each.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(u8)]
         #[allow(missing_docs, reason = "the specification has them in one table")]
         pub enum Opcode {
-            $($($name = $code,)*)*
+            $($($(#[$only])? $name = $code,)*)*
         }
 
         impl Opcode {
             /// Every code, in order.
-            pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
+            pub const ALL: &[Self] = &[$($($(#[$only])? Self::$name,)*)*];
 
             /// The operation with this code.
             #[inline]
             pub const fn new(code: u8) -> Option<Self> {
                 match code {
-                    $($($code => Some(Self::$name),)*)*
+                    $($($(#[$only])? $code => Some(Self::$name),)*)*
                     _ => None,
                 }
             }
@@ -28,7 +28,7 @@ macro_rules! opcodes {
             #[inline]
             pub const fn sources(self) -> usize {
                 match self {
-                    $($(Self::$name)|* => $sources,)*
+                    $($($(#[$only])? Self::$name => $sources,)*)*
                 }
             }
         }
@@ -55,6 +55,7 @@ opcodes! {
        FNeg = 70 FAbs = 71 Floor = 72 Ceil = 73 Trunc = 74 RoundEven = 75 Sqrt = 76 InverseSqrt = 77 Exp = 78
        Exp2 = 79 Log = 80 Log2 = 81 Sin = 82 Cos = 83 Tan = 84 Asin = 85 Acos = 86 Atan = 87 Sinh = 88 Cosh = 89
        Tanh = 90 Asinh = 91 Acosh = 92 Atanh = 93;
+    2: #[cfg(feature = "std")] Subgroup = 94;
 }
 
 impl Opcode {

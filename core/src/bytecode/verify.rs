@@ -31,7 +31,7 @@ fn is_sound(header: &Header, invocations: u32, scratch: u32) -> bool {
         && header.vectors <= Header::MAX_VECTORS
         && header.constants <= header.scalars
         && header.kept <= header.vectors
-        && (header.grouping != Grouping::Merged || header.shared == 0)
+        && (header.grouping != Grouping::Merged || header.shared == 0 && !header.has_subgroups())
         && (1..=1 << 15).contains(&invocations)
         && (header.scratch(invocations)..u32::MAX).contains(&scratch)
 }
@@ -73,6 +73,11 @@ impl Verifier<'_> {
             Opcode::Group | Opcode::GroupCount => variant < 3,
             Opcode::Size => self.binding(variant).is_some(),
             Opcode::Recode => variant == 0 && !b.is_vector() && !c.is_vector(),
+            #[cfg(feature = "std")]
+            Opcode::Fence => variant <= u8::from(header.subgroups),
+            #[cfg(feature = "std")]
+            Opcode::Subgroup => super::Subgroup::new(variant)
+                .is_some_and(|kind| header.subgroups && (!uniform || kind == super::Subgroup::Size)),
             _ => variant == 0,
         };
         target

@@ -136,6 +136,10 @@ impl<B: Backend> Device<B> {
                 }
                 match (arg.value, matches) {
                     (Value::Tensor(_), _) => refuse("a tensor was given as parameters"),
+                    #[cfg(feature = "textures")]
+                    (Value::Texture(_) | Value::Sampler(_), _) => {
+                        refuse("a texture or a sampler was given as parameters")
+                    }
                     (_, 0) => refuse("there is no such dispatch, or it was recorded without such parameters"),
                     (_, 1) => Ok(()),
                     _ => refuse("the dispatch has several parameters, so one must be named"),
@@ -178,6 +182,10 @@ impl Position {
 
 impl Arg<'_> {
     fn fits(&self, binding: &crate::package::Binding<'_>) -> bool {
+        #[cfg(feature = "textures")]
+        if binding.role != crate::package::Role::Buffer {
+            return false;
+        }
         self.name.is_none() || self.names(binding)
     }
 }
@@ -190,7 +198,7 @@ impl Part {
     /// The same place in `new` as this has in `old`.
     fn moved(&self, old: &Self, new: &Self) -> Self {
         let mut part = new.narrow(self.offset - old.offset, self.len);
-        part.traits |= self.traits & (Traits::IN_PLACE | Traits::SPARSE | Traits::SCRATCH);
+        part.traits |= self.traits & (Traits::IN_PLACE | Traits::SPARSE | Traits::SCRATCH | Traits::SAMPLED);
         if self.offset + self.len < old.offset + old.len {
             part.traits |= self.traits & Traits::PADDED;
         }

@@ -191,18 +191,25 @@ impl<B: Backend> Device<B> {
         self.check_names(state, key, args)?;
         let mut positional = args.iter().filter(|arg| arg.name.is_none());
         let mut params = 0;
+        #[cfg(feature = "textures")]
+        let mut textures = super::textures::Textures::default();
         for slot in 0..slots {
             self.state.let_interrupts_in(state);
             let kernel = interface::<B>(&mut state.objects, key)?;
             let binding = kernel.declaration(slot);
             let fail = |problem| binding.error(slot, problem);
-            let mut named = args.iter().filter(|arg| arg.names(&binding));
-            let arg =
-                named.next().or_else(|| positional.next()).ok_or_else(|| fail(BindingProblem::Missing))?;
-            if named.next().is_some() {
-                return Err(fail(BindingProblem::Repeated));
-            }
-            match arg.value {
+            let mut next = || {
+                let mut named = args.iter().filter(|arg| arg.names(&binding));
+                let arg = named.next().or_else(|| positional.next()).ok_or(BindingProblem::Missing)?;
+                if named.next().is_some() { Err(BindingProblem::Repeated) } else { Ok(arg.value) }
+            };
+            #[cfg(feature = "textures")]
+            let value = textures.lower(&binding, &mut next);
+            #[cfg(not(feature = "textures"))]
+            let value = next();
+            match value.map_err(fail)? {
+                #[cfg(feature = "textures")]
+                Value::Texture(_) | Value::Sampler(_) => return Err(fail(BindingProblem::NeedsTensor)),
                 Value::Tensor(view) => {
                     let mut part = self.part(view)?.used_as(Usage::of(binding.kind, binding.access));
                     // With `std`, `recovery` finds out what a dispatch has rewritten. Without, it is trusted.
@@ -224,8 +231,10 @@ impl<B: Backend> Device<B> {
             }
         }
         if positional.next().is_some() {
-            let kernel = interface::<B>(&mut state.objects, key)?.label();
-            return Err(Error::ArgumentCount { kernel, given: args.len(), expected: slots });
+            let kernel = interface::<B>(&mut state.objects, key)?;
+            #[cfg(feature = "textures")]
+            let slots = kernel.bindings().filter(Binding::takes_argument).count();
+            return Err(Error::ArgumentCount { kernel: kernel.label(), given: args.len(), expected: slots });
         }
         Ok(())
     }

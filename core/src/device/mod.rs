@@ -26,6 +26,8 @@ mod staging;
 mod state;
 mod tables;
 mod tensors;
+#[cfg(feature = "textures")]
+mod textures;
 mod transfer;
 mod validate;
 #[cfg(feature = "std")]
@@ -121,6 +123,9 @@ impl<B: Backend> Device<B> {
     #[inline(always)]
     fn assemble(backend: B, stores: tables::Stores<B>, config: &Config<'_>) -> Result<Self> {
         let mut capabilities = backend.capabilities();
+        // To a backend they are buffers.
+        #[cfg(feature = "textures")]
+        capabilities.features.insert(Features::TEXTURES);
         if let Some(board) = config.board {
             capabilities.limits = capabilities.limits.intersect(&board.limits);
             capabilities.features &= board.features;

@@ -133,6 +133,10 @@ impl<B: Backend> Device<B> {
         for other in 0.. {
             let Some(argument) = state.ops.argument(&mut at) else { break };
             if let Some(second) = argument.filter(|second| second.words().overlaps(&part.words())) {
+                #[cfg(feature = "textures")]
+                if second.traits.contains(Traits::SAMPLED) {
+                    return Err(BindingProblem::Sampled { other: other as u8 });
+                }
                 let asked = (part.traits | second.traits).contains(Traits::IN_PLACE);
                 let in_place = asked && second.span() == part.span() && second.used != Usage::UNIFORM;
                 if other != slot && !in_place {

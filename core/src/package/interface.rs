@@ -7,7 +7,7 @@ use crate::{Access, BindingProblem, ElementType, Error, Label};
 
 /// Workgroup size (three words), workgroup memory, used and declared bindings, and the name's place.
 pub(super) const HEADER: usize = 32;
-/// Group, binding, least size, stride, a word of kind, access and element, and the name's place.
+/// Group, binding, least size, stride, a word of kind, access, element and role, and the name's place.
 pub(super) const RECORD: usize = 28;
 /// Where the access lies in a record.
 const ACCESS: usize = 17;
@@ -50,6 +50,10 @@ pub struct Binding<'a> {
     pub min_size: u32,
     /// The bytes per element of its run-time array, or 0 if it has none.
     pub stride: u32,
+    /// What it stands for in the source.
+    #[cfg(feature = "textures")]
+    #[doc(hidden)]
+    pub role: super::Role,
 }
 
 impl<'a> Binding<'a> {
@@ -66,7 +70,19 @@ impl<'a> Binding<'a> {
             element: None,
             min_size: 0,
             stride: 0,
+            #[cfg(feature = "textures")]
+            role: super::Role::Buffer,
         }
+    }
+
+    /// Whether the caller gives it an argument. The device itself describes a kernel's textures to it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn takes_argument(&self) -> bool {
+        #[cfg(feature = "textures")]
+        return self.role != super::Role::TextureSizes;
+        #[cfg(not(feature = "textures"))]
+        true
     }
 
     /// Whether it takes elements of this type, on a device with these fraction bits.
@@ -189,6 +205,8 @@ impl<'a> Interface<'a> {
             },
             access: Access::from_bits_truncate(access),
             element: ELEMENTS.get(usize::from(element).wrapping_sub(1)).copied(),
+            #[cfg(feature = "textures")]
+            role: super::Role::decode(((word(record, 4) >> 16) as u16).to_le_bytes()),
         }
     }
 

@@ -22,6 +22,9 @@ pub use writer::PackageWriter;
 
 use crate::Features;
 use crate::checksum::checksum;
+#[cfg(feature = "textures")]
+#[doc(hidden)]
+pub use crate::texture::{Role, TextureType};
 
 const MAGIC: [u8; 4] = *b"\x89KNL";
 /// The newest format that this library reads, and the one that it writes.

@@ -37,7 +37,8 @@ impl PackageWriter {
             let element =
                 ELEMENTS.iter().position(|&e| Some(e) == binding.element).map_or(0, |i| i as u8 + 1);
             put(&mut body, [binding.group, binding.binding, binding.min_size, binding.stride]);
-            body.extend([binding.kind as u8, binding.access.bits(), element, 0]);
+            body.extend([binding.kind as u8, binding.access.bits()]);
+            body.extend(binding.role.encode(element));
             put(&mut body, place(binding.name));
         }
         body.append(&mut names);

@@ -14,9 +14,9 @@ impl Program<'_> {
     pub(super) fn verify(&self) -> Verdict {
         let whole_words = self.arena_bytes().is_multiple_of(4) && self.constant_bytes().is_multiple_of(4);
         require(self.sections.count(Section::Memory) == 1 && whole_words, "memory record", 0)?;
-        self.verify_buffers()?;
         self.verify_ports(Section::Inputs, "input")?;
         self.verify_ports(Section::Outputs, "output")?;
+        self.verify_buffers()?;
         self.verify_steps(Section::Resets, "reset")?;
         self.verify_steps(Section::Steps, "step")?;
         self.verify_kernels()?;

@@ -10,6 +10,8 @@ mod direct;
 mod generator;
 mod operations;
 mod random;
+#[path = "../../random/run.rs"]
+mod run;
 mod typed;
 
 // The modules of the common suite that run kernels. Here `common` gives them devices that run native ones.

@@ -46,7 +46,13 @@ impl Generator {
         if depth == 0 || self.one_in(5) {
             return self.leaf(ty, depth, uniform);
         }
-        let mut pieces = self.pick(forms(ty)).split('$');
+        let form = self.extended_form(ty, uniform).unwrap_or_else(|| self.pick(forms(ty)));
+        self.fill(form, depth, uniform)
+    }
+
+    /// Fills the holes of a form.
+    pub(super) fn fill(&mut self, form: &str, depth: u32, uniform: bool) -> String {
+        let mut pieces = form.split('$');
         let mut text = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
             let (hole, rest) = piece.split_at(1);

@@ -30,6 +30,9 @@ impl Generator {
         if context.depth == 0 || self.budget == 0 {
             return self.assignment();
         }
+        if self.extended_statement(context) {
+            return;
+        }
         if context.collective && self.one_in(3) {
             return self.exchange(context);
         }

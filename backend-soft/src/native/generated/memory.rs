@@ -83,6 +83,12 @@ impl Work<'_> {
         Memory { base: self.scratch.cast::<u8>().as_ptr().wrapping_add(offset), bytes, stride: 4 }
     }
 
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn subgroup_size(&self) -> u32 {
+        self.job.subgroup_size()
+    }
+
     /// Whether all the slots with a bit in `slots` hold fixed-point numbers.
     #[doc(hidden)]
     #[inline(always)]

@@ -3,7 +3,7 @@
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use kernlet::{AdapterInfo, BackendKind, Grid};
+use kernlet::{AdapterInfo, BackendKind, Element, Grid, Package, Params, TextureFormat};
 use kernlet_bench::Result;
 use kernlet_bench::large::{Loaded, Workload};
 use kernlet_bench::timing::Turn;
@@ -17,12 +17,29 @@ mod native {
 
 pub(crate) const THREADS: usize = 2;
 const NATIVE: Group = Group::new("Generated code, two threads", 1.1);
+const TEXTURES: Group = Group::new("Generated code through textures", 1.5);
 const INTERPRETER: Group = Group::new("Interpreter, two threads", 1.0);
 /// Of each operand of an add: 16 MiB.
 const ELEMENTS: usize = 4 << 20;
 
 pub(crate) fn compare(run: &mut Run) {
     run.row(NATIVE, "Native add, 4 Mi", |run| add_beside_a_loop(run.args.seconds));
+    run.row(TEXTURES, "Blur of RGBA bytes, 720p", |run| {
+        blur::<u8>(
+            [native::textures()?, native::buffers()?],
+            TextureFormat::Rgba8Unorm,
+            |n| n,
+            run.args.seconds,
+        )
+    });
+    run.row(TEXTURES, "Blur of RGBA floats, 720p", |run| {
+        blur(
+            [native::float_textures()?, native::float_buffers()?],
+            TextureFormat::Rgba32Float,
+            f32::from,
+            run.args.seconds,
+        )
+    });
     let rows: [(_, fn() -> Workload); 2] = [
         ("`vec4f` add, 4 Mi", || Workload::add(ELEMENTS)),
         ("Unrolled product, 512³", || Workload::product(CPU_MATRIX_SIDE)),
@@ -37,6 +54,41 @@ pub(crate) fn compare(run: &mut Run) {
     for (name, workload) in rows {
         run.row(INTERPRETER, name, |run| beside_lavapipe(lavapipe, &workload(), 2.0 * run.args.seconds));
     }
+}
+
+/// Both passes of a separable blur of nine taps, on one thread. The kernel over buffers takes the same textures as its tensors.
+fn blur<T: Element + PartialEq>(
+    packages: [Package<'_>; 2],
+    format: TextureFormat,
+    element: fn(u8) -> T,
+    seconds: f64,
+) -> Result<Times> {
+    let (device, [width, height]) = (&open(1)?, [1280, 720]);
+    let pixels: Vec<T> = (0..4 * width * height).map(|n| element((n * n / 7) as u8)).collect();
+    let given = device.tensor_from(&pixels)?.reshape([height, width, 4])?;
+    let [between, by_textures, by_buffers] = [(); 3].map(|()| device.tensor::<T>(given.shape()));
+    let (between, results) = (between?, [by_textures?, by_buffers?]);
+    let [mut ours, mut theirs] = [0, 1].map(|side| {
+        let kernel = device.load(&packages[side]);
+        move |turn: Turn| {
+            turn.take(&mut || {
+                for (from, to, [x, y]) in [(given, between, [1, 0]), (between, results[side], [0, 1])] {
+                    let arguments = (
+                        from.texture(format)?,
+                        to.texture(format)?,
+                        Params([x, y, width as i32, height as i32]),
+                    );
+                    device.run(kernel?, arguments, Grid::cover([width, height]))?;
+                }
+                Ok(device.finish()?)
+            })
+        }
+    });
+    let times = alternate(seconds, &mut [&mut ours, &mut theirs])?;
+    if device.to_vec(results[0])? != device.to_vec(results[1])? {
+        return Err("the two blurs differ".into());
+    }
+    Ok(Times { ours: times[0], theirs: Some(times[1]), peer: "the same kernel over buffers".into() })
 }
 
 /// The loop's threads start once, and wait at a barrier between runs.

@@ -228,7 +228,9 @@ fn list(session: &Session<'_>, middle: &str) -> Result<()> {
 /// Integers as their low 32 bits, and floats as those of an `f32`.
 fn hex(value: &Value) -> String {
     match value {
-        Value::Int(number) => format!("{:#x}", *number as u32),
+        Value::Int(number) if (i32::MIN.into()..0).contains(number) => format!("{:#x}", *number as u32),
+        Value::Int(number) => format!("{number:#x}"),
+        Value::Unsigned(number) => format!("{number:#x}"),
         Value::Float(number) => format!("{:#010x}", (*number as f32).to_bits()),
         Value::Array { items, len, .. } => {
             let parts: Vec<_> =

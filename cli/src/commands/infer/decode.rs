@@ -10,7 +10,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 /// The picture, upright.
-pub(super) fn decode(file: &[u8]) -> Result<DynamicImage> {
+pub(crate) fn decode(file: &[u8]) -> Result<DynamicImage> {
     let format = image::guess_format(file).ok().filter(ImageFormat::reading_enabled);
     let format =
         format.context("it is not a NumPy `.npy` file, nor a PNG, JPEG or BMP picture, nor a WAV file")?;

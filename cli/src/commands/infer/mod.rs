@@ -1,6 +1,6 @@
 //! `kernlet infer`: runs a model on arrays, a picture or a sound.
 
-mod decode;
+pub(crate) mod decode;
 mod draw;
 mod fastest;
 mod findings;

@@ -41,7 +41,10 @@ impl Effects {
         walk(list, &mut |stmt| match &stmt.kind {
             StmtKind::Set(variable, _) => _ = effects.variables.insert(*variable),
             StmtKind::Store(address, _) => _ = effects.regions.insert(Region::of(kernel, address.memory)),
-            StmtKind::Let(_, Op::Atomic(..)) | StmtKind::Barrier(_) | StmtKind::Fence(_) => {
+            StmtKind::Let(_, Op::Atomic(..))
+            | StmtKind::Barrier(_)
+            | StmtKind::SubgroupBarrier
+            | StmtKind::Fence(_) => {
                 effects.synchronises = true;
             }
             _ => {}

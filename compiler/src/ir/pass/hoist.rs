@@ -60,7 +60,7 @@ impl Loop<'_> {
 
     fn is_invariant(&self, op: &Op) -> bool {
         let mut invariant = match op {
-            Op::Atomic(..) => false,
+            Op::Atomic(..) | Op::Subgroup(_) => false,
             // A dropped bound may have been proved from a condition inside the loop.
             Op::Load(address) => {
                 !self.effects.may_change(self.kernel, address.memory)

@@ -157,6 +157,9 @@ impl Numbering<'_> {
                 self.synchronised = self.tick();
                 self.holds[old.index()] = Some(self.emit(Type::Word, Op::Atomic(atomic, address)));
             }
+            StmtKind::Let(old, op @ Op::Subgroup(_)) => {
+                self.holds[old.index()] = Some(self.emit(self.b.kernel[old].ty, op));
+            }
             StmtKind::Let(old, op) => {
                 let new = self.op(self.b.kernel[old].ty, op);
                 self.holds[old.index()] = Some(new);
@@ -173,7 +176,7 @@ impl Numbering<'_> {
                 self.written.insert(Region::of(&self.b.kernel, address.memory), now);
                 self.b.push(kind);
             }
-            StmtKind::Barrier(_) | StmtKind::Fence(_) => {
+            StmtKind::Barrier(_) | StmtKind::SubgroupBarrier | StmtKind::Fence(_) => {
                 self.synchronised = self.tick();
                 self.b.push(kind);
             }

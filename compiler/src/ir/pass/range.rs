@@ -53,6 +53,7 @@ impl Range {
                 below(workgroup_size.into_iter().fold(1, u32::saturating_mul))
             }
             Op::Builtin(Builtin::LocalId(axis)) => below(workgroup_size[usize::from(axis)]),
+            Op::Builtin(Builtin::SubgroupSize) => Self::new(1, 128),
             Op::Unary(Unary::LeadingZeros | Unary::CountOnes, _) => below(33),
             Op::Unary(Unary::SingleToHalf, _) => below(1 << 16),
             Op::Load(ref address) if address.width < 4 => below(1 << (8 * address.width)),

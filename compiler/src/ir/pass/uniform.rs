@@ -29,7 +29,8 @@ pub(crate) struct Divergence {
 }
 
 pub(super) fn mark(kernel: &mut Kernel) {
-    let varies = |builtin| !matches!(builtin, Builtin::GroupId(_) | Builtin::GroupCount(_));
+    let varies =
+        |builtin| !matches!(builtin, Builtin::GroupId(_) | Builtin::GroupCount(_) | Builtin::SubgroupSize);
     let Divergence { values, .. } = Divergence::of(kernel, &varies);
     kernel.values.iter_mut().zip(values).for_each(|(info, diverges)| info.uniform = !diverges);
 }
@@ -103,7 +104,7 @@ impl Graph<'_> {
         match op {
             Op::Builtin(builtin) => (self.varies)(*builtin),
             Op::Load(address) => self.kernel[address.memory].space == Space::Private,
-            Op::Atomic(..) => true,
+            Op::Atomic(..) | Op::Subgroup(_) => true,
             _ => false,
         }
     }

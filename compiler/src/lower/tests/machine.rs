@@ -81,7 +81,7 @@ impl Machine<'_> {
                 StmtKind::Barrier(_) => {
                     assert_eq!(mask.count_ones() as usize, self.lanes, "a divergent barrier")
                 }
-                StmtKind::Fence(_) => {}
+                StmtKind::Fence(_) | StmtKind::SubgroupBarrier => {}
             }
         }
         mask
@@ -124,6 +124,7 @@ impl Machine<'_> {
             }
             Op::Builtin(Builtin::GroupId(_)) => 0,
             Op::Builtin(Builtin::GroupCount(_)) => 1,
+            Op::Builtin(_) | Op::Subgroup(_) => panic!("this machine has no subgroups"),
             Op::Size(memory) => self.memories[memory.0 as usize][0].len() as u32,
             Op::Load(address) => self.load(address, lane),
             Op::Atomic(atomic, address) => {

@@ -77,10 +77,11 @@ fn all_75_extended_instructions_lower_with_constants_that_fit_every_split() {
 
 #[test]
 fn what_only_vulkan_runs_is_refused_by_name_and_line() {
-    for (body, name) in
-        [("d[0] = subgroupAdd(d[1]);", "OpGroupNonUniformIAdd"), ("d[0] = u32(u64(d[1]) >> d[2]);", "64-bit")]
-    {
-        let error = refusal(&*main_with("", body));
+    for (globals, body, name) in [
+        ("enable wgpu_f64;", "d[0] = u32(sqrt(f64(d[1])));", "64-bit"),
+        ("var<workgroup> w: atomic<u64>;", "atomicMax(&w, u64(d[0]));", "OpAtomicUMax"),
+    ] {
+        let error = refusal(&*main_with(globals, body));
         assert!(error.message().contains(name) && error.location().is_some(), "{error}");
         assert!(error.to_string().contains(body), "{error}");
     }
