@@ -47,6 +47,8 @@ pub use kernlet_core::{
 pub use kernlet_gles as gles;
 #[cfg(feature = "graph")]
 pub use kernlet_graph as graph;
+#[cfg(feature = "onnx")]
+pub use kernlet_onnx as onnx;
 #[cfg(feature = "ops")]
 pub use kernlet_ops as ops;
 #[cfg(feature = "signal")]
@@ -111,4 +113,5 @@ macro_rules! include_kernels {
 #[cfg_attr(all(feature = "tflite", target_os = "linux"), doc = include_str!("../docs/camera.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/networks.md"))]
+#[cfg_attr(feature = "onnx", doc = include_str!("../docs/onnx.md"))]
 struct Manual;

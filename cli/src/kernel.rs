@@ -14,7 +14,7 @@ use crate::parse;
 /// The kernel, and how to compile it.
 #[derive(clap::Args)]
 pub(crate) struct KernelArgs {
-    /// A .wgsl, .spv or .knl file; `compile` also takes a .tflite model
+    /// A .wgsl, .spv or .knl file; `compile` also takes a .tflite or .onnx model
     #[arg(value_name = "KERNEL")]
     pub path: PathBuf,
     /// The entry point, if there are several

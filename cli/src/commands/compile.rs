@@ -10,7 +10,7 @@ use kernlet::compiler::bytecode::listing;
 use kernlet::package::FormKind;
 
 use crate::kernel::{Built, KernelArgs};
-use crate::model::{ImportArgs, ModelFile};
+use crate::model::{ImportArgs, ModelFile, is_onnx};
 use crate::output;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -63,7 +63,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<()> {
-    if args.kernel.has_extension("tflite") { compile_model(args) } else { compile_kernel(args) }
+    if args.kernel.has_extension("tflite") || is_onnx(&args.kernel.path) {
+        compile_model(args)
+    } else {
+        compile_kernel(args)
+    }
 }
 
 fn compile_model(args: &Args) -> Result<()> {
@@ -77,7 +81,10 @@ fn compile_model(args: &Args) -> Result<()> {
 }
 
 fn compile_kernel(args: &Args) -> Result<()> {
-    ensure!(!args.import.is_set(), "`--signature` and `--shape` are for a `.tflite` model");
+    ensure!(
+        !args.import.is_set(),
+        "`--signature`, `--shape`, `--dim` and `--constant` are for a `.tflite` or `.onnx` model"
+    );
     ensure!(
         args.forms.iter().all(|form| form.kind().is_ok()),
         "a package cannot hold Rust; `--emit` prints it"

@@ -1,9 +1,10 @@
-//! The model that a command works on: a `.tflite` file, or a stored program.
+//! The model that a command works on: a `.tflite` or `.onnx` file, or a stored program.
 #![allow(unsafe_code, reason = "whoever names a file on the command line vouches for it")]
 
 mod engine;
 mod fit;
 mod metadata;
+mod onnx;
 mod outline;
 mod table;
 mod tflite;
@@ -23,6 +24,7 @@ pub(crate) use self::engine::Loaded;
 pub(crate) use self::fit::has_gpu;
 use self::fit::software;
 use self::metadata::Metadata;
+pub(crate) use self::onnx::is_onnx;
 pub(crate) use self::outline::{Outline, Port};
 pub(crate) use self::tflite::ImportArgs;
 use crate::device::MAX_ALIGNMENT;
@@ -31,7 +33,7 @@ use crate::output::inert;
 /// The model, and how to import it.
 #[derive(clap::Args)]
 pub(crate) struct ModelArgs {
-    /// A .tflite file, or a program that `kernlet compile` stored
+    /// A .tflite or .onnx file, or a program that `kernlet compile` stored
     #[arg(value_name = "MODEL")]
     pub path: PathBuf,
     #[command(flatten)]
@@ -68,7 +70,10 @@ impl<'a> ModelFile<'a> {
         // Reading from a pipe would take its bytes.
         let is_read = path.is_file()
             && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-        is("tflite") || is("knp") || is_read && (start.ends_with(b"TFL3") || is_program(&start))
+        is("tflite")
+            || is_onnx(path)
+            || is("knp")
+            || is_read && (start.ends_with(b"TFL3") || is_program(&start))
     }
 
     /// Whether it is a stored program, and so cannot be compiled again.
@@ -107,7 +112,7 @@ impl<'a> ModelFile<'a> {
     /// The bytes of a stored program for every backend of `board`.
     pub(crate) fn store(&self, board: Board, fraction_bits: Option<u8>) -> Result<Vec<u8>> {
         let store = || {
-            let graph = self.import.graph(self.bytes, &self.declared, &[])?;
+            let graph = self.graph(&[])?;
             let compiled = graph
                 .compile(&fraction_bits.into_iter().fold(Target::board(board), Target::fraction_bits))?;
             let bytes = writer::with_notes(&compiled.program(), &Metadata::of(&self.declared).to_notes())?;
@@ -121,15 +126,23 @@ impl<'a> ModelFile<'a> {
     /// A network again as a program with the same ports, and with steps that are made for `device`.
     pub(crate) fn recompiled(&self, network: &Model, device: &Device) -> Option<Model> {
         (network.code.is_network() && device.kind() != BackendKind::Fixed).then_some(())?;
-        let mut program = Destination::Device(device)
-            .compile(&self.import.graph(self.bytes, &self.declared, &[]).ok()?)
-            .ok()?;
+        let mut program = Destination::Device(device).compile(&self.graph(&[]).ok()?).ok()?;
         let sizes = |model: &Model| {
             model.outline.inputs.iter().chain(&model.outline.outputs).map(Port::bytes).collect::<Vec<_>>()
         };
         (sizes(&program) == sizes(network)).then_some(())?;
         program.outline.outputs.clone_from(&network.outline.outputs);
         Some(program)
+    }
+
+    fn graph(&self, arrays: &[&[u64]]) -> Result<Graph> {
+        let ImportArgs { signature, shapes, onnx } = self.import;
+        if is_onnx(self.path) {
+            ensure!(signature.is_none(), "`--signature` is for a `.tflite` model");
+            return onnx.graph(self.path, self.bytes, shapes, arrays);
+        }
+        ensure!(!onnx.is_set(), "`--dim` and `--constant` are for a `.onnx` model");
+        self.import.graph(self.bytes, &self.declared, arrays)
     }
 
     fn try_prepare<D: Borrow<Device>>(
@@ -154,7 +167,7 @@ impl<'a> ModelFile<'a> {
         let (code, backend) = match self.import.int8(self.bytes, &self.declared, arrays) {
             Some(model) => (Code::Network(model.leak().into()), None),
             None => {
-                let graph = self.import.graph(self.bytes, &self.declared, arrays)?;
+                let graph = self.graph(arrays)?;
                 let Model { code, backend, .. } = destination()?.compile(&graph)?;
                 (code, backend)
             }

@@ -5,21 +5,24 @@ use kernlet::graph::Graph;
 use kernlet::ops::int8;
 use kernlet::tflite::{self, Declared, Description, Options};
 
+use super::onnx::OnnxArgs;
 use crate::parse;
 
 #[derive(Hash, clap::Args)]
 pub(crate) struct ImportArgs {
     /// The model's signature to take [default: its main subgraph]
     #[arg(long, value_name = "NAME")]
-    signature: Option<String>,
+    pub(super) signature: Option<String>,
     /// The shape of an input, as in 1x1280, in place of the model's; give it once for each input
     #[arg(long = "shape", value_name = "SHAPE", value_parser = parse::shape)]
-    shapes: Vec<Box<[usize]>>,
+    pub(super) shapes: Vec<Box<[usize]>>,
+    #[command(flatten)]
+    pub(super) onnx: OnnxArgs,
 }
 
 impl ImportArgs {
     pub(crate) fn is_set(&self) -> bool {
-        self.signature.is_some() || !self.shapes.is_empty()
+        self.signature.is_some() || !self.shapes.is_empty() || self.onnx.is_set()
     }
 
     /// What the file declares, or nothing if it is no `.tflite` model that can be read.
@@ -40,7 +43,7 @@ impl ImportArgs {
         declared: &Description,
         arrays: &[&[u64]],
     ) -> Option<int8::Model> {
-        let keeps_shapes = self.shapes(declared, arrays).is_empty();
+        let keeps_shapes = self.shapes(declared, arrays).is_empty() && !self.onnx.is_set();
         keeps_shapes.then(|| tflite::import_prebuilt(bytes, &self.options().reuse_input(true))).flatten()
     }
 

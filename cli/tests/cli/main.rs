@@ -14,6 +14,7 @@ mod infer;
 mod layouts;
 mod limits;
 mod names;
+mod onnx;
 mod outputs;
 mod selftest;
 mod textures;
