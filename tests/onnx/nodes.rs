@@ -103,6 +103,10 @@ fn check(device: &Device, case: &Path, graph: &Graph, inputs: &[Vec<u8>]) -> Res
         let (relative, absolute) = match array.data_type {
             1 => (1e-3, 1e-6),
             10 => (2e-3, 1e-6),
+            // One of its quotients is a half exactly, and a GPU's division may be off by a last bit.
+            2 if device.kind() != BackendKind::Soft && case.to_string_lossy().contains("dynamicquantize") => {
+                (0.0, 1.0)
+            }
             _ => (0.0, 0.0),
         };
         for (n, (found, wanted)) in

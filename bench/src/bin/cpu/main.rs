@@ -16,12 +16,13 @@ use kernlet_bench::python::Python;
 
 use self::run::Run;
 
-const USAGE: &str = "usage: cpu [FILTER...] [--models DIR]... [--wheels DIR] [--chart FILE.svg] [--seconds N] [--all] [--steps]
+const USAGE: &str = "usage: cpu [FILTER...] [--models DIR]... [--wheels DIR] [--onnx DIR] [--chart FILE.svg] [--seconds N] [--all] [--steps]
 
   FILTER     Only the rows that have one of these in their name or their group's, in any case
   --models   A folder of .tflite files, or one file [default: $KERNLET_MODELS]
   --wheels   A folder to download the public wheels to; their models are run too
-  --chart    Draw the table here
+  --onnx     A folder with .onnx files at any depth
+--chart    Draw the table here
   --seconds  About how long a row takes [default: 1]
   --all      Print each shape of a sweep, and not only the worst
   --steps    Print the times of each model's steps, and compare nothing
@@ -32,6 +33,7 @@ struct Args {
     filters: Vec<String>,
     models: Vec<String>,
     wheels: Option<String>,
+    onnx: Option<String>,
     chart: Option<String>,
     seconds: f64,
     all: bool,
@@ -47,6 +49,7 @@ impl Args {
             match &*word {
                 "--models" => args.models.push(value()?),
                 "--wheels" => args.wheels = Some(value()?),
+                "--onnx" => args.onnx = Some(value()?),
                 "--chart" => args.chart = Some(value()?),
                 "--seconds" => {
                     let seconds = value()?.parse().ok().filter(|seconds| (0.0..1e6).contains(seconds));
@@ -59,7 +62,7 @@ impl Args {
                 filter => args.filters.push(filter.to_lowercase()),
             }
         }
-        if args.models.is_empty() && args.wheels.is_none() {
+        if args.models.is_empty() && args.wheels.is_none() && args.onnx.is_none() {
             args.models.extend(std::env::var("KERNLET_MODELS"));
         }
         Ok(args)

@@ -1,11 +1,12 @@
-//! Models beside LiteRT with XNNPACK, and the time that they take to load.
+//! Models beside LiteRT with XNNPACK or ONNX Runtime, and the time that they take to load.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use kernlet::graph::{Compiled, Target};
 use kernlet::ops::program::Session;
-use kernlet::{Bundle, Device, tflite};
+use kernlet::{Bundle, Device, onnx, tflite};
 use kernlet_bench::Result;
 use kernlet_bench::python::Message;
 use kernlet_bench::report::{digits, header, time};
@@ -16,6 +17,7 @@ use crate::run::{Group, Run, Times, open};
 
 const FLOAT: Group = Group { mean: Some(0.8), floor: 100e-6, ..Group::new("Float models", 1.25) };
 const QUANTISED: Group = Group { name: "Quantised models", ..FLOAT };
+const ONNX: Group = Group { mean: Some(1.0), ..Group::new("ONNX models", 1.3) };
 const TWO_THREADS: Group = Group::new("Models on two threads", 0.9);
 const LOADING: Group = Group::new("Import and load", 1.0);
 const GROWTH: Group = Group::new("Growth of loading", 1.5);
@@ -25,22 +27,41 @@ const LAYERS: [usize; 3] = [100, 400, 1600];
 
 /// A file, with the inputs that Python made for it. Each input is a stack of those of several runs.
 struct Model {
-    bytes: Vec<u8>,
-    options: tflite::Options,
+    source: Source,
     work: Message,
+}
+
+enum Source {
+    Tflite(Vec<u8>, tflite::Options),
+    Onnx(PathBuf, onnx::Options),
 }
 
 impl Model {
     fn prepare(run: &mut Run, path: &Path, threads: usize) -> Result<Self> {
+        if is_onnx(path) {
+            let work = run.python.prepare("exported.model", json!([path, threads]))?;
+            let shapes: BTreeMap<String, Vec<usize>> = serde_json::from_value(work.facts["shapes"].clone())?;
+            let constants: BTreeMap<String, f64> = serde_json::from_value(work.facts["constants"].clone())?;
+            let options = shapes
+                .iter()
+                .fold(onnx::Options::new(), |options, (name, shape)| options.input_shape(name, shape));
+            let options =
+                constants.iter().fold(options, |options, (name, &value)| options.constant(name, &[value]));
+            return Ok(Self { source: Source::Onnx(path.into(), options), work });
+        }
         let work = run.python.prepare("models.model", json!([path, threads]))?;
         let shape: Option<Vec<usize>> = serde_json::from_value(work.facts["shape"].clone())?;
         let options =
             shape.iter().fold(tflite::Options::new(), |options, shape| options.input_shape(0, shape));
-        Ok(Self { bytes: std::fs::read(path)?, options, work })
+        Ok(Self { source: Source::Tflite(std::fs::read(path)?, options), work })
     }
 
     fn compile(&self, device: &Device) -> Result<Compiled> {
-        Ok(tflite::import_graph(&self.bytes, &self.options)?.graph.compile(&Target::device(device))?)
+        let graph = match &self.source {
+            Source::Tflite(bytes, options) => tflite::import_graph(bytes, options)?.graph,
+            Source::Onnx(path, options) => onnx::read(path, options)?,
+        };
+        Ok(graph.compile(&Target::device(device))?)
     }
 
     fn feed(&self, device: &Device, session: &Session<'_>, row: usize) -> Result {
@@ -92,28 +113,37 @@ impl Model {
     }
 }
 
+fn is_onnx(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "onnx")
+}
+
 /// The name and path of each model that may have a wanted row.
 fn wanted(run: &mut Run) -> Result<Vec<(String, PathBuf)>> {
-    if run.args.models.is_empty() && run.args.wheels.is_none() {
+    if run.args.models.is_empty() && run.args.wheels.is_none() && run.args.onnx.is_none() {
         run.notes.push("No model was run: give `--models` or `--wheels`.".into());
         return Ok(Vec::new());
     }
-    let paths = run.python.models(&run.args.models, run.args.wheels.as_deref())?;
+    let mut paths = run.python.models(&run.args.models, run.args.wheels.as_deref())?;
+    if let Some(folder) = &run.args.onnx {
+        let found = run.python.prepare("exported.find", json!([folder]))?.facts["paths"].take();
+        paths.extend(serde_json::from_value::<Vec<PathBuf>>(found)?);
+    }
     let named =
         paths.into_iter().map(|path| (format!("`{}`", path.file_stem().unwrap_or_default().display()), path));
-    let groups = [FLOAT, QUANTISED, TWO_THREADS, LOADING];
+    let groups = [FLOAT, QUANTISED, ONNX, TWO_THREADS, LOADING];
     Ok(named.filter(|(name, _)| groups.iter().any(|&group| run.wants(group, name))).collect())
 }
 
 pub(crate) fn compare(run: &mut Run) -> Result {
     for (name, path) in wanted(run)? {
         match Model::prepare(run, &path, 1) {
+            Ok(model) if is_onnx(&path) => _ = run.row(ONNX, &name, |run| model.race(run, 1)),
             Ok(model) => rows(run, &name, &path, &model),
             Err(error) => _ = run.add(Group::new("Models with no reference", 1.0), &name, Err(error)),
         }
     }
     // Whatever the order of the files, the groups keep theirs.
-    let order = [FLOAT, QUANTISED, TWO_THREADS, LOADING];
+    let order = [FLOAT, QUANTISED, ONNX, TWO_THREADS, LOADING];
     run.rows.sort_by_key(|row| order.iter().position(|&group| group == row.group));
     growth(run);
     Ok(())
@@ -129,7 +159,7 @@ fn rows(run: &mut Run, name: &str, path: &Path, model: &Model) {
     if one.and_then(|times| times.theirs).is_some_and(|theirs| theirs > LARGE) {
         run.row(TWO_THREADS, name, |run| Model::prepare(run, path, 2)?.race(run, 2));
     }
-    let megabytes = model.bytes.len() as f64 / 1e6;
+    let megabytes = path.metadata().map_or(f64::NAN, |file| file.len() as f64 / 1e6);
     run.row(LOADING, &format!("{name}, {megabytes:.1} MB"), |run| {
         let (ours, peer) = (model.load_time(run.args.seconds / 2.0)?, "1 s, or 1 s for each 5 MB".into());
         Ok(Times { ours, theirs: Some((megabytes / 5.0).max(1.0)), peer })
@@ -141,7 +171,7 @@ fn growth(run: &mut Run) {
     let time_chain = |run: &mut Run, layers: usize| {
         let mut work = run.python.prepare("models.chain", json!([layers]))?;
         let bytes = work.blocks.pop().ok_or("the peer made no model")?;
-        Model { bytes, options: tflite::Options::new(), work }.load_time(run.args.seconds)
+        Model { source: Source::Tflite(bytes, tflite::Options::new()), work }.load_time(run.args.seconds)
     };
     let [fewest, more @ ..] = LAYERS;
     for layers in more {
