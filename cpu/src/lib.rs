@@ -16,6 +16,7 @@ mod spans;
 pub mod suppression;
 #[cfg(test)]
 mod testing;
+pub mod transformer;
 mod transpose;
 pub mod warp;
 mod window;

@@ -18,6 +18,7 @@ use bytemuck::{Pod, try_cast_slice};
 use crate::bilinear::Bilinear;
 use crate::float::{Floats, Strided, Weights};
 use crate::suppression::Suppression;
+use crate::transformer::{Attention, Embedding, Linear};
 use crate::warp::Warp;
 use crate::{Alone, Output, Worker, float, integer, map};
 
@@ -45,6 +46,14 @@ pub enum Loop {
     Warp = 7,
     /// A [`Suppression`], of its limit followed by its boxes, and its state.
     Suppression = 8,
+    /// An [`Embedding`].
+    Embedding = 9,
+    /// A [`Linear`].
+    Linear = 10,
+    /// [`Attention::append`]. Its result is the cache, of which it keeps the rest.
+    Append = 11,
+    /// [`Attention::attend`].
+    Attention = 12,
 }
 
 impl Loop {
@@ -58,6 +67,10 @@ impl Loop {
         Self::Bilinear,
         Self::Warp,
         Self::Suppression,
+        Self::Embedding,
+        Self::Linear,
+        Self::Append,
+        Self::Attention,
     ];
 }
 
@@ -160,6 +173,10 @@ fn call(recipe: &[u32], arena: &Output<'_, u8>, sources: &[&[u8]], worker: &mut 
                 worker,
             )
         }
+        (Loop::Embedding, operands) => read::<Embedding>(arguments)?.run(operands, floats, worker),
+        (Loop::Linear, operands) => read::<Linear>(arguments)?.run(operands, floats, worker),
+        (Loop::Append, operands) => read::<Attention>(arguments)?.append(operands, y, worker),
+        (Loop::Attention, operands) => read::<Attention>(arguments)?.attend(operands, floats, worker),
         _ => None,
     }
 }

@@ -43,6 +43,10 @@ impl Evaluator<'_> {
         for id in graph.order() {
             let (node, tensor) = (&graph.nodes[id], |node: NodeId| &*self.tensors[node]);
             let (element, shape) = (node.value.element(), node.value.shape());
+            let run = |step: &NativeStep, before: &[u8]| {
+                let operands: Vec<&[u8]> = step.operands.iter().copied().map(tensor).collect();
+                step.evaluate(&operands, before, node.value.byte_len())
+            };
             self.tensors[id] = match &node.kind {
                 Kind::Map(formula) => map(formula, &Loops::of(formula), element, tensor).into(),
                 Kind::Product(product) => {
@@ -56,12 +60,12 @@ impl Evaluator<'_> {
                     }
                     bytes.into()
                 }
+                Kind::Layer(layer) => {
+                    let bytes = run(&layer.native(), layer.cache().map_or(&[], tensor));
+                    bytes.ok_or_else(|| node.error("its loop cannot run"))?.into()
+                }
                 Kind::Result(_) => {
-                    let run = |step: &NativeStep| {
-                        let operands: Vec<&[u8]> = step.operands.iter().copied().map(tensor).collect();
-                        step.evaluate(&operands, node.value.byte_len())
-                    };
-                    let bytes = node.host_offer.as_deref().and_then(run);
+                    let bytes = node.host_offer.as_deref().and_then(|step| run(step, &[]));
                     bytes.ok_or_else(|| node.error("the evaluator cannot run WGSL"))?.into()
                 }
                 Kind::Native(_) | Kind::Gpu(_) => unreachable!("only a graph that is being compiled has one"),

@@ -12,6 +12,7 @@ use crate::gpu::GpuStep;
 use crate::host::NativeStep;
 use crate::kernel::Call;
 use crate::product::Product;
+use crate::transformer::Layer;
 use crate::{Element, Expr, Quantisation, Value, fixed_point, passes};
 
 /// A node's place in its graph.
@@ -21,7 +22,7 @@ pub(crate) type NodeId = usize;
 pub(crate) enum Kind {
     Input,
     Constant(Arc<[u8]>),
-    /// It starts as this constant.
+    /// It starts as this constant, which may be a shorter one if it is all zeros.
     State(NodeId),
     Map(Formula),
     Product(Product),
@@ -29,6 +30,8 @@ pub(crate) enum Kind {
     Native(Arc<NativeStep>),
     /// A product in tiles or a reduction in teams, once the graph is lowered for a GPU.
     Gpu(Arc<GpuStep>),
+    /// A part of a transformer, whose work follows a count of tokens.
+    Layer(Arc<Layer>),
     /// A user's kernel. It holds nothing itself.
     Call(Arc<Call>),
     /// One of the tensors that this call writes.
@@ -57,6 +60,7 @@ impl Node {
             Kind::Product(product) => vec![product.input.node, product.filters.node],
             Kind::Native(step) => step.operands.clone(),
             Kind::Gpu(step) => step.operands(),
+            Kind::Layer(layer) => layer.operands(),
             Kind::Call(call) => call.inputs.clone(),
             Kind::Result(call) => vec![*call],
         }

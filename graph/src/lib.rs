@@ -43,6 +43,7 @@ mod product;
 mod scalar;
 pub mod signal;
 mod target;
+pub mod transformer;
 mod value;
 mod wgsl;
 mod wide;

@@ -40,6 +40,8 @@ pub struct Target {
     has_host: bool,
     /// The most that one binding may have. It is a multiple of the alignment.
     pub(crate) binding_bytes: usize,
+    /// The storage bindings that a kernel may have.
+    pub(crate) bindings: usize,
 }
 
 impl Target {
@@ -61,6 +63,7 @@ impl Target {
                 .filter(|&bytes| native && bytes >= LEAST_NATIVE_SCRATCH),
             has_host: false,
             binding_bytes: binding_bytes(limits, gpu),
+            bindings: limits.storage_bindings as usize,
         }
     }
 
@@ -81,6 +84,7 @@ impl Target {
             native_scratch: None,
             has_host,
             binding_bytes: binding_bytes(&board.limits, gpu),
+            bindings: board.limits.storage_bindings as usize,
         }
     }
 
@@ -126,10 +130,16 @@ impl Target {
             needs_fixed_point: false,
             alignment: self.alignment,
             binding_bytes: self.binding_bytes,
+            bindings: self.bindings,
             native_scratch: Some(USUAL_SCRATCH),
             gpu: None,
             has_host: false,
         })
+    }
+
+    /// Whether every kernel must have a fixed-point form.
+    pub(crate) fn is_fixed_point(&self) -> bool {
+        self.needs_fixed_point || self.form == Some(FormKind::FixedBytecode)
     }
 
     /// Whether a map may write over an operand that it reads at the same place. A native step may not.

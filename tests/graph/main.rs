@@ -13,5 +13,6 @@ mod memory;
 mod models;
 mod native;
 mod programs;
+mod transformer;
 
 use kernlet::graph::{Convolution, Element, Expr, Graph, Reduction, Value};

@@ -118,11 +118,16 @@ impl Blocks<'_> {
         needed
     }
 
-    /// Whether `node` is a map that reads each element of `operand` only to compute the one with the same bytes.
+    /// Whether `node` is a map that reads each element of `operand` only to compute the one with the same bytes, or
+    /// a layer whose cache that is.
     fn may_overwrite(&self, node: NodeId, operand: NodeId) -> bool {
         let ([own, other], kind) =
             ([node, operand].map(|id| self.graph.nodes[id].value), &self.graph.nodes[node].kind);
-        let Kind::Map(formula) = kind else { return false };
+        let formula = match kind {
+            Kind::Map(formula) => formula,
+            Kind::Layer(layer) => return layer.cache() == Some(operand),
+            _ => return false,
+        };
         let is_elsewhere = |op: &Op| matches!(*op, Op::Load(from, _, index) if from == operand && !formula.is_own_index(index));
         self.sharing.overwrites
             && (own.len(), own.element().size()) == (other.len(), other.element().size())

@@ -89,9 +89,8 @@ impl Graph {
         let mut parts = empty_parts(target);
         let Plan { resets, steps, places, pieces } = graph.plan(target, &mut parts)?;
         let mut assembler = Assembler { graph: &graph, target, places, pieces, known: HashMap::new(), parts };
-        assembler.parts.resets =
-            resets.into_iter().map(|step| assembler.step(step)).collect::<Result<_>>()?;
-        assembler.parts.steps = steps.into_iter().map(|step| assembler.step(step)).collect::<Result<_>>()?;
+        assembler.parts.resets = assembler.steps(resets)?;
+        assembler.parts.steps = assembler.steps(steps)?;
         assembler.parts.inputs = graph.inputs.iter().map(|port| assembler.port(port)).collect();
         assembler.parts.outputs = graph.outputs.iter().map(|port| assembler.port(port)).collect();
         Compiled::checked(writer::write(&assembler.parts))

@@ -13,6 +13,7 @@ use kernlet_ops::int8::Model;
 use self::layers::Layers;
 pub(crate) use self::prebuilt::Offer;
 use crate::error::Result;
+use crate::graph::Kind;
 use crate::{Graph, UserKernel, passes};
 
 /// How [`Graph::model`] makes a model.
@@ -52,6 +53,13 @@ impl Graph {
     ///
     /// On a host, a [program](Self::compile) is faster.
     pub fn model(&self, options: &ModelOptions) -> Result<Model> {
+        if let Some(layer) =
+            self.order().into_iter().find(|&id| matches!(self.nodes[id].kind, Kind::Layer(_)))
+        {
+            return Err(
+                self.nodes[layer].error("a transformer's layers need a program, and cannot be in a model")
+            );
+        }
         let mut offered = self.offered();
         loop {
             let mut graph = self.duplicate();

@@ -67,6 +67,11 @@ impl Gpu {
             }
         }
     }
+
+    /// Whether it is a desktop's or a server's, and takes workgroups of 256.
+    pub(crate) const fn is_large(self) -> bool {
+        self.largest_workgroup >= 256
+    }
 }
 
 /// A step whose kernel is not that of a plain map. It never writes over an operand.

@@ -62,14 +62,15 @@ impl NativeStep {
         })
     }
 
-    /// Runs it here and now, on the bytes of its operands.
-    pub(crate) fn evaluate(&self, operands: &[&[u8]], bytes: usize) -> Option<Vec<u8>> {
+    /// Runs it here and now, on the bytes of its operands. The result starts as `before`, and then zeros.
+    pub(crate) fn evaluate(&self, operands: &[&[u8]], before: &[u8], bytes: usize) -> Option<Vec<u8>> {
         let aligned = |bytes: &[u8]| bytemuck::pod_collect_to_vec::<u8, u32>(bytes);
         let sources: Vec<Vec<u32>> = operands.iter().copied().map(aligned).collect();
         let sources: Vec<&[u8]> = sources.iter().map(|words| bytemuck::cast_slice(words)).collect();
         let places: Vec<_> =
             sources.iter().enumerate().map(|(n, bytes)| Operand::Source(n, 0..bytes.len())).collect();
         let (mut result, mut scratch) = (vec![0u32; bytes.div_ceil(4)], vec![0; self.scratch_bytes]);
+        bytemuck::cast_slice_mut(&mut result)[..before.len()].copy_from_slice(before);
         let recipe = recipe::write(self.call, 0..result.len() * 4, &places, &self.arguments);
         let (scratch, parts) = (Scratch::new(&mut scratch), &mut Alone::new(usize::MAX));
         let worker = &mut Worker { level: kernlet_simd::Level::detect(), scratch, parts };

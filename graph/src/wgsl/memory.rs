@@ -252,7 +252,8 @@ impl<'a> Memory<'a> {
         self.declare(name, &format!("vec4<{}>", element.ty()), &format!("return {value};"));
     }
 
-    fn declare(&mut self, name: &str, ty: &str, body: &str) {
+    /// Declares `name(index)`, which gives a `ty`.
+    pub(super) fn declare(&mut self, name: &str, ty: &str, body: &str) {
         self.functions.insert(format!("\nfn {name}(index: i32) -> {ty} {{\n    {body}\n}}\n"));
     }
 }

@@ -1,14 +1,16 @@
-//! Prints steps as WGSL kernels: a `map`, or a product in a `tile` for a GPU.
+//! Prints steps as WGSL kernels: a `map`, a product in a `tile` for a GPU, or one of a transformer's `layers`.
 //!
 //! A kernel binds the whole arena and the whole block of constants, so it has two bindings whatever it reads, and a
 //! tensor may start at any word. Offsets are parameters, so steps that differ only in those share a kernel.
 //! Only a block that is too large for one binding is bound in parts. A bound input has a binding of its own.
 
+mod layers;
 mod map;
 mod memory;
 mod printer;
 mod tile;
 
+pub(crate) use layers::print_layer;
 pub(crate) use map::{print, print_map};
 pub(crate) use memory::{Layout, Place, Reach};
 pub(crate) use tile::print_product;
