@@ -21,14 +21,20 @@ pub(crate) trait Source {
     fn next(&mut self, n: usize, look: &mut dyn FnMut(usize) -> Result<(), DeviceError>) -> Result<Arrival>;
 }
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a camera can be absent"))]
+#[cfg_attr(
+    not(all(target_os = "linux", target_pointer_width = "64")),
+    allow(dead_code, reason = "only a camera can be absent")
+)]
 pub(crate) enum Connection {
     Ready(Frame, Vec<Mapping>),
     /// It is not there yet.
     Absent(io::Error),
 }
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a camera loses frames"))]
+#[cfg_attr(
+    not(all(target_os = "linux", target_pointer_width = "64")),
+    allow(dead_code, reason = "only a camera loses frames")
+)]
 pub(crate) enum Arrival {
     /// With what `look` gave.
     Seen(Result<(), DeviceError>),

@@ -2,7 +2,7 @@
 //!
 //! `frames` and `camera` are the sources, `pipeline` is the work on one frame, and `watch` is the loop around them.
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod camera;
 mod frames;
 mod pipeline;
@@ -105,15 +105,15 @@ fn source(args: &Args) -> Result<Box<dyn Source>> {
         (_, Some(size), _) => {
             Box::new(Frames::stream(io::stdin(), Frame::new(args.pixels.unwrap_or(PixelFormat::Rgb), size))?)
         }
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
         (.., Some(path)) => Box::new(camera::Camera {
             path: path.clone(),
             size: args.size,
             pixels: args.pixels,
             stream: None,
         }),
-        #[cfg(not(target_os = "linux"))]
-        (.., Some(_)) => anyhow::bail!("`--camera` needs Linux"),
+        #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+        (.., Some(_)) => anyhow::bail!("`--camera` needs 64-bit Linux"),
         _ => Box::new(Frames::scene(args.frames.is_some())?),
     })
 }
