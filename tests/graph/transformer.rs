@@ -63,8 +63,11 @@ fn every_way(
 fn products_and_lookups_read_every_format(target: &common::Target) {
     for (format, columns) in FORMATS.into_iter().zip([32, 2144, 96, 576, 160]) {
         let [a, b, c] = [(21, 1), (21, 2), (3, 3)].map(|(rows, seed)| exact(rows * columns, seed));
-        let (tokens, gain, bias, residual) =
-            (exact(6 * columns, 4), exact(columns, 5), exact(45, 6), exact(270, 7));
+        // A processor rounds each 32 elements of a token to 8 bits for block weights, which keeps these as they are.
+        let tokens = Vec::from_iter(exact(6 * columns, 4).iter().map(|&x| x.max(-127.0 / 128.0)));
+        let gain =
+            Vec::from_iter((0..).zip(exact(columns, 5)).map(|(n, x)| x.signum() / (1 + n / 32 % 3) as f32));
+        let (bias, residual) = (exact(45, 6), exact(270, 7));
         let mut graph = Graph::new();
         let count = graph.input("count", Element::I32, &[]).unwrap();
         let x = graph.input("x", Element::F32, &[6, columns]).unwrap();
@@ -94,13 +97,12 @@ fn products_and_lookups_read_every_format(target: &common::Target) {
         }
         let counts = [1, 5, 0, 6, 7];
         let runs = counts.map(|count: i32| vec![bytes(&[count]), bytes(&tokens)]);
-        // A processor rounds the tokens to 8 bits for block weights.
-        let share = if matches!(format, Format::Q8 | Format::Q4) { 0.04 } else { 1e-5 };
+
         for outputs in every_way(target, graph, &results.map(Result::unwrap), &runs) {
             for (got, count) in outputs.iter().zip(counts) {
                 for (n, (got, wanted)) in got.iter().zip(&wanted).enumerate() {
                     let rows = if n == 2 { 6 } else { count.min(6) as usize };
-                    let share = if n == 3 { 0.0 } else { share };
+                    let share = if n == 3 { 0.0 } else { 2e-5 };
                     assert_near(got, &wanted[..wanted.len() / 6 * rows], share, (format, count, n));
                 }
             }
