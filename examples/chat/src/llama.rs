@@ -1,6 +1,7 @@
 //! The model, as a graph.
 
 use anyhow::Result;
+use kernlet::graph::detect::top_k;
 use kernlet::graph::transformer::{Attention, Linear, Weights, attention, embed, rotary_table};
 use kernlet::graph::{Element, Graph, Value};
 
@@ -10,8 +11,9 @@ use crate::config::Config;
 /// The most tokens in one run.
 pub(crate) const BATCH: usize = 128;
 
-/// The first input has the position of the first token, the count of tokens, and their numbers. Each other input is a
-/// matrix, with the name that it has in the checkpoint. The output has the logits of the token that comes next.
+/// The first inputs are the position of the first token, the count of tokens, and their numbers. Each other input is a
+/// matrix, with the name that it has in the checkpoint. The outputs are the logits of the token that comes next,
+/// and the likeliest one, or -1 if the logits are not numbers.
 pub(crate) fn graph(
     config: &Config,
     checkpoint: &Checkpoint,
@@ -23,10 +25,9 @@ pub(crate) fn graph(
     let [queries, keys] = [how.heads, how.key_heads].map(|heads| heads.saturating_mul(how.head_size));
     let mut b = Builder { graph: Graph::new(), checkpoint };
 
-    let run = b.graph.input("run", Element::I32, &[2 + BATCH])?;
-    let start = b.graph.map(Element::I32, &[], |_| run.at_index(0))?;
-    let count = b.graph.map(Element::I32, &[], |_| run.at_index(1))?;
-    let numbers = b.graph.map(Element::I32, &[BATCH], |at| run.at_index(&at[0] + 2))?;
+    let start = b.graph.input("start", Element::I32, &[])?;
+    let count = b.graph.input("count", Element::I32, &[])?;
+    let numbers = b.graph.input("tokens", Element::I32, &[BATCH])?;
     let table = b.matrix("model.embed_tokens", [config.vocab_size, width])?;
     let mut x = embed(&mut b.graph, table, numbers, Some(count))?;
     (how.cache, how.rotary) = (cache, Some(rotary_table(&mut b.graph, &config.frequencies(), context)?));
@@ -65,7 +66,12 @@ pub(crate) fn graph(
         if config.tie_word_embeddings { table } else { b.matrix("lm_head", [config.vocab_size, width])? };
     let gain = b.gain("model.norm", width)?;
     let logits = Linear::new(&[head]).rms_norm(gain, epsilon).apply(&mut b.graph, last)?;
+    let [most, best] = top_k(&mut b.graph, logits, 1)?;
+    let best = b
+        .graph
+        .map(Element::I32, &[], |_| most.at_index(0).abs().le(f32::MAX).select(best.at_index(0), -1))?;
     b.graph.output("logits", logits)?;
+    b.graph.output("best", best)?;
     Ok(b.graph)
 }
 

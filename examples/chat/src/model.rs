@@ -1,8 +1,9 @@
 //! The model on a device, and the tokens that it has read.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kernlet::graph::transformer::Format;
 use kernlet::graph::{Element, Target};
@@ -45,8 +46,10 @@ pub struct Settings {
 pub struct Model {
     device: Device,
     bundle: Bundle,
-    input: Tensor<i32>,
+    /// The position, the count and the tokens of a run.
+    inputs: [Tensor<i32>; 3],
     output: Tensor<f32>,
+    best: Tensor<i32>,
     logits: Vec<f32>,
     /// The tokens whose keys and values are in the cache.
     cached: Vec<u32>,
@@ -73,17 +76,20 @@ impl Model {
         let mut options = Options::default();
         options.pool = weights + (position * cache.size() + 1024) * context.next_multiple_of(32) + (64 << 20);
         options.threads = settings.threads;
+        // Waking from sleep would take a part of each token's time.
+        options.spin = Some(Duration::from_millis(2));
         let device = kernlet::open_with(&options)?;
 
         let compiled = graph.compile(&Target::device(&device))?;
         let mut session = Session::load(&device, &compiled.program())?;
-        for (index, (name, matrix)) in graph.inputs().iter().enumerate().skip(1) {
+        for (index, (name, matrix)) in graph.inputs().iter().enumerate().skip(3) {
             session.bind(index, checkpoint.upload(&device, name, matrix.len())?)?;
         }
         Ok(Self {
             bundle: device.record(|encoder| session.run(encoder))?,
-            input: session.input(0)?,
+            inputs: [session.input(0)?, session.input(1)?, session.input(2)?],
             output: session.output(0)?,
+            best: session.output(1)?,
             device,
             logits: vec![0.0; config.vocab_size],
             cached: Vec::with_capacity(context),
@@ -96,51 +102,54 @@ impl Model {
         self.device.name()
     }
 
-    /// The logits of the token that follows `text`. What it has in common with the last text is not read again.
-    ///
-    /// It allocates nothing, and one new token is one replay.
-    pub fn predict(&mut self, text: &[u32]) -> Result<&[f32]> {
+    /// The logits of the token that follows `text`.
+    pub fn logits(&mut self, text: &[u32]) -> Result<&[f32]> {
+        self.read(text)?;
+        self.logits_now()
+    }
+
+    /// Draws the token that follows `text`. At a `temperature` of 0 it is the likeliest.
+    pub fn sample(&mut self, text: &[u32], temperature: f32) -> Result<u32> {
+        let mut best = [0];
+        self.read(text)?;
+        self.device.read(self.best, &mut best)?;
+        let best = usize::try_from(best[0]).context("the model's logits are not numbers")?;
+        if temperature <= 0.0 {
+            return Ok(best as u32);
+        }
+        let logits = self.logits_now()?;
+        let mut weights = logits.iter().map(|logit| f64::from(((logit - logits[best]) / temperature).exp()));
+        let mut left = weights.clone().sum::<f64>() * fastrand::f64();
+        let drawn = weights.position(|weight| {
+            left -= weight;
+            left < 0.0
+        });
+        Ok(drawn.unwrap_or(best) as u32)
+    }
+
+    fn logits_now(&mut self) -> Result<&[f32]> {
+        self.device.read(self.output, &mut self.logits)?;
+        Ok(&self.logits)
+    }
+
+    /// Runs on the part of a text that the cache lacks. One new token is one replay, and nothing is allocated.
+    fn read(&mut self, text: &[u32]) -> Result<()> {
         let (len, context, vocabulary) = (text.len(), self.context, self.logits.len());
         ensure!(len > 0, "there is no text to continue");
         ensure!(len <= context, "the context is full: it holds {context} tokens, and this text has {len}");
         let known = self.cached.iter().zip(&text[..len - 1]).take_while(|(a, b)| a == b).count();
         self.cached.truncate(known);
         for tokens in text[known..].chunks(BATCH) {
-            let mut run = [0; 2 + BATCH];
-            (run[0], run[1]) = (self.cached.len() as i32, tokens.len() as i32);
-            for (number, &token) in run[2..].iter_mut().zip(tokens) {
+            let mut numbers = [0; BATCH];
+            for (number, &token) in numbers.iter_mut().zip(tokens) {
                 ensure!((token as usize) < vocabulary, "token {token} is not among the model's {vocabulary}");
                 *number = token as i32;
             }
-            self.device.write(self.input, &run)?;
+            let given = [&[self.cached.len() as i32][..], &[tokens.len() as i32], &numbers];
+            self.inputs.iter().zip(given).try_for_each(|(&input, given)| self.device.write(input, given))?;
             self.device.replay(self.bundle)?;
             self.cached.extend(tokens);
         }
-        self.device.read(self.output, &mut self.logits)?;
-        Ok(&self.logits)
-    }
-
-    /// Draws the token that follows `text`. At a `temperature` of 0 it is the likeliest.
-    pub fn sample(&mut self, text: &[u32], temperature: f32) -> Result<u32> {
-        let logits = self.predict(text)?;
-        // The greatest changes seldom, so this is mostly comparisons that do not wait for each other.
-        let (mut best, mut most) = (0, f32::NEG_INFINITY);
-        for (token, &logit) in logits.iter().enumerate() {
-            if logit > most {
-                std::hint::cold_path();
-                (best, most) = (token, logit);
-            }
-        }
-        ensure!(most.is_finite(), "the model's logits are not numbers");
-
-        let drawn = (temperature > 0.0).then(|| {
-            let mut weights = logits.iter().map(|logit| f64::from(((logit - most) / temperature).exp()));
-            let mut left = weights.clone().sum::<f64>() * fastrand::f64();
-            weights.position(|weight| {
-                left -= weight;
-                left < 0.0
-            })
-        });
-        Ok(drawn.flatten().unwrap_or(best) as u32)
+        Ok(())
     }
 }

@@ -66,7 +66,7 @@ impl Assembler<'_> {
                 let in_arena = ids.into_iter().filter(|id| matches!(self.places[id], Place::Arena(_)));
                 in_arena.map(|id| self.offset(id)).collect::<Vec<_>>()
             });
-            let macs = node.macs / launches.len() as u64;
+            let macs = node.macs / launches.len().max(1) as u64;
             for (kernel, groups, buffers, params) in launches {
                 let (name, shape) = (node.label.to_string(), node.value.shape().into());
                 let (kernel, reads, writes) =
@@ -115,6 +115,9 @@ impl Assembler<'_> {
             return Err(node.error("a transformer's layers cannot run in fixed point"));
         }
         let is_native = target.native_scratch.is_some_and(|most| layer.native().scratch_bytes <= most);
+        if !is_native && layer.cache().is_some() {
+            return Ok(Vec::new());
+        }
         let most_matrices = if is_native { writer::MOST_BOUND } else { target.bindings.saturating_sub(2) };
         let count = self.graph.constant_bytes(layer.first[0]).map(bytemuck::pod_read_unaligned);
         let launch = |step: Layer| {

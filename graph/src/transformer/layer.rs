@@ -18,7 +18,8 @@ const CUT: usize = 128;
 pub(crate) enum Form {
     Embedding(Embedding),
     Linear(Linear),
-    /// It is the cache's next value, and is always written in the cache's place.
+    /// It is the cache's next value, and is always written in the cache's place. Only as a native loop is it a
+    /// step of its own: the kernel of attention does this too.
     Append(Attention),
     Attention(Attention),
 }
@@ -67,7 +68,8 @@ impl Layer {
         let (call, arguments, scratch_bytes) = match &self.form {
             Form::Embedding(embedding) => (Loop::Embedding, bytes_of(embedding), 0),
             Form::Linear(linear) => (Loop::Linear, bytes_of(linear), linear.scratch_bytes()),
-            Form::Append(attention) => (Loop::Append, bytes_of(attention), 0),
+            // It asks for as much, so that both are native or neither is.
+            Form::Append(attention) => (Loop::Append, bytes_of(attention), attention.scratch_bytes()),
             Form::Attention(attention) => (Loop::Attention, bytes_of(attention), attention.scratch_bytes()),
         };
         let operands = self.operands().into_iter().filter(|&id| Some(id) != self.cache()).collect();

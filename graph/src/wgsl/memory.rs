@@ -208,6 +208,13 @@ impl<'a> Memory<'a> {
         self.declare(name, "u32", &format!("return {};", source.word(&format!("u32({start} + index)"))));
     }
 
+    /// Declares `name(index)`, which gives the place in `arena` of one word of a tensor that lies there.
+    pub(super) fn declare_place(&mut self, name: &str, node: NodeId) {
+        let start = self.source(node).start;
+        let start = self.offset(start as u32 / 4);
+        self.declare(name, "u32", &format!("return u32({start} + index);"));
+    }
+
     /// Like [`loader`](Self::loader), for a function that takes a quarter of the index and reads four elements at once.
     /// Gives `None` if they cannot be read at once.
     pub(super) fn quad_loader(&mut self, node: NodeId, element: Element) -> Option<(String, usize)> {

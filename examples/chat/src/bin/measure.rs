@@ -38,7 +38,7 @@ fn main() -> Result<()> {
             // Each text starts with a new token, so nothing of it is in the cache. The first round warms up.
             for round in 0..=repeats {
                 let (text, start) = (Vec::from_iter((0..prompt).map(|n| 2 * round + n)), Instant::now());
-                model.predict(&text)?;
+                model.logits(&text)?;
                 reading.push(start.elapsed().as_secs_f64());
                 let (mut text, start) = (vec![2 * round + 1], Instant::now());
                 for _ in 0..tokens {
@@ -57,7 +57,7 @@ fn main() -> Result<()> {
             ensure!(text.len() > 1, "a perplexity needs two tokens or more");
             let (mut model, mut surprise) = (Model::load(&settings)?, 0.0);
             for (n, &token) in text.iter().enumerate().skip(1) {
-                let logits = model.predict(&text[..n])?;
+                let logits = model.logits(&text[..n])?;
                 let own = logits.get(token as usize).copied().unwrap_or(f32::NEG_INFINITY);
                 surprise += logits.iter().map(|&logit| f64::from(logit - own).exp()).sum::<f64>().ln();
             }

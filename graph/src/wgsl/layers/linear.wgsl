@@ -3,7 +3,7 @@
 const LINES = SIZE / MEMBERS;
 const TILE = LOADS * MEMBERS;
 
-var<workgroup> staged: array<vec4f, 2 * TILE>;
+var<workgroup> staged: array<vec4f, 2 * TILE + 1>;
 var<workgroup> squares: array<f32, SIZE>;
 // An invocation's part of the first matrix's sum, of the second's, and of the token's squares.
 var<workgroup> parts: array<vec4f, SIZE>;
@@ -18,13 +18,13 @@ fn stage(token: i32, tile: i32, me: i32) {
     var square = 0.0;
     for (var turn = 0; turn < (2 * TILE + SIZE - 1) / SIZE; turn++) {
         let quad = turn * SIZE + me;
-        let column = tile * 8 + quad * 4;
-        if quad < 2 * TILE && column < CHUNKS * 8 {
-            let at = token * CHUNKS * 8 + column;
-            let x = vec4(tokens(at), tokens(at + 1), tokens(at + 2), tokens(at + 3));
-            square += dot(x, x);
-            staged[quad % 2 * TILE + quad / 2] = x * vec4(gain(column), gain(column + 1), gain(column + 2), gain(column + 3));
-        }
+        let column = min(tile * 8 + quad * 4, CHUNKS * 8 - 4);
+        let at = token * CHUNKS * 8 + column;
+        let x = vec4(tokens(at), tokens(at + 1), tokens(at + 2), tokens(at + 3));
+        let scaled = x * vec4(gain(column), gain(column + 1), gain(column + 2), gain(column + 3));
+        let is_own = quad < 2 * TILE && tile * 2 + quad < CHUNKS * 2;
+        square += select(0, dot(x, x), is_own);
+        staged[select(2 * TILE, quad % 2 * TILE + quad / 2, quad < 2 * TILE)] = select(vec4f(), scaled, is_own);
     }
     if HAS_GAIN {
         squares[me] = square;
@@ -32,7 +32,7 @@ fn stage(token: i32, tile: i32, me: i32) {
 }
 
 fn run(workgroup: i32, me: i32) {
-    var token = workgroup / GROUPS * TOKENS_EACH;
+    var token = select(0, workgroup / GROUPS * TOKENS_EACH, TOKENS > TOKENS_EACH);
     let end = min(count(), token + TOKENS_EACH);
     if token > 0 && token >= end {
         return;
@@ -42,12 +42,9 @@ fn run(workgroup: i32, me: i32) {
     let line = select(me / MEMBERS, me % LINES, HAS_BLOCKS);
     let member = select(me % MEMBERS, me / LINES, HAS_BLOCKS);
     let stores = me < LINES && own.row + me < own.rows;
-    let result = own.first + own.row + me;
+    let result = own.first + min(own.row + me % LINES, own.rows - 1);
     loop {
-        var addend = 0.0;
-        if stores {
-            addend = bias(result) + residual(token * RESULTS + result);
-        }
+        let addend = bias(result) + residual(token * RESULTS + result);
         var sums = vec4f();
         for (var tile = 0; tile < CHUNKS; tile += TILE) {
             var raw = fetch(own.matrix, min(own.row + line, own.rows - 1), tile + member);
@@ -58,11 +55,9 @@ fn run(workgroup: i32, me: i32) {
             workgroupBarrier();
             for (var n = 0; n < LOADS; n++) {
                 let chunk = n * MEMBERS + member;
-                if tile + chunk < CHUNKS {
-                    sums.x += product(raw[n], chunk);
-                    if SIDES == 2 {
-                        sums.y += product(raw[(SIDES - 1) * LOADS + n], chunk);
-                    }
+                sums.x += product(raw[n], chunk);
+                if SIDES == 2 {
+                    sums.y += product(raw[(SIDES - 1) * LOADS + n], chunk);
                 }
             }
             if HAS_GAIN {

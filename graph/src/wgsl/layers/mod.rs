@@ -16,8 +16,8 @@ use crate::transformer::{Form, Layer};
 
 /// The columns that an invocation takes from a row of weights at once.
 const CHUNK: usize = 8;
-/// The results that a workgroup makes of a token.
-const LINES: usize = 8;
+/// The most words of the cache that an invocation keeps in registers.
+const EARLY_WORDS: usize = 128;
 /// The workgroups that share the tokens of one head, unless their loops would be too long.
 const TOKEN_GROUPS: usize = 16;
 
@@ -44,7 +44,7 @@ pub(crate) fn print_layer(
     let (tokens, groups) = match &layer.form {
         Form::Embedding(embedding) => (embedding.tokens, kernel.embedding(embedding, layer)),
         Form::Linear(linear) => (linear.tokens, kernel.linear(linear, layer)?),
-        Form::Append(attention) => (attention.tokens, kernel.append(attention, &layer.rest)),
+        Form::Append(_) => unreachable!("the kernel of attention fills its own cache"),
         Form::Attention(attention) => (attention.tokens, kernel.attention(attention, &layer.rest)?),
     };
     let Kernel { mut memory, mut code, size, .. } = kernel;
@@ -95,11 +95,18 @@ impl Kernel<'_> {
     }
 
     fn linear(&mut self, linear: &Linear, layer: &Layer) -> Result<usize, String> {
+        // The results that a workgroup makes of a token. Few results need many workgroups to keep a large GPU busy.
+        let lines;
+        (self.size, lines) = match linear.rows.iter().sum::<u32>() {
+            ..=1024 if self.is_large => (128, 4),
+            8192.. if self.is_large => (self.size, 32),
+            _ => (self.size, 8),
+        };
         let (chunks, members, sides) =
-            (linear.columns as usize / CHUNK, self.size / LINES, 1 + linear.is_gated as usize);
+            (linear.columns as usize / CHUNK, self.size / lines, 1 + linear.is_gated as usize);
         let tiles = chunks.div_ceil(members * if self.is_large { 8 } else { 2 });
         let loads = chunks.div_ceil(members * tiles);
-        let tokens_each = self.tokens_within(tiles * (2 * loads + LINES + 8) + members + 4)?;
+        let tokens_each = self.tokens_within(tiles * (2 * loads + lines + 8) + members + 4)?;
         let (format, mut rest) = (layer.matrices[0].format, layer.rest.iter());
         let optional = [
             ("gain", linear.has_gain, 1),
@@ -132,11 +139,11 @@ impl Kernel<'_> {
                 };
                 cases.insert_str(0, &format!("    {case}\n"));
             }
-            (groups, first) = (groups + (rows as usize).div_ceil(LINES), first + rows);
+            (groups, first) = (groups + (rows as usize).div_ceil(lines), first + rows);
         }
         constants!(self: CHUNKS = chunks, MEMBERS = members, LOADS = loads, SIDES = sides, GROUPS = groups);
         constants!(self: RESULTS = linear.results, TOKENS_EACH = tokens_each, HAS_BLOCKS = has_blocks(format));
-        constants!(self: HAS_GAIN = linear.has_gain != 0, EPSILON = linear.epsilon);
+        constants!(self: TOKENS = linear.tokens, HAS_GAIN = linear.has_gain != 0, EPSILON = linear.epsilon);
         let _ = write!(
             self.code,
             "{}
@@ -154,31 +161,20 @@ fn fetch(matrix: i32, row: i32, chunk: i32) -> array<Raw, SIDES * LOADS> {{\n{fe
         Ok(groups * (linear.tokens as usize).div_ceil(tokens_each))
     }
 
-    /// What both kernels of attention have. Gives the pairs of elements in a head.
-    fn heads(&mut self, attention: &Attention, operands: &[NodeId]) -> usize {
-        let pairs = attention.head_size as usize / 2;
-        self.memory.declare_scalars("start", operands[0], Element::I32);
-        self.memory.declare_scalars("table", operands[1], Element::F32);
-        constants!(self: HEADS = attention.heads, GROUP = attention.group, PAIRS = pairs, CAPACITY = attention.capacity);
-        constants!(self: HALF = attention.rotated / 2, IS_HALF = attention.is_half != 0);
-        self.code += include_str!("heads.wgsl");
-        pairs
-    }
-
-    fn append(&mut self, attention: &Attention, operands: &[NodeId]) -> usize {
-        let pairs = self.heads(attention, operands);
-        self.code += include_str!("append.wgsl");
-        (attention.tokens as usize * attention.heads as usize * pairs).div_ceil(self.size)
-    }
-
     fn attention(&mut self, attention: &Attention, operands: &[NodeId]) -> Result<usize, String> {
-        let (pairs, tokens) = (self.heads(attention, operands), attention.tokens as usize);
+        let (pairs, tokens) = (attention.head_size as usize / 2, attention.tokens as usize);
         self.size = self.size.max(pairs);
         let (slices, each) = (self.size / pairs, self.size / (self.size / pairs));
-        let tiles = (attention.capacity as usize).div_ceil(slices * each);
-        let tokens_each = self.tokens_within(tiles * (pairs + 2 * each + 4) + 2 * slices + 4)?;
+        let rounds = (attention.capacity as usize).div_ceil(slices * each).max(tokens.div_ceil(slices));
+        let tokens_each = self.tokens_within(rounds * (2 * pairs + 2 * each + 8) + 2 * slices + 4)?;
         let token_groups = tokens.div_ceil(tokens_each).max(TOKEN_GROUPS).min(tokens);
-        self.memory.declare_words("cache", operands[2]);
+        self.memory.declare_scalars("start", operands[0], Element::I32);
+        self.memory.declare_scalars("table", operands[1], Element::F32);
+        self.memory.declare_place("cache", operands[2]);
+        let is_half = attention.is_half != 0;
+        let is_early = self.is_large && (pairs + each) * if is_half { 1 } else { 2 } <= EARLY_WORDS;
+        constants!(self: HEADS = attention.heads, GROUP = attention.group, PAIRS = pairs, CAPACITY = attention.capacity);
+        constants!(self: HALF = attention.rotated / 2, IS_HALF = is_half, EARLY = u32::from(is_early));
         constants!(self: TOKEN_GROUPS = token_groups, SCALE = attention.scale);
         self.code += include_str!("attention.wgsl");
         Ok(token_groups * (attention.heads * attention.group) as usize)
