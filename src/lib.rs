@@ -114,4 +114,5 @@ macro_rules! include_kernels {
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
 #[cfg_attr(feature = "tflite", doc = include_str!("../docs/networks.md"))]
 #[cfg_attr(feature = "onnx", doc = include_str!("../docs/onnx.md"))]
+#[cfg_attr(feature = "graph", doc = include_str!("../docs/transformers.md"))]
 struct Manual;

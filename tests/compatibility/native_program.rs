@@ -2,6 +2,7 @@
 //!
 //! `format-1/native.knp` is never made again. `Graph::compile` made it for the software backend, from a graph that
 //! takes each loop, stage and operation. `native.out` has the outputs that the evaluator gave, one after another.
+//! `transformer.knp` and `transformer.out` do the same for the layers of a transformer, with each format of weights.
 
 use kernlet::ops::program::{Program, Session};
 use kernlet::{BackendKind, ElementType, Options};
@@ -17,8 +18,16 @@ fn input(element: ElementType, len: usize) -> Vec<u8> {
 
 #[test]
 fn each_output_is_what_the_evaluator_gave() {
-    let program = Program::parse(include_bytes!("format-1/native.knp")).unwrap();
-    let mut expected = &include_bytes!("format-1/native.out")[..];
+    check(include_bytes!("format-1/native.knp"), include_bytes!("format-1/native.out"));
+}
+
+#[test]
+fn so_are_those_of_a_transformers_layers() {
+    check(include_bytes!("format-1/transformer.knp"), include_bytes!("format-1/transformer.out"));
+}
+
+fn check(program: &[u8], mut expected: &[u8]) {
+    let program = Program::parse(program).unwrap();
     let mut options = Options::default();
     options.backend = Some(BackendKind::Soft);
     let device = kernlet::open_with(&options).unwrap();

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import torch
+from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 PROMPTS = [
@@ -38,7 +39,8 @@ def main(programs: Path, folder: str, text: str) -> None:
                 sys.exit(f"{prompt!r} {cache} gave {found!r}, not {expected!r}")
         print(f"{len(tokens)} equal tokens after {prompt[:50]!r}")
 
-    tokens = tokenizer(Path(text).read_text(), return_tensors="pt")["input_ids"][:, :TEXT]
+    # The library builds a tokenizer of its own from the file, and that one splits a few runs of spaces differently.
+    tokens = torch.tensor([Tokenizer.from_file(f"{folder}/tokenizer.json").encode(Path(text).read_text()).ids[:TEXT]])
     with torch.no_grad():
         theirs = model(tokens, labels=tokens).loss.exp().item()
     print(f"perplexity of {tokens.shape[1]} tokens: {theirs:.3f} in transformers")

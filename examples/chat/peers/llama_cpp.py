@@ -4,6 +4,7 @@
     python examples/chat/peers/llama_cpp.py FOLDER_OF_PROGRAMS MODEL_FOLDER
 
 The two take turns, and llama.cpp's figure is that of the better of its two forms of attention.
+conda-forge's ggml libraries use only SSE3. For a fair figure, put those of a native build in their place.
 """
 
 import json
