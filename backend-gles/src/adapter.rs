@@ -9,8 +9,8 @@ use kernlet_core::{Error, Features, Limits, MAX_PARAMS_BYTES, Result};
 use crate::Options;
 use crate::context::{Context, Gl};
 use crate::display::Platform;
+use crate::egl_context::EglContext;
 use crate::loader::{Direct, Loader};
-use crate::native::Native;
 
 /// Lists the adapters that offer OpenGL ES 3.1, or says why there is none.
 pub fn adapters() -> Result<Vec<AdapterInfo>> {
@@ -34,7 +34,7 @@ impl Adapter {
     /// The application's context, or else the first GPU that fits the options, or else a software driver.
     pub(crate) fn choose(loader: Loader, options: &Options) -> Result<Self> {
         if let Some(external) = options.context {
-            return Self::new(Native::borrow(loader, external, options.extensions)?, options);
+            return Self::new(EglContext::borrow(loader, external, options.extensions)?, options);
         }
         let mut chosen = None;
         search(loader, options, |adapter| {
@@ -56,7 +56,7 @@ impl Adapter {
         }
     }
 
-    fn new(native: Native, options: &Options) -> Result<Self> {
+    fn new(native: EglContext, options: &Options) -> Result<Self> {
         let context = Context::new(native, options)?;
         let limits = limits(&context.enter()?)?;
         let functions = &context.functions;
@@ -87,7 +87,7 @@ fn search(
         }
         let earlier = seen.len();
         for display in platform.displays(&loader) {
-            let native = Native::create(loader, display, options.extensions);
+            let native = EglContext::create(loader, display, options.extensions);
             match native.and_then(|native| Adapter::new(native, options)) {
                 Ok(adapter) if seen[..earlier].contains(&adapter.info.name) => {}
                 Ok(adapter) => {

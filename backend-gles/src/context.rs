@@ -13,10 +13,10 @@ use kernlet_core::{Error, Result};
 use crate::Options;
 use crate::bindings::{Bindings, Point, Range};
 use crate::egl::Switch;
+use crate::egl_context::EglContext;
 use crate::functions::Functions;
 use crate::loader::Loader;
 use crate::lock::{Guard, Lock, Mutex};
-use crate::native::Native;
 use crate::nesting::{self, Stay};
 
 /// Something of the driver's that has to be deleted.
@@ -46,7 +46,7 @@ pub(crate) struct Held {
 
 /// One context, and all that the threads which use it share.
 pub(crate) struct Context {
-    native: ManuallyDrop<Native>,
+    native: ManuallyDrop<EglContext>,
     pub(crate) functions: Functions,
     pub(crate) lock: Lock<Held>,
     /// The application makes GL calls of its own on it, so its bindings have to be put back.
@@ -59,7 +59,7 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) fn new(native: Native, options: &Options) -> Result<Self> {
+    pub(crate) fn new(native: EglContext, options: &Options) -> Result<Self> {
         let functions = {
             let _current = native.switch()?;
             // SAFETY: it was just made current.
@@ -92,8 +92,8 @@ impl Context {
     }
 
     /// Locks the context and makes it current. That costs next to nothing on a thread that has it already.
-    pub(crate) fn enter_unless(&self, patience: Duration, needless: &dyn Fn() -> bool) -> Result<Gl<'_>> {
-        let held = self.lock.lock(patience, needless)?;
+    pub(crate) fn enter_unless(&self, limit: Duration, needless: &dyn Fn() -> bool) -> Result<Gl<'_>> {
+        let held = self.lock.lock(limit, needless)?;
         let outermost = held.depth.get() == 0;
         // Even under its guard, the application may have made another context current.
         let shared = self.shared.load(Relaxed);

@@ -27,7 +27,7 @@ impl<T> Mutex<T> {
 }
 
 #[derive(Default)]
-struct Turn {
+struct Holder {
     owner: usize,
     /// How many guards the owner has; 0 if the lock is free.
     guards: usize,
@@ -35,7 +35,7 @@ struct Turn {
 }
 
 pub(crate) struct Lock<T> {
-    turn: Mutex<Turn>,
+    holder: Mutex<Holder>,
     freed: Condvar,
     timeout: Duration,
     value: T,
@@ -46,43 +46,43 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub(crate) fn new(value: T, timeout: Duration) -> Self {
-        Self { turn: Mutex::default(), freed: Condvar::new(), timeout, value }
+        Self { holder: Mutex::default(), freed: Condvar::new(), timeout, value }
     }
 
-    /// Waits for the shorter of `patience` and the lock's own timeout, or until there is no more need.
-    pub(crate) fn lock(&self, patience: Duration, needless: &dyn Fn() -> bool) -> Result<Guard<'_, T>> {
-        let (me, mut turn) = (this_thread(), self.turn.lock());
+    /// Waits for the shorter of `limit` and the lock's own timeout, or until there is no more need.
+    pub(crate) fn lock(&self, limit: Duration, needless: &dyn Fn() -> bool) -> Result<Guard<'_, T>> {
+        let (me, mut holder) = (this_thread(), self.holder.lock());
         // A newcomer does not pass those who wait, or a frame loop would starve them.
-        let at_once = if turn.guards == 0 { turn.waiting == 0 } else { turn.owner == me };
+        let at_once = if holder.guards == 0 { holder.waiting == 0 } else { holder.owner == me };
         let mut start = None;
-        while !at_once && (start.is_none() || turn.guards > 0) {
+        while !at_once && (start.is_none() || holder.guards > 0) {
             let waited = start.get_or_insert_with(Instant::now).elapsed();
-            if waited >= patience || needless() {
+            if waited >= limit || needless() {
                 return Err(Error::WouldBlock);
             }
-            if waited >= self.timeout && turn.guards > 0 {
+            if waited >= self.timeout && holder.guards > 0 {
                 return Err(Error::LockTimeout { millis: self.timeout.as_millis() as u64 });
             }
-            let nap = GLANCE.min(patience.min(self.timeout).saturating_sub(waited));
-            turn.waiting += 1;
-            (turn, _) = self.freed.wait_timeout(turn, nap).unwrap_or_else(PoisonError::into_inner);
-            turn.waiting -= 1;
+            let nap = GLANCE.min(limit.min(self.timeout).saturating_sub(waited));
+            holder.waiting += 1;
+            (holder, _) = self.freed.wait_timeout(holder, nap).unwrap_or_else(PoisonError::into_inner);
+            holder.waiting -= 1;
         }
-        (turn.owner, turn.guards) = (me, turn.guards + 1);
+        (holder.owner, holder.guards) = (me, holder.guards + 1);
         Ok(Guard { lock: self, thread: PhantomData })
     }
 
     /// Another guard, if this thread has one already.
     pub(crate) fn again(&self) -> Option<Guard<'_, T>> {
-        let mut turn = self.turn.lock();
-        (turn.guards > 0 && turn.owner == this_thread()).then(|| {
-            turn.guards += 1;
+        let mut holder = self.holder.lock();
+        (holder.guards > 0 && holder.owner == this_thread()).then(|| {
+            holder.guards += 1;
             Guard { lock: self, thread: PhantomData }
         })
     }
 
     pub(crate) fn is_wanted(&self) -> bool {
-        self.turn.lock().waiting > 0
+        self.holder.lock().waiting > 0
     }
 }
 
@@ -107,9 +107,9 @@ impl<T> Deref for Guard<'_, T> {
 
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
-        let mut turn = self.lock.turn.lock();
-        turn.guards -= 1;
-        if turn.guards == 0 && turn.waiting > 0 {
+        let mut holder = self.lock.holder.lock();
+        holder.guards -= 1;
+        if holder.guards == 0 && holder.waiting > 0 {
             self.lock.freed.notify_one();
         }
     }

@@ -82,7 +82,7 @@ elements!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, u8 => U8, u16 => U16, u3
 
 /// A signed 32-bit fixed-point number with `FRACTION` bits after the point.
 ///
-/// A tensor of these binds to an `f32` array with no conversion on a fixed-point device with the same split.
+/// A tensor of these binds to an `f32` array with no conversion on a fixed-point device with the same format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[repr(transparent)]

@@ -231,7 +231,7 @@ pub enum BindingProblem {
     #[error("holds {expected}, but was given a tensor of {given}")]
     WrongElement { given: ElementType, expected: ElementType },
     /// A fixed-point tensor met another type than `f32`, or a device of another arithmetic.
-    #[error("was given a tensor of {0}, which needs an f32 array and a fixed-point device of that split")]
+    #[error("was given a tensor of {0}, which needs an f32 array and a fixed-point device of that format")]
     FixedPoint(ElementType),
     /// The tensor was made without a usage that the kernel needs.
     #[error("was given a tensor that lacks the usage {0}")]

@@ -1,4 +1,4 @@
-//! The allocator. It hands out ranges and keeps its books outside them, so it serves any kind of memory.
+//! The allocator. It hands out ranges and keeps its records outside them, so it serves any kind of memory.
 //!
 //! Blocks are linked in address order, and each knows the gap behind it, so freeing one coalesces by
 //! addition. The array of blocks is also an implicit binary tree in which each knows the widest gap below

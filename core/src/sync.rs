@@ -1,4 +1,4 @@
-//! The lock around a device's books, and the signals that threads sleep on.
+//! The lock around a device's state, and the signals that threads sleep on.
 //!
 //! With `std` these are a mutex and condition variables. Without it the lock spins, and on bare metal it
 //! masks interrupts first, so that a handler can never wait for the code that it interrupted. Work on a whole command

@@ -11,7 +11,7 @@ use kernlet_core::bytecode::map::Variable;
 
 use super::expression::Expression;
 use super::scope::Place;
-use super::stepper::{Breakpoint, Errand, Link, Plan, Watch};
+use super::stepper::{Breakpoint, Link, Plan, Request, Watch};
 use super::view::{View, memory};
 use super::{DebugError, Debugger, Invocation, Site, Value, refuse};
 use crate::DeviceError;
@@ -81,7 +81,7 @@ pub enum Event {
 /// Steps and expressions are about one invocation: the [selected](Self::select) one, or the last to have stopped.
 #[derive(Debug)]
 pub struct Session<'a> {
-    errands: Sender<Errand>,
+    requests: Sender<Request>,
     events: Receiver<Option<Event>>,
     /// How the dispatch ended, once it has.
     end: Option<Event>,
@@ -92,8 +92,8 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub(super) fn start(debugger: &'a mut Debugger) -> crate::Result<Self> {
-        let ((errands, from_session), (to_session, events)) = (channel(), channel());
-        let link = Link { errands: from_session, events: to_session.clone() };
+        let ((requests, from_session), (to_session, events)) = (channel(), channel());
+        let link = Link { requests: from_session, events: to_session.clone() };
         debugger.stepper(|stepper| stepper.offered = Some(link));
         let device = Arc::clone(&debugger.0);
         let driver = std::thread::Builder::new().name("kernlet-debugger".into()).spawn(move || {
@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
             _ = to_session.send(None);
             result
         });
-        let mut session = Self { errands, events, end: None, driver: driver.ok(), debugger: PhantomData };
+        let mut session = Self { requests, events, end: None, driver: driver.ok(), debugger: PhantomData };
         if session.driver.is_none() || session.events.recv() != Ok(Some(Event::Stepped)) {
             debugger.stepper(|stepper| stepper.offered = None);
             session.close()?;
@@ -114,11 +114,11 @@ impl<'a> Session<'a> {
 
     fn ask<R: Send + 'static>(
         &self,
-        errand: impl FnOnce(&mut Plan, &View<'_>) -> Result<R> + Send + 'static,
+        request: impl FnOnce(&mut Plan, &View<'_>) -> Result<R> + Send + 'static,
     ) -> Result<R> {
         let (sender, answer) = channel();
-        _ = self.errands.send(Box::new(move |plan, view| {
-            _ = sender.send(errand(plan, view));
+        _ = self.requests.send(Box::new(move |plan, view| {
+            _ = sender.send(request(plan, view));
             ControlFlow::Continue(())
         }));
         answer.recv().map_err(|_| refuse!("the dispatch is gone"))?
@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
         if let Some(end) = &self.end {
             return end.clone();
         }
-        _ = self.errands.send(Box::new(move |plan, view| {
+        _ = self.requests.send(Box::new(move |plan, view| {
             plan.step = step.map(|step| (step, view.place()));
             ControlFlow::Break(())
         }));
@@ -149,7 +149,7 @@ impl<'a> Session<'a> {
 
     /// Runs to the end without stopping, and gives the dispatch's result.
     pub fn finish(mut self) -> Result<(), DeviceError> {
-        _ = self.errands.send(Box::new(|plan, _| {
+        _ = self.requests.send(Box::new(|plan, _| {
             plan.released = true;
             ControlFlow::Break(())
         }));
@@ -157,7 +157,7 @@ impl<'a> Session<'a> {
     }
 
     fn close(&mut self) -> Result<(), DeviceError> {
-        self.errands = channel().0;
+        self.requests = channel().0;
         let ended = self.driver.take().and_then(|driver| driver.join().ok());
         ended.unwrap_or(Err(DeviceError::Unavailable("the debugger's thread could not run")))
     }

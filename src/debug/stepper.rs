@@ -1,4 +1,4 @@
-//! The watcher that stops a dispatch. It blocks the thread that runs the kernel, and does a session's errands there.
+//! The watcher that stops a dispatch. It blocks the thread that runs the kernel, and serves a session's requests there.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -15,11 +15,11 @@ use super::{Event, Step, Value};
 use crate::DeviceError;
 
 /// Something to do while the dispatch stands still. A break lets it go on.
-pub(super) type Errand = Box<dyn FnOnce(&mut Plan, &View<'_>) -> ControlFlow<()> + Send>;
+pub(super) type Request = Box<dyn FnOnce(&mut Plan, &View<'_>) -> ControlFlow<()> + Send>;
 
 /// The stepper's end of a session. If the session drops its end, the dispatch is cancelled.
 pub(super) struct Link {
-    pub(super) errands: Receiver<Errand>,
+    pub(super) requests: Receiver<Request>,
     pub(super) events: Sender<Option<Event>>,
 }
 
@@ -63,7 +63,7 @@ pub(super) struct Stepper {
 }
 
 impl Stepper {
-    /// Stops if `why` gives a reason, until an errand says to go on.
+    /// Stops if `why` gives a reason, until a request says to go on.
     fn consider(
         &mut self,
         tensors: Tensors<'_>,
@@ -77,7 +77,8 @@ impl Stepper {
         let view = View { dispatch, scopes, tensors, batch, focus: plan.focus };
         let Some(event) = why(plan, &view) else { return };
         _ = link.events.send(Some(event));
-        self.cancelled = link.errands.iter().all(|errand| errand(plan, &view.of(plan.focus)).is_continue());
+        self.cancelled =
+            link.requests.iter().all(|request| request(plan, &view.of(plan.focus)).is_continue());
         if self.cancelled || plan.released {
             self.running = None;
         }

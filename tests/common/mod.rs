@@ -3,7 +3,7 @@
 //! A backend without a driver is skipped, with a line on standard error, unless `KERNLET_REQUIRE` names it.
 #![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses a part of this")]
 
-mod turn;
+mod serial;
 
 use kernlet::backend::GpuOptions;
 pub(crate) use kernlet::testing::skip;
@@ -120,7 +120,7 @@ impl Target {
         vulkan.force_non_coherent = self.name != "vulkan";
         vulkan.validation = std::thread::current().name().is_some();
         if vulkan.validation {
-            turn::take();
+            serial::take();
         }
         kernlet::vulkan::Vulkan::open(&vulkan).or_else(|error| {
             if !error.to_string().contains("validation layer") {

@@ -19,8 +19,8 @@ fn a_render_node_opens_through_gbm() {
     need_driver!();
     let loader = crate::loader::Loader::new(&spy::Spy).unwrap();
     let displays = crate::display::Platform::Gbm.displays(&loader).into_iter();
-    let mut natives =
-        displays.flat_map(|display| crate::native::Native::create(loader, display, Extensions::all()));
+    let mut natives = displays
+        .flat_map(|display| crate::egl_context::EglContext::create(loader, display, Extensions::all()));
     let Some(native) = natives.next() else { return skip("no render node opens through GBM") };
     let _current = native.switch().unwrap();
     let current = loader.current().unwrap();
@@ -61,7 +61,7 @@ fn a_refused_robust_context_is_asked_for_again_without() {
     need_driver!();
     let loader = crate::loader::Loader::new(&spy::Spy).unwrap();
     let displays = crate::display::Platform::ALL.into_iter().flat_map(|platform| platform.displays(&loader));
-    let create = |display| crate::native::Native::create(loader, display, Extensions::all());
+    let create = |display| crate::egl_context::EglContext::create(loader, display, Extensions::all());
     let display = { displays }.find(|&display| create(display).is_ok()).unwrap();
     if !loader.has(display, "EGL_EXT_create_context_robustness") {
         return skip("the driver has no robust contexts");

@@ -7,9 +7,9 @@ mod faults;
 mod harness;
 pub(crate) mod layer;
 mod quirks;
+#[path = "../../../tests/common/serial.rs"]
+mod serial;
 mod sweep;
-#[path = "../../../tests/common/turn.rs"]
-mod turn;
 mod work;
 
 use std::sync::OnceLock;
@@ -26,7 +26,7 @@ fn has_driver() -> bool {
     static FOUND: OnceLock<Result<()>> = OnceLock::new();
     harness::is_present("vulkan", *FOUND.get_or_init(|| crate::adapters().map(drop))) && {
         // These tests also destroy NVIDIA's devices, which it allows only while no other thread calls it.
-        turn::take();
+        serial::take();
         // The process's instance is made here, so that no test counts it among its own objects.
         Instance::shared(&options()).unwrap();
         driver::start(None);

@@ -80,7 +80,7 @@ pub struct Capabilities {
     /// No two tensors or transfers share a block of this many bytes. A power of two, such as the atom
     /// of non-coherent memory.
     pub granule: usize,
-    /// The split in which it computes `f32`, if it computes in fixed point.
+    /// The format in which it computes `f32`, if it computes in fixed point.
     pub fraction_bits: Option<u8>,
     /// Commands run inside `execute`, on the host's processor, and may use [`Space::Borrowed`].
     pub software: bool,

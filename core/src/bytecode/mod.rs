@@ -1,6 +1,6 @@
 //! The bytecode that the compiler emits and the software backend interprets. Not part of the stable API.
 //!
-//! `docs/bytecode.md` specifies the bytes. They are read in place, at any alignment.
+//! `src/reference/bytecode.md` specifies the bytes. They are read in place, at any alignment.
 
 mod instruction;
 mod lines;

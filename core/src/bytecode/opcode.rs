@@ -3,7 +3,7 @@
 /// Declares the codes in groups that read the same number of registers.
 macro_rules! opcodes {
     ($($sources:literal: $($(#[$only:meta])? $name:ident = $code:literal)*;)*) => {
-        /// What an instruction does. `docs/bytecode.md` gives the meaning of each.
+        /// What an instruction does. `src/reference/bytecode.md` gives the meaning of each.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(u8)]
         #[allow(missing_docs, reason = "the specification has them in one table")]

@@ -1,8 +1,8 @@
-//! Admits valid commands to the queue: checks them against the books as they are now, then enters them.
+//! Admits valid commands to the queue: checks them against the state as it is now, then enters them.
 
 use super::Device;
+use super::deadline::Attempt;
 use super::ops::{Head, Link, List, Op};
-use super::patience::Attempt;
 use super::state::{Body, Hold, State};
 #[cfg(feature = "std")]
 use super::{recovery::Sentinels, repeat::Signature};

@@ -3,8 +3,8 @@
 use core::cell::Cell;
 
 use super::Device;
+use super::deadline::{Attempt, Deadline};
 use super::ops::{Head, List, Op};
-use super::patience::{Attempt, Patience};
 use super::state::State;
 use super::validate::{INDIRECT_BYTES, count_params, interface, params_size};
 use crate::args::Value;
@@ -110,7 +110,7 @@ impl<B: Backend> Device<B> {
         blocking: bool,
         build: Build<'_, 'g, B>,
     ) -> Result<Ticket> {
-        let mut patience = Patience::new(blocking);
+        let mut deadline = Deadline::new(blocking);
         loop {
             let mut list = List::EMPTY;
             let mut state = self.state.lock();
@@ -141,7 +141,7 @@ impl<B: Backend> Device<B> {
                 Err(error) => return Err(error),
             };
             drop(state);
-            patience.bear(self, goal)?;
+            deadline.advance(self, goal)?;
         }
     }
 

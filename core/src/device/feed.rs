@@ -1,31 +1,31 @@
 //! Feeds the queue to the backend, and learns what has finished.
 //!
-//! One thread at a time has the turn to feed, and holds no lock while the backend works. A thread that finds
-//! the turn taken only raises `submitted`, and the thread that has it carries on for both.
+//! One thread at a time feeds it, and holds no lock while the backend works. Any other thread only raises
+//! `submitted`, and the one that is feeding carries on for both.
 #![allow(unsafe_code, reason = "hands validated commands to the backend")]
 
 use super::Device;
+use super::deadline::PAUSE_NANOS;
 use super::ops::{Head, Link, Op};
-use super::patience::PAUSE_NANOS;
 use super::state::{Body, State};
 use crate::Result;
 use crate::backend::{Backend, Fault, Step, Ticket};
 use crate::logging::trace;
 use crate::sync::Guard;
 
-/// The device whose turn this thread has. If the backend unwinds, its unfinished work fails and the turn is free.
+/// The device that this thread is feeding. If the backend unwinds, its unfinished work fails and another thread may feed it.
 #[cfg(panic = "unwind")]
-struct Turn<'a, B: Backend>(Option<&'a Device<B>>);
+struct Feeding<'a, B: Backend>(Option<&'a Device<B>>);
 
 #[cfg(panic = "unwind")]
-impl<B: Backend> Drop for Turn<'_, B> {
+impl<B: Backend> Drop for Feeding<'_, B> {
     fn drop(&mut self) {
         let Some(device) = self.0 else { return };
         let mut state = device.state.lock();
         let from = state.queue.completed + 1;
         state.fail(Fault { from, error: crate::Error::Unavailable("the backend panicked during this work") });
         state.queue.feeding = false;
-        device.turn.notify();
+        device.feed_free.notify();
     }
 }
 
@@ -56,14 +56,14 @@ impl<B: Backend> Device<B> {
 
     fn take_turn(&self, goal: Ticket) {
         #[cfg(panic = "unwind")]
-        let mut turn = Turn(None);
+        let mut feeding = Feeding(None);
         let mut state = self.state.lock();
         if state.queue.feeding || state.lost {
             return;
         }
         state.queue.feeding = true;
         #[cfg(panic = "unwind")]
-        turn.0.replace(self);
+        feeding.0.replace(self);
         let software = self.is_software();
         loop {
             let mut stalled = false;
@@ -87,9 +87,9 @@ impl<B: Backend> Device<B> {
             }
         }
         #[cfg(panic = "unwind")]
-        turn.0.take();
+        feeding.0.take();
         state.queue.feeding = false;
-        self.turn.notify();
+        self.feed_free.notify();
     }
 
     /// Gives the backend the next command, or the next of an unrecorded bundle.
@@ -134,7 +134,7 @@ impl<B: Backend> Device<B> {
             drop(state);
             let news =
                 if flush { self.backend.flush(through) } else { Ok(()) }.and_then(|()| self.backend.poll());
-            // SAFETY: this thread has the turn to feed.
+            // SAFETY: this is the only thread that feeds the backend.
             let news = unsafe { self.backend.take_fault() }.map_or(news, Err);
             state = self.state.lock();
             match news {

@@ -5,7 +5,7 @@ use core::task::{Context, Poll};
 use core::time::Duration;
 
 use super::Device;
-use super::patience::{Attempt, Patience, nanos};
+use super::deadline::{Attempt, Deadline, nanos};
 use super::state::State;
 use crate::backend::{Backend, Fault, Ticket};
 use crate::{Error, Result};
@@ -74,15 +74,15 @@ impl<B: Backend> Device<B> {
         Fence { device: self, work: Work { first: state.failures.start(last), last } }
     }
 
-    pub(super) fn wait_for(&self, work: Work, patience: Patience) -> Result<()> {
-        self.persist(patience, |state| state.outcome(work))
+    pub(super) fn wait_for(&self, work: Work, deadline: Deadline) -> Result<()> {
+        self.persist(deadline, |state| state.outcome(work))
     }
 }
 
 impl<B: Backend> Fence<'_, B> {
     /// Whether the work has finished, or why it failed. In software, this runs one slice of it.
     pub fn poll(&self) -> Result<bool> {
-        match self.device.wait_for(self.work, Patience::new(false)) {
+        match self.device.wait_for(self.work, Deadline::new(false)) {
             Err(Error::WouldBlock) => Ok(false),
             outcome => outcome.map(|()| true),
         }
@@ -91,12 +91,12 @@ impl<B: Backend> Fence<'_, B> {
     /// Waits for the work. A GPU that finishes nothing for [`Config::timeout`](crate::Config::timeout) gives
     /// [`Error::Timeout`].
     pub fn wait(&self) -> Result<()> {
-        self.device.wait_for(self.work, Patience::new(true))
+        self.device.wait_for(self.work, Deadline::new(true))
     }
 
     /// Waits for the work, or gives [`Error::Timeout`] and leaves it running.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<()> {
-        self.device.wait_for(self.work, Patience::at_most(nanos(timeout)))
+        self.device.wait_for(self.work, Deadline::at_most(nanos(timeout)))
     }
 }
 

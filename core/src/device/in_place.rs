@@ -8,7 +8,7 @@ use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
 use super::Device;
-use super::patience::{Attempt, Patience};
+use super::deadline::{Attempt, Deadline};
 use super::state::{Hold, State};
 use super::transfer::Rows;
 use crate::backend::{Backend, Span};
@@ -65,7 +65,7 @@ impl<B: Backend> Device<B> {
     }
 
     pub(super) fn hold(&self, key: Key, wanted: Hold, blocking: bool) -> Result<()> {
-        self.persist(Patience::new(blocking), |state| state.hold(key, wanted))
+        self.persist(Deadline::new(blocking), |state| state.hold(key, wanted))
     }
 
     /// Ends a hold, and sets or clears the poison if told to.

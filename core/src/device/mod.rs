@@ -1,10 +1,11 @@
 //! The device: everything that stands between a caller and a backend.
 //!
 //! A call becomes stored ops (`encoder`), which are checked (`validate`, `admit`), queued, and later turned
-//! into commands (`decode`) for the backend (`feed`). All books are in `state`, behind one short lock.
+//! into commands (`decode`) for the backend (`feed`). All that changes is in `state`, behind one short lock.
 
 mod admit;
 mod bundles;
+mod deadline;
 mod decode;
 mod encoder;
 mod failures;
@@ -15,7 +16,6 @@ mod imports;
 mod in_place;
 mod objects;
 mod ops;
-mod patience;
 mod queries;
 #[cfg(feature = "std")]
 mod recovery;
@@ -92,11 +92,11 @@ pub struct Device<B: Backend> {
     /// In nanoseconds; `u64::MAX` for none.
     timeout: u64,
     id: usize,
-    /// The turn to feed the backend is free.
-    turn: Signal,
+    /// No thread is feeding the backend any more.
+    feed_free: Signal,
     /// The waiter thread has something to do.
     #[cfg(feature = "std")]
-    errands: Signal,
+    wake_waiter: Signal,
     #[cfg(feature = "std")]
     opened: std::time::Instant,
 }
@@ -105,7 +105,7 @@ pub struct Device<B: Backend> {
 static DEVICES: Lock<usize> = Lock::new(0);
 
 impl<B: Backend> Device<B> {
-    /// A device that keeps its books in `tables`, and never uses a heap.
+    /// A device that keeps its state in `tables`, and never uses a heap.
     pub fn new<const T: usize, const O: usize, const C: usize, const X: usize>(
         backend: B,
         tables: &'static mut Tables<B, T, O, C, X>,
@@ -114,7 +114,7 @@ impl<B: Backend> Device<B> {
         Self::assemble(backend, tables.stores(), config)
     }
 
-    /// A device whose books are allocated now, once.
+    /// A device whose tables are allocated now, once.
     #[cfg(feature = "std")]
     pub fn with_capacities(backend: B, capacities: &Capacities, config: &Config<'_>) -> Result<Self> {
         Self::assemble(backend, capacities.stores()?, config)
@@ -150,11 +150,11 @@ impl<B: Backend> Device<B> {
             state: Lock::new(state::State::new(stores, &capabilities, alignment(&capabilities))),
             backend,
             capabilities,
-            timeout: timeout.map_or(u64::MAX, patience::nanos),
+            timeout: timeout.map_or(u64::MAX, deadline::nanos),
             id,
-            turn: Signal::default(),
+            feed_free: Signal::default(),
             #[cfg(feature = "std")]
-            errands: Signal::default(),
+            wake_waiter: Signal::default(),
             #[cfg(feature = "std")]
             opened: std::time::Instant::now(),
         })
@@ -180,7 +180,7 @@ impl<B: Backend> Device<B> {
         self.capabilities.features
     }
 
-    /// The split in which `f32` is computed, if this device computes in fixed point.
+    /// The format in which `f32` is computed, if this device computes in fixed point.
     pub const fn fraction_bits(&self) -> Option<u8> {
         self.capabilities.fraction_bits
     }

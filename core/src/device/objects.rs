@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "hands a checked package to the backend")]
 
 use super::Device;
-use super::patience::{Attempt, Patience};
+use super::deadline::{Attempt, Deadline};
 use super::state::{Body, Hold, Object};
 use crate::backend::{Backend, Space, Span};
 use crate::logging::debug;
@@ -63,7 +63,7 @@ impl<B: Backend> Device<B> {
         label: &str,
         body: &dyn Fn(Span) -> Result<Body<B>>,
     ) -> Result<Id> {
-        self.persist(Patience::new(true), |state| {
+        self.persist(Deadline::new(true), |state| {
             state.alive()?;
             let waiting = state.objects.is_full() && state.dying > 0;
             Ok(if waiting { Attempt::After(state.queue.issued) } else { Attempt::Ready(()) })

@@ -2,9 +2,9 @@
 #![allow(unsafe_code, reason = "has the backend make and read checked query sets")]
 
 use super::Device;
+use super::deadline::{Attempt, Deadline};
 use super::fence::Work;
 use super::ops::{Head, Op};
-use super::patience::{Attempt, Patience};
 use super::state::Body;
 use crate::backend::{Backend, Ticket};
 use crate::table::Key;
@@ -47,14 +47,14 @@ impl<B: Backend> Device<B> {
     pub fn read_timestamps(&self, set: QuerySet, first: usize, nanos: &mut [u64]) -> Result<()> {
         let key = self.key(set.id, Resource::QuerySet)?;
         set.check_range(first, nanos.len())?;
-        let mut patience = Patience::new(true);
+        let mut deadline = Deadline::new(true);
         loop {
             #[cfg(feature = "std")]
             self.clear_poison(key)?;
-            // Like a feeder, it enters the backend before it takes the turn.
+            // Like a feeder, it enters the backend before it sets `feeding`.
             match self.backend.enter(Ticket::MAX, u64::MAX, || self.collect(key, first, nanos))?? {
                 Attempt::Ready(()) => return Ok(()),
-                Attempt::After(goal) => patience.bear(self, goal)?,
+                Attempt::After(goal) => deadline.advance(self, goal)?,
             }
         }
     }
@@ -89,7 +89,7 @@ impl<B: Backend> Device<B> {
             if object.poisoned {
                 return Ok(Attempt::BUSY);
             }
-            // The turn to feed keeps new work off the set, and the pin keeps its home, while it is read.
+            // `feeding` keeps new work off the set, and the pin keeps its home, while it is read.
             if core::mem::replace(&mut state.queue.feeding, true) {
                 return Ok(Attempt::BUSY);
             }
@@ -107,7 +107,7 @@ impl<B: Backend> Device<B> {
         if let Some(object) = state.objects.at(key.index()) {
             object.pins -= 1;
         }
-        self.turn.notify();
+        self.feed_free.notify();
         self.settle(state);
         self.call_waiter();
         result.map(Attempt::Ready)

@@ -8,8 +8,8 @@
 use core::cell::Cell;
 
 use super::Device;
+use super::deadline::{Attempt, Deadline};
 use super::ops::{Link, List, Op};
-use super::patience::{Attempt, Patience};
 use super::state::{Hold, State, TensorEntry};
 use crate::backend::{Backend, Space, Span, Ticket};
 use crate::sync::Guard;
@@ -30,7 +30,7 @@ pub(super) struct Sentinels {
 
 /// What must be done before some commands can be admitted.
 #[derive(Clone, Copy)]
-pub(super) enum Step {
+pub(super) enum Remedy {
     Fill(Part),
     Check(Key),
     /// There are several commands, and each may need steps of its own.
@@ -38,24 +38,24 @@ pub(super) enum Step {
 }
 
 impl TensorEntry {
-    pub(super) fn recovery_step(&self, part: &Part) -> Option<Step> {
+    pub(super) fn recovery_step(&self, part: &Part) -> Option<Remedy> {
         match self.sentinels {
             _ if !self.poisoned || part.traits.contains(Traits::SENTINELS) => None,
-            None => (part.is_whole_output() && !part.is_rewritten()).then_some(Step::Fill(*part)),
-            Some(_) => part.is_read().then_some(Step::Check(part.key)),
+            None => (part.is_whole_output() && !part.is_rewritten()).then_some(Remedy::Fill(*part)),
+            Some(_) => part.is_read().then_some(Remedy::Check(part.key)),
         }
     }
 }
 
 impl<B: Backend> State<B> {
     /// The first step that the valid commands of `list` need, if any.
-    pub(super) fn recovery_step(&mut self, list: List) -> Option<Step> {
+    pub(super) fn recovery_step(&mut self, list: List) -> Option<Remedy> {
         let replayed = self.replayed(list).ok()?;
         let step = self.ops.iter(replayed.unwrap_or(list.first)).find_map(|op| match op {
             Op::Tensor(part) => self.tensors.get(part.key)?.recovery_step(part),
             Op::Head(_) | Op::Params(..) => None,
         })?;
-        Some(if replayed.is_none() && self.ops.is_one_command(list) { step } else { Step::Split })
+        Some(if replayed.is_none() && self.ops.is_one_command(list) { step } else { Remedy::Split })
     }
 }
 
@@ -65,17 +65,17 @@ impl<B: Backend> Device<B> {
     pub(super) fn recover(
         &self,
         mut state: Guard<'_, State<B>>,
-        step: Step,
+        step: Remedy,
         list: List,
     ) -> Result<Option<Ticket>> {
-        if !matches!(step, Step::Split) {
+        if !matches!(step, Remedy::Split) {
             state.ops.release(list);
         }
         drop(state);
         match step {
-            Step::Fill(part) => self.fill_sentinels(&part).map(|_| None),
-            Step::Check(key) => self.check_sentinels(key, true).map(|()| None),
-            Step::Split => {
+            Remedy::Fill(part) => self.fill_sentinels(&part).map(|_| None),
+            Remedy::Check(key) => self.check_sentinels(key, true).map(|()| None),
+            Remedy::Split => {
                 let queued = self.add_one_by_one(list);
                 self.state.lock().ops.release(list);
                 queued.map(Some)
@@ -115,7 +115,7 @@ impl<B: Backend> Device<B> {
 
     /// If the tensor was filled with sentinels, waits for its writers and clears its poison, or refuses the read.
     pub(super) fn check_sentinels(&self, key: Key, blocking: bool) -> Result<()> {
-        let filled = self.persist(Patience::new(blocking), |state| {
+        let filled = self.persist(Deadline::new(blocking), |state| {
             let Some(&mut TensorEntry { sentinels: Some(sentinels), last_write, .. }) =
                 state.tensors.get(key)
             else {

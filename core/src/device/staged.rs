@@ -5,8 +5,8 @@
 )]
 
 use super::Device;
+use super::deadline::{Attempt, Deadline};
 use super::fence::Work;
-use super::patience::{Attempt, Patience};
 use super::staging::Status;
 use super::transfer::Rows;
 use crate::backend::{Backend, Span, Ticket};
@@ -83,7 +83,7 @@ impl<B: Backend> Device<B> {
             let len = self.piece().min(part.len - done);
             let mut held = self.hold_segment(len, true)?;
             let ticket = held.copy(&part.narrow(done, len), &held.part(), true)?;
-            self.wait_for(Work { first: ticket, last: ticket }, Patience::new(true))?;
+            self.wait_for(Work { first: ticket, last: ticket }, Deadline::new(true))?;
             take(done, held.span)?;
         }
         Ok(())
@@ -91,7 +91,7 @@ impl<B: Backend> Device<B> {
 
     /// Collects the part if an earlier call fetched it and it has not changed since, and else starts a fetch.
     pub(super) fn try_download(&self, part: &Part, bytes: &mut [u8]) -> Result<()> {
-        let fetched = self.persist(Patience::new(false), |state| {
+        let fetched = self.persist(Deadline::new(false), |state| {
             let tensor = state.tensor(part.key)?;
             let (last_write, poisoned) = (tensor.last_write, tensor.poisoned);
             let Some((index, span, ticket)) = state.ring.fetching(part, last_write).filter(|_| !poisoned)
@@ -130,7 +130,7 @@ impl<B: Backend> Device<B> {
         if rounded > size {
             return Err(Error::Full { setting: Setting::Staging, capacity: size });
         }
-        let (index, span) = self.persist(Patience::new(blocking), |state| {
+        let (index, span) = self.persist(Deadline::new(blocking), |state| {
             state.alive()?;
             state.ring.reserve(rounded, size, state.queue.completed)
         })?;

@@ -1,6 +1,6 @@
-//! The books of the staging ring, through which the host reaches a pool that it cannot address.
+//! The state of the staging ring, through which the host reaches a pool that it cannot address.
 
-use super::patience::Attempt;
+use super::deadline::Attempt;
 use crate::backend::{Space, Span, Ticket};
 use crate::store::Store;
 use crate::tensor::Part;

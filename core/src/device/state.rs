@@ -1,4 +1,4 @@
-//! The books that a device keeps under its lock.
+//! The state that a device keeps under its lock.
 
 use super::failures::Failures;
 use super::ops::{Link, List, Ops};
@@ -92,7 +92,7 @@ pub(super) struct Queue {
     pub(super) submitted: Ticket,
     pub(super) handed: Ticket,
     pub(super) completed: Ticket,
-    /// A thread has the turn to feed the backend.
+    /// A thread is feeding the backend.
     pub(super) feeding: bool,
     /// The queue was emptied by a failure, and the backend has not been told.
     pub(super) aborted: bool,
@@ -107,7 +107,7 @@ pub(super) struct State<B: Backend> {
     pub(super) queue: Queue,
     pub(super) failures: Failures,
     /// The last use of any freed tensor. Free bytes are idle only once it has finished.
-    pub(super) quiet: Ticket,
+    pub(super) last_freed_use: Ticket,
     /// Freed objects that wait for their work to finish.
     pub(super) dying: u16,
     pub(super) lost: bool,
@@ -134,7 +134,7 @@ impl<B: Backend> State<B> {
                 aborted: false,
             },
             failures: Failures::default(),
-            quiet: 0,
+            last_freed_use: 0,
             dying: 0,
             lost: false,
             #[cfg(feature = "std")]
@@ -150,12 +150,12 @@ impl<B: Backend> State<B> {
         self.tensors.get(key).ok_or(Error::StaleHandle(Resource::Tensor))
     }
 
-    /// Frees a tensor's handle and bytes at once. Whatever gets the bytes next is ordered by `quiet`.
+    /// Frees a tensor's handle and bytes at once. Whatever gets the bytes next is ordered by `last_freed_use`.
     pub(super) fn remove_tensor(&mut self, key: Key) {
         self.tensors.revoke(key);
         if let Some(entry) = self.tensors.release(key.index()) {
             self.pool.free(key.index());
-            self.quiet = self.quiet.max(entry.last_use);
+            self.last_freed_use = self.last_freed_use.max(entry.last_use);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The capacities of a device's books, and the memory that holds them.
+//! The capacities of a device's tables, and the memory that holds them.
 
 use super::ops::Node;
 use super::staging::Segment;
@@ -8,7 +8,7 @@ use crate::pool::Block;
 use crate::store::Store;
 use crate::table::{MAX_SLOTS, Slot};
 
-/// A device's books, for firmware to keep in a `static`.
+/// A device's tables, for firmware to keep in a `static`.
 ///
 /// - `TENSORS`: live tensors. A software device without `std` also takes one for each query set, and for
 ///   each kernel that it must copy.

@@ -1,7 +1,7 @@
 //! Making, listing and freeing tensors.
 
 use super::Device;
-use super::patience::{Attempt, Patience};
+use super::deadline::{Attempt, Deadline};
 use super::state::{Hold, State, TensorEntry};
 use super::transfer::Rows;
 use crate::backend::{Backend, Space, Span};
@@ -126,7 +126,7 @@ impl<B: Backend> Device<B> {
 
     pub(crate) fn free_tensor(&self, view: &View) -> Result<()> {
         let part = self.part(view)?;
-        self.persist(Patience::new(false), |state| {
+        self.persist(Deadline::new(false), |state| {
             match state.tensor(part.key)?.hold {
                 _ if !part.traits.contains(Traits::OWNER) => return Err(Error::NotOwner),
                 Hold::Leased => return Err(Error::Leased),
@@ -142,7 +142,7 @@ impl<B: Backend> State<B> {
     /// Takes a slot and a range of the pool, whose bytes are as their last tensor left them.
     pub(super) fn allocate(&mut self, len: usize, label: Label) -> Result<(Key, Span)> {
         self.alive()?;
-        let last_use = if len == 0 { 0 } else { self.quiet };
+        let last_use = if len == 0 { 0 } else { self.last_freed_use };
         let entry = TensorEntry {
             last_use,
             last_write: 0,

@@ -1,6 +1,6 @@
 //! The rules that a stored command must meet, whatever the state of the queue.
 //!
-//! `docs/validation.md` lists them. They run when a command is queued or recorded, and again when a replay
+//! `src/reference/validation.md` lists them. They run when a command is queued or recorded, and again when a replay
 //! changes it.
 
 use super::Device;

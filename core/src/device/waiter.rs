@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use super::Device;
+use super::deadline::Attempt;
 use super::fence::Work;
-use super::patience::Attempt;
 use super::state::State;
 use crate::backend::{Backend, Ticket};
 use crate::store::Store;
@@ -46,7 +46,7 @@ impl Waiter {
 impl<B: Backend> State<B> {
     /// The work that the waiter thread must see to: the earliest that a future awaits, or else all that the
     /// backend has yet to get.
-    fn errand(&self) -> Option<Ticket> {
+    fn waiter_goal(&self) -> Option<Ticket> {
         let asleep = self.waiter.slots.iter().flatten().filter(|parked| parked.waker.is_some());
         let backlog = Some(self.queue.submitted).filter(|&submitted| self.queue.handed < submitted);
         asleep.map(|parked| parked.ticket).min().or(backlog).filter(|_| !self.lost)
@@ -56,8 +56,8 @@ impl<B: Backend> State<B> {
 impl<B: Backend> Device<B> {
     /// Wakes the waiter thread, if there is something for it to do.
     pub(super) fn call_waiter(&self) {
-        if self.state.lock().errand().is_some() {
-            self.errands.notify();
+        if self.state.lock().waiter_goal().is_some() {
+            self.wake_waiter.notify();
         }
     }
 
@@ -81,7 +81,7 @@ impl<B: Backend> Device<B> {
             let Attempt::After(_) = attempt else { return Ok(Poll::Ready(())) };
             let index = *slot.insert(slot.map_or_else(|| state.waiter.vacant(), Ok)?);
             core::mem::swap(&mut state.waiter.slots[index], &mut parked);
-            self.errands.notify();
+            self.wake_waiter.notify();
             Ok(Poll::Pending)
         });
         drop(state);
@@ -123,15 +123,15 @@ impl<B: Backend> Device<B> {
             if !state.waiter.running {
                 return;
             }
-            let Some(goal) = state.errand() else {
-                self.errands.sleep(state, u64::MAX);
+            let Some(goal) = state.waiter_goal() else {
+                self.wake_waiter.sleep(state, u64::MAX);
                 continue;
             };
             drop(state);
             let shut_out = self.feed(goal, 0, false).is_err();
             self.state.lock().waiter.shut_out = shut_out;
             if shut_out {
-                self.errands.sleep(self.state.lock(), RETRY_NANOS);
+                self.wake_waiter.sleep(self.state.lock(), RETRY_NANOS);
                 self.wake_futures(self.state.lock(), true);
             } else {
                 self.pause(goal, u64::MAX);
@@ -177,7 +177,7 @@ impl<B: Backend> Drop for Hosted<B> {
     fn drop(&mut self) {
         self.device.state.lock().waiter.running = false;
         self.device.cancel();
-        self.device.errands.notify();
+        self.device.wake_waiter.notify();
         // A waker may drop the device on the waiter thread itself, which cannot join itself.
         let other = |thread: &JoinHandle<()>| thread.thread().id() != std::thread::current().id();
         if let Some(thread) = self.thread.take().filter(other) {

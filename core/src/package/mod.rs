@@ -1,6 +1,6 @@
 //! Kernel packages: an interface and one or more forms of a kernel, read in place at any alignment.
 //!
-//! `docs/package-format.md` specifies the bytes.
+//! `src/reference/package-format.md` specifies the bytes.
 #![allow(
     unsafe_code,
     reason = "trusting a package is the caller's promise; nothing here does anything unsafe"
@@ -75,7 +75,7 @@ pub enum PackageError {
     /// The attached native code belongs to another kernel.
     #[error("the native code that is attached to the package was generated for another kernel")]
     ForeignNative,
-    /// The package and the device have different fixed-point splits.
+    /// The package and the device have different fixed-point formats.
     #[error("the package was compiled for {package} fraction bits, but the device has {device}")]
     FractionBits { package: u8, device: u8 },
     /// A GPU was given a package that nobody has vouched for: see [`Package::assume_trusted`].
@@ -125,14 +125,14 @@ pub struct Form<'a> {
     pub features: Features,
     /// The least scratch memory that the interpreter needs for it, in bytes.
     pub scratch: u32,
-    /// The fixed-point split that it was compiled for, or 0.
+    /// The fixed-point format that it was compiled for, or 0.
     pub fraction_bits: u8,
     /// Its code, at any alignment.
     pub bytes: &'a [u8],
 }
 
 impl<'a> Form<'a> {
-    /// A form that needs no scratch memory and has no fixed-point split.
+    /// A form that needs no scratch memory and has no fixed-point format.
     #[doc(hidden)]
     pub const fn new(kind: FormKind, features: Features, bytes: &'a [u8]) -> Self {
         Self { kind, features, scratch: 0, fraction_bits: 0, bytes }

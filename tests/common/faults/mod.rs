@@ -17,7 +17,7 @@ use kernlet_core::backend::Backend;
 use kernlet_core::{Capacities, Config, Device, Error, Result};
 
 /// A run that takes this long has hung.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// Ends a test, visibly, on a machine with no driver.
 macro_rules! need_driver {
@@ -88,7 +88,7 @@ pub(crate) fn sweep<B: Backend>(
     });
     let mut case = "no fault".to_owned();
     loop {
-        match news.recv_timeout(PATIENCE) {
+        match news.recv_timeout(TIME_LIMIT) {
             Ok(next) => case = next,
             Err(RecvTimeoutError::Timeout) => panic!("it hangs with {case}"),
             Err(RecvTimeoutError::Disconnected) => {

@@ -13,7 +13,7 @@ use crate::{Extensions, ExternalContext};
 const RESET_NOTIFICATION_STRATEGY_EXT: Int = 0x3138;
 
 /// The EGL objects of one context.
-pub(crate) struct Native {
+pub(crate) struct EglContext {
     pub(crate) loader: Loader,
     pub(crate) display: EGLDisplay,
     context: EGLContext,
@@ -24,11 +24,11 @@ pub(crate) struct Native {
 }
 
 // SAFETY: EGL's handles belong to the process, and its functions are thread-safe.
-unsafe impl Send for Native {}
+unsafe impl Send for EglContext {}
 // SAFETY: as above.
-unsafe impl Sync for Native {}
+unsafe impl Sync for EglContext {}
 
-impl Native {
+impl EglContext {
     /// Makes a context of the newest ES 3 version that the display has.
     pub(crate) fn create(loader: Loader, display: EGLDisplay, extensions: Extensions) -> Result<Self> {
         let (mut major, mut minor) = (0, 0);
@@ -126,7 +126,7 @@ impl Native {
     }
 }
 
-impl Drop for Native {
+impl Drop for EglContext {
     fn drop(&mut self) {
         let Self { loader, display, context, surface, external } = *self;
         // After a failed release, it would otherwise live for as long as the thread.

@@ -31,14 +31,14 @@ enum Limit {
     Total(u64),
 }
 
-pub(super) struct Patience {
+pub(super) struct Deadline {
     limit: Limit,
     fed: bool,
     /// When the clock started, and what had finished by then.
     since: Option<(u64, Ticket)>,
 }
 
-impl Patience {
+impl Deadline {
     pub(super) const fn new(blocking: bool) -> Self {
         Self { limit: if blocking { Limit::Stall } else { Limit::Once }, fed: false, since: None }
     }
@@ -48,7 +48,7 @@ impl Patience {
     }
 
     /// Moves the work towards `goal`. The caller then tries again, unless this says to give up.
-    pub(super) fn bear<B: Backend>(&mut self, device: &Device<B>, goal: Ticket) -> Result<()> {
+    pub(super) fn advance<B: Backend>(&mut self, device: &Device<B>, goal: Ticket) -> Result<()> {
         let mut left = self.time_left(device)?;
         let again = core::mem::replace(&mut self.fed, true);
         if again {
@@ -85,14 +85,14 @@ impl<B: Backend> Device<B> {
     /// Repeats `attempt` under the lock until it is ready.
     pub(super) fn persist<T>(
         &self,
-        mut patience: Patience,
+        mut deadline: Deadline,
         mut attempt: impl FnMut(&mut State<B>) -> Result<Attempt<T>>,
     ) -> Result<T> {
         loop {
             let outcome = attempt(&mut self.state.lock())?;
             match outcome {
                 Attempt::Ready(value) => return Ok(value),
-                Attempt::After(goal) => patience.bear(self, goal)?,
+                Attempt::After(goal) => deadline.advance(self, goal)?,
             }
         }
     }
@@ -103,7 +103,7 @@ impl<B: Backend> Device<B> {
         let state = self.state.lock();
         let completed = state.queue.completed;
         if completed < goal && state.queue.feeding {
-            return self.turn.sleep(state, nanos);
+            return self.feed_free.sleep(state, nanos);
         }
         drop(state);
         if completed >= goal {
