@@ -38,7 +38,7 @@ impl Device {
 
     /// Like [`Device::compile`], with a choice of entry point, overrides and template definitions.
     ///
-    /// The device chooses the form, the limits and the fixed-point split. A GPU refuses a SPIR-V source:
+    /// The device chooses the form, the limits and the fixed-point format. A GPU refuses a SPIR-V source:
     /// see [`Device::compile_trusted`].
     pub fn compile_with(&self, source: &Source<'_>, options: &Options) -> Result<Kernel> {
         self.compile_and_load(source, options, |package| package)

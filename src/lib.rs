@@ -16,6 +16,8 @@ pub mod fastest;
 mod mapping;
 mod open;
 mod options;
+#[cfg(all(doc, feature = "default", feature = "check", feature = "onnx", feature = "tflite"))]
+pub mod reference;
 pub mod testing;
 #[cfg(feature = "check")]
 mod watched;
@@ -94,25 +96,9 @@ macro_rules! include_kernels {
     };
 }
 
-/// Runs the examples in the manual as tests.
+/// Runs the examples in the guides as tests.
 #[cfg(all(doctest, feature = "compiler", feature = "soft"))]
-#[doc = include_str!("../docs/getting-started.md")]
+#[doc = include_str!("../docs/pi.md")]
 #[doc = include_str!("../docs/coming-from.md")]
-#[doc = include_str!("../docs/memory.md")]
-#[doc = include_str!("../docs/running.md")]
-#[doc = include_str!("../docs/kernels.md")]
-#[doc = include_str!("../docs/textures.md")]
-#[cfg_attr(feature = "check", doc = include_str!("../docs/subgroups.md"))]
-#[doc = include_str!("../docs/software.md")]
-#[doc = include_str!("../docs/native.md")]
-#[cfg_attr(feature = "ops", doc = include_str!("../docs/ops.md"))]
-#[cfg_attr(feature = "graph", doc = include_str!("../docs/graph.md"))]
-#[cfg_attr(feature = "ops", doc = include_str!("../docs/program-format.md"))]
-#[cfg_attr(feature = "graph", doc = include_str!("../docs/cpu.md"))]
-#[cfg_attr(feature = "graph", doc = include_str!("../docs/signal.md"))]
-#[cfg_attr(all(feature = "tflite", target_os = "linux"), doc = include_str!("../docs/camera.md"))]
-#[cfg_attr(feature = "tflite", doc = include_str!("../docs/models.md"))]
-#[cfg_attr(feature = "tflite", doc = include_str!("../docs/networks.md"))]
-#[cfg_attr(feature = "onnx", doc = include_str!("../docs/onnx.md"))]
 #[cfg_attr(feature = "graph", doc = include_str!("../docs/transformers.md"))]
-struct Manual;
+struct Guides;

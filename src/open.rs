@@ -64,7 +64,7 @@ fn open_kind(kind: BackendKind, options: &Options, allow_software: bool) -> Resu
         BackendKind::Soft | BackendKind::Fixed => {
             use kernlet_soft::{FixedPoint, Float, Software};
             let (pool, soft) = (options.pool, options.for_software());
-            match options.split(kind)? {
+            match options.fixed_format(kind)? {
                 Some(format) => Device::new(Software::new(FixedPoint(format), pool, soft)?, options),
                 None => Device::new(Software::new(Float, pool, soft)?, options),
             }

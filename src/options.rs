@@ -148,9 +148,9 @@ impl Options {
         soft
     }
 
-    /// The split of a backend of this kind, if it computes in fixed point.
+    /// The format of a backend of this kind, if it computes in fixed point.
     #[cfg(feature = "soft")]
-    pub(crate) fn split(
+    pub(crate) fn fixed_format(
         &self,
         kind: BackendKind,
     ) -> Result<Option<kernlet_soft::fixed::Format>, crate::DeviceError> {

@@ -15,7 +15,7 @@ pub(crate) fn open(options: &Options, watcher: Box<dyn Watcher>) -> Result<Devic
         )
         .into());
     }
-    let format = options.split(options.backend.map_or_else(BackendKind::from_env, Ok)?)?;
+    let format = options.fixed_format(options.backend.map_or_else(BackendKind::from_env, Ok)?)?;
     let mut soft = options.for_software();
     soft.scratch = SCRATCH;
     let backend = Watched::new(format, options.pool, soft)?;

@@ -19,7 +19,7 @@ pub use crate::region::Region;
 /// Firmware links only the engine that it names. The members are not part of the stable API, so the trait is for
 /// bounds, and not to be implemented elsewhere.
 pub trait Engine: Send + Sync + 'static {
-    /// The split in which it computes `f32`, if it computes in fixed point.
+    /// The format in which it computes `f32`, if it computes in fixed point.
     #[doc(hidden)]
     fn format(&self) -> Option<Format>;
 
@@ -89,7 +89,7 @@ pub(crate) fn verify_bytecode(package: &Package<'_>, form: &Form<'_>) -> Result<
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Float;
 
-/// Runs kernels in fixed point, with this split, on integer instructions alone.
+/// Runs kernels in fixed point, with this format, on integer instructions alone.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FixedPoint(pub Format);
 

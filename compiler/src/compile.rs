@@ -67,11 +67,11 @@ pub fn compile<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<C
 }
 
 fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
-    if !limits::FRACTION_BITS.contains(&options.split()) {
+    if !limits::FRACTION_BITS.contains(&options.fraction_bits_or_default()) {
         let (least, most) = limits::FRACTION_BITS.into_inner();
         return Err(Error::new(format!(
             "fixed point takes {least} to {most} fraction bits, not {}",
-            options.split()
+            options.fraction_bits_or_default()
         )));
     }
     let shader = Shader::new(source, options)?;
@@ -105,7 +105,8 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
         }
         let mut form = Form::new(kind, made.features, &made.bytes);
         form.scratch = made.scratch;
-        form.fraction_bits = if kind == FormKind::FixedBytecode { options.split() } else { 0 };
+        form.fraction_bits =
+            if kind == FormKind::FixedBytecode { options.fraction_bits_or_default() } else { 0 };
         writer.form(form);
         debug.extend(made.debug);
         for warning in made.warnings {
@@ -136,7 +137,9 @@ fn compile_here(source: &Source<'_>, options: &Options) -> Result<Compiled> {
         compiled.rust = rust::typed_bindings(&shader) + "\n";
     }
     if let Some(native) = options.native {
-        compiled.rust += &rust::native(&shader, options, native, compiled.package().interface().bytes())?;
+        let (code, scratch) = rust::native(&shader, options, native, compiled.package().interface().bytes())?;
+        compiled.rust += &code;
+        compiled.native_scratch = scratch;
     }
     Ok(compiled)
 }

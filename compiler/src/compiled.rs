@@ -16,6 +16,9 @@ pub struct Compiled {
     warnings: Vec<Warning>,
     omitted: Vec<(FormKind, Error)>,
     pub(crate) rust: String,
+    /// The bytes of scratch memory that its native code needs. It serves the command line.
+    #[doc(hidden)]
+    pub native_scratch: usize,
     /// The type of each slot, if no form was asked for. It serves the command line.
     #[doc(hidden)]
     pub data_types: Vec<Option<crate::data_type::DataType>>,
@@ -29,7 +32,15 @@ impl Compiled {
         omitted: Vec<(FormKind, Error)>,
     ) -> Result<Self> {
         Package::parse(&bytes).map_err(|error| Error::new(error.to_string()))?;
-        Ok(Self { bytes, from_wgsl, warnings, omitted, rust: String::new(), data_types: Vec::new() })
+        Ok(Self {
+            bytes,
+            from_wgsl,
+            warnings,
+            omitted,
+            rust: String::new(),
+            native_scratch: 0,
+            data_types: Vec::new(),
+        })
     }
 
     /// The package as it is stored in a `.knl` file.

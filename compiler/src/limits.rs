@@ -1,4 +1,4 @@
-//! The compiler's own limits, which bound its time, memory and stack. `docs/limits.md` lists them.
+//! The compiler's own limits, which bound its time, memory and stack. `src/reference/limits.md` lists them.
 
 /// Bytes of WGSL.
 pub(crate) const WGSL_BYTES: usize = 4 << 20;
@@ -53,7 +53,7 @@ pub(crate) const FIXED_BINDINGS: usize = 31;
 pub(crate) const COPIED_NAME: usize = 128;
 /// Warnings about one form. Each holds its line of the source.
 pub(crate) const WARNINGS: usize = 64;
-/// The fixed-point splits that the software backend computes in.
+/// The fixed-point formats that the software backend computes in.
 pub(crate) const FRACTION_BITS: std::ops::RangeInclusive<u8> = 8..=24;
 /// Bytes of stack for the compiler's thread. Only the pages that it touches cost memory.
 ///

@@ -144,7 +144,7 @@ impl Options {
     }
 
     /// The fraction bits of the fixed-point form.
-    pub(crate) fn split(&self) -> u8 {
+    pub(crate) fn fraction_bits_or_default(&self) -> u8 {
         self.fraction_bits.unwrap_or(16)
     }
 }

@@ -30,7 +30,7 @@ const FORMATS: [(&[u8; 4], PixelFormat); 9] = [
     (b"GREY", PixelFormat::Grey),
 ];
 /// A camera that sends nothing for this many milliseconds is opened again.
-const PATIENCE: i32 = 5000;
+const TIME_LIMIT: i32 = 5000;
 const VIDEO_CAPTURE: u32 = 1;
 
 pub(crate) struct Camera {
@@ -124,7 +124,7 @@ impl Source for Camera {
         let descriptor = stream.as_raw_fd();
         // SAFETY: it is given one record.
         if unsafe {
-            libc::poll(&mut libc::pollfd { fd: descriptor, events: libc::POLLIN, revents: 0 }, 1, PATIENCE)
+            libc::poll(&mut libc::pollfd { fd: descriptor, events: libc::POLLIN, revents: 0 }, 1, TIME_LIMIT)
         } == 0
         {
             return Ok(Arrival::Lost(io::ErrorKind::TimedOut.into()));

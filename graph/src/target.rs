@@ -10,7 +10,7 @@ use crate::gpu::Gpu;
 use crate::wgsl::Printed;
 use crate::{Graph, fixed_point, host};
 
-/// The split of a board's fixed-point kernels, unless another is asked for.
+/// The format of a board's fixed-point kernels, unless another is asked for.
 const FRACTION_BITS: u8 = 16;
 
 /// A device with less scratch memory than this stands for a microcontroller, and runs kernels as that would.
@@ -26,7 +26,7 @@ pub struct Target {
     options: Options,
     /// Whether it is one device, which has one form of kernel.
     form: Option<FormKind>,
-    /// The split of the kernels' fixed-point form, if they have one.
+    /// The format of the kernels' fixed-point form, if they have one.
     fraction_bits: Option<u8>,
     /// Whether a board's kernels may not go without that form.
     needs_fixed_point: bool,
@@ -88,7 +88,7 @@ impl Target {
         }
     }
 
-    /// Gives a board's fixed-point kernels this many fraction bits: 8 to 24. A node that cannot work in that split is
+    /// Gives a board's fixed-point kernels this many fraction bits: 8 to 24. A node that cannot work in that format is
     /// then an error. A device keeps its own arithmetic.
     #[must_use]
     pub fn fraction_bits(mut self, bits: u8) -> Self {

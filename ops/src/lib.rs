@@ -53,7 +53,7 @@ pub use reduce::{ArgMax, PrefixSum, Reduce, Reduction};
 pub use signal::{Direction, Fft, Fir};
 pub use transpose::Transpose;
 
-/// The elements that bind to a kernel's `f32`: that type, and [`Fixed`](kernlet_core::Fixed) on a device of its split.
+/// The elements that bind to a kernel's `f32`: that type, and [`Fixed`](kernlet_core::Fixed) on a device of its format.
 pub trait Real: kernlet_core::Element {}
 
 impl Real for f32 {}

@@ -108,6 +108,6 @@ fn rows(device: &Device<impl Backend>, x: &[usize], y: &[usize], each: usize) ->
     shape(y, x)?;
     let rows = Lines::rows(x, each)?;
     let countable = device.fraction_bits().is_none_or(|bits| rows.len <= (i32::MAX >> bits) as usize);
-    require(countable, "in fixed point, the length of a row must be a number that the split can hold")?;
+    require(countable, "in fixed point, the length of a row must be a number that the format can hold")?;
     Ok(rows)
 }

@@ -1,4 +1,4 @@
-//! Seeded fuzzers for all that Kernlet reads. `docs/limits.md` says how to run them for longer.
+//! Seeded fuzzers for all that Kernlet reads. `src/reference/limits.md` says how to run them for longer.
 #![cfg(unix)]
 #![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
 

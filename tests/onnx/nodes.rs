@@ -64,7 +64,7 @@ pub(crate) fn cases() -> Vec<PathBuf> {
 /// The graph with as few of its inputs made constants as will do, and the bytes of the others.
 fn import(case: &Path) -> Result<(Graph, Vec<Vec<u8>>), Error> {
     let (path, arrays) = (case.join("model.onnx"), Array::all(case, "input"));
-    let inputs = onnx::declared_inputs(std::fs::read(&path).unwrap().leak())?;
+    let inputs = onnx::declared_inputs(std::fs::read(&path).unwrap())?;
     let attempt = |is_constant: &dyn Fn(usize) -> bool| {
         let (mut options, mut given) = (Options::new(), Vec::new());
         for (n, (input, array)) in inputs.iter().zip(&arrays).enumerate() {

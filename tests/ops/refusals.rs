@@ -27,7 +27,7 @@ fn shapes_that_do_not_fit_are_refused_with_the_reason() -> Result<(), DeviceErro
     refused(max.run(e, t(&[2, 3, 4]), 1, t(&[4, 2])), "without the axis");
     refused(max.run(e, t(&[2, 0]), 1, t(&[2])), "an empty axis");
     refused(PrefixSum::<f16>::load(rig), "takes f32");
-    refused(Softmax::load(rig)?.run(e, t(&[32_768]), t(&[32_768])), "the split can hold");
+    refused(Softmax::load(rig)?.run(e, t(&[32_768]), t(&[32_768])), "the format can hold");
     refused(LayerNorm::load(rig, f32::NAN), "epsilon");
     refused(
         Transpose::load(rig)?.run(e, t(&[2, 3]), t(&[2, 3])),

@@ -102,7 +102,7 @@ pub enum Problem {
     Saturation {
         /// What it should have been.
         value: f32,
-        /// The split that was too narrow.
+        /// The format that was too narrow.
         fraction_bits: u8,
     },
     /// A value that is not zero becomes zero in fixed point.
@@ -110,7 +110,7 @@ pub enum Problem {
     Underflow {
         /// What it should have been.
         value: f32,
-        /// The split that was too coarse.
+        /// The format that was too coarse.
         fraction_bits: u8,
     },
     /// A shuffle or a broadcast reads a lane that is not active or does not exist, and the value decides a branch, an
@@ -197,10 +197,10 @@ impl Finding {
             }
             Problem::DivisionByZero => format!("integer division by zero{}", named("for")),
             Problem::Saturation { value, fraction_bits } => {
-                format!("saturation{}: {value:?} does not fit {}", named("of"), split(*fraction_bits))
+                format!("saturation{}: {value:?} does not fit {}", named("of"), format_name(*fraction_bits))
             }
             Problem::Underflow { value, fraction_bits } => {
-                format!("underflow{}: {value:?} becomes zero in {}", named("of"), split(*fraction_bits))
+                format!("underflow{}: {value:?} becomes zero in {}", named("of"), format_name(*fraction_bits))
             }
             Problem::InactiveInvocation { lane, .. } => {
                 format!("read of an inactive invocation, in lane {lane} of the subgroup,")
@@ -212,7 +212,7 @@ impl Finding {
     }
 }
 
-pub(super) fn split(fraction_bits: u8) -> String {
+pub(super) fn format_name(fraction_bits: u8) -> String {
     format!("Q{}.{fraction_bits}", 32 - fraction_bits)
 }
 

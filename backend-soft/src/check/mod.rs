@@ -43,7 +43,7 @@ pub struct Check {
 }
 
 /// One instruction on one batch.
-struct Step<'a> {
+struct Executed<'a> {
     kernel: &'a Mapped,
     lanes: &'a Lanes<'a>,
     at: usize,
@@ -54,7 +54,7 @@ struct Step<'a> {
     places: &'a [u32],
 }
 
-impl Step<'_> {
+impl Executed<'_> {
     fn sources(&self) -> impl Iterator<Item = Register> + use<> {
         let Instruction { opcode, a, b, c, .. } = self.instruction;
         [a, b, c].into_iter().take(opcode.sources())
@@ -161,7 +161,8 @@ impl Watcher for Check {
     fn after(&mut self, lanes: &Lanes<'_>, at: usize, instruction: Instruction) {
         let Some(run) = &mut self.run else { return };
         let seat = (lanes.number(0) - run.seated.unwrap_or(0)) as usize;
-        let step = Step { kernel: &run.dispatch.kernel, lanes, at, instruction, seat, places: &run.places };
+        let step =
+            Executed { kernel: &run.dispatch.kernel, lanes, at, instruction, seat, places: &run.places };
         if checks_finite(instruction.opcode, run.ranges.is_some()) {
             numbers::check_finite(&step, &run.operands, &mut run.tally);
         }
@@ -229,7 +230,7 @@ impl Run {
         }
         let (kernel, Instruction { opcode, a, b, .. }) = (&*self.dispatch.kernel, instruction);
         let seat = (lanes.number(0) - self.seated.unwrap_or(0)) as usize;
-        let mut step = Step { kernel, lanes, at, instruction, seat, places: &[] };
+        let mut step = Executed { kernel, lanes, at, instruction, seat, places: &[] };
         match opcode {
             Opcode::Bound => check_index(&step, 0, lanes.values(b), &mut self.strays, &mut self.tally),
             // A coordinate in a texture, with the texture's extent.
@@ -303,7 +304,7 @@ impl Run {
 /// Reports the lanes in which the step's first source, plus `addend`, is not below its length.
 #[inline]
 fn check_index(
-    step: &Step<'_>,
+    step: &Executed<'_>,
     addend: u32,
     lengths: Values<'_>,
     strays: &mut Vec<usize>,

@@ -6,7 +6,7 @@ use std::vec::Vec;
 use kernlet_core::bytecode::Opcode::{self, *};
 
 use super::tally::Tally;
-use super::{Problem, Step};
+use super::{Executed, Problem};
 use crate::watch::Values;
 
 /// The sources of a step, which its result may have overwritten.
@@ -16,7 +16,7 @@ pub(super) struct Operands(Vec<u32>);
 impl Operands {
     /// Call it before the step runs.
     #[inline]
-    pub(super) fn keep(&mut self, step: &Step<'_>) {
+    pub(super) fn keep(&mut self, step: &Executed<'_>) {
         if step.sources().any(|source| source == step.instruction.d) {
             self.0.clear();
             self.0.extend_from_slice(step.lanes.values(step.instruction.d).0);
@@ -24,7 +24,7 @@ impl Operands {
     }
 
     /// What the sources held.
-    pub(super) fn of<'a>(&'a self, step: &Step<'a>) -> [Values<'a>; 3] {
+    pub(super) fn of<'a>(&'a self, step: &Executed<'a>) -> [Values<'a>; 3] {
         let mut sources = step.sources();
         [(); 3].map(|()| match sources.next() {
             Some(source) if source == step.instruction.d => Values(&self.0),
@@ -41,7 +41,7 @@ pub(super) fn can_overflow(opcode: Opcode) -> bool {
 }
 
 /// Call it before a division or a remainder runs.
-pub(super) fn check_divisor(step: &Step<'_>, tally: &mut Tally) {
+pub(super) fn check_divisor(step: &Executed<'_>, tally: &mut Tally) {
     let divisors = step.lanes.values(step.instruction.b);
     if divisors.any(step.lanes.waits(), |divisor| divisor == 0) {
         for lane in step.lanes.active().filter(|&lane| divisors.at(lane) == 0) {
@@ -52,7 +52,7 @@ pub(super) fn check_divisor(step: &Step<'_>, tally: &mut Tally) {
 
 /// Call it after an operation on IEEE floats has run.
 #[inline]
-pub(super) fn check_finite(step: &Step<'_>, operands: &Operands, tally: &mut Tally) {
+pub(super) fn check_finite(step: &Executed<'_>, operands: &Operands, tally: &mut Tally) {
     let (opcode, results) = (step.instruction.opcode, step.lanes.values(step.instruction.d));
     let exponent = if opcode == SingleToHalf { 0x7c00 } else { f32::INFINITY.to_bits() };
     if !results.any(step.lanes.waits(), |bits| bits & exponent == exponent) {

@@ -10,7 +10,7 @@ use std::vec::Vec;
 use kernlet_core::bytecode::map::Note;
 use kernlet_core::bytecode::{Grouping, Instruction, Memory, Opcode};
 
-use super::Step;
+use super::Executed;
 use crate::watch::Dispatch;
 
 pub(super) const WORKGROUP: usize = 0;
@@ -91,7 +91,7 @@ impl Order {
     }
 
     /// Some invocations have come to a fence or a barrier.
-    pub(super) fn announce(&mut self, step: &Step<'_>) {
+    pub(super) fn announce(&mut self, step: &Executed<'_>) {
         let Note { orders_workgroup, orders_storage, .. } = step.kernel.map.notes[step.at];
         for (space, _) in [orders_workgroup, orders_storage].into_iter().enumerate().filter(|(_, on)| *on) {
             self.pending[space] = true;
@@ -102,7 +102,7 @@ impl Order {
     }
 
     /// The active lanes have met the others of their subgroups.
-    pub(super) fn subgroup_barrier(&mut self, step: &Step<'_>) {
+    pub(super) fn subgroup_barrier(&mut self, step: &Executed<'_>) {
         let Some((size, times)) = &mut self.subgroups else { return };
         self.now = self.now.saturating_add(1);
         step.lanes
@@ -129,7 +129,7 @@ impl Order {
         self.flags.is_some()
     }
 
-    pub(super) fn atomic(&mut self, step: &Step<'_>, memory: Memory, writes: bool) {
+    pub(super) fn atomic(&mut self, step: &Executed<'_>, memory: Memory, writes: bool) {
         let Some(Flags { invocations, fenced, released, words, acquired, .. }) = &mut self.flags else {
             return;
         };

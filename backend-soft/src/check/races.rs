@@ -13,7 +13,7 @@ use kernlet_core::bytecode::{Atomic, Instruction, Memory, Opcode};
 use kernlet_core::{Error, Result};
 
 use super::order::{Order, STORAGE, WORKGROUP};
-use super::{AccessKind, Conflict, Finding, NOWHERE, Problem, Severity, Step};
+use super::{AccessKind, Conflict, Executed, Finding, NOWHERE, Problem, Severity};
 use crate::watch::Dispatch;
 
 const NOBODY: u32 = u32::MAX;
@@ -175,7 +175,7 @@ impl Races {
     }
 
     /// Compares an access of `width` bytes with the earlier ones, and records it.
-    pub(super) fn access(&mut self, step: &Step<'_>, width: u8) {
+    pub(super) fn access(&mut self, step: &Executed<'_>, width: u8) {
         let Some(Site { first: site, kind, shadow: memory }) = self.sites[step.at] else { return };
         let (shadow, order) = (&mut self.shadows[memory], &self.order);
         let space = if memory == 0 { WORKGROUP } else { STORAGE };

@@ -1,7 +1,7 @@
 //! Finds what fixed point loses, and the range of each instruction's values.
 //!
 //! A value that saturates is tagged with what it should have been, and so is all that is computed from it. The
-//! ranges are therefore those of the true values, and the split that they suggest does fit. A saturated value is
+//! ranges are therefore those of the true values, and the format that they suggest does fit. A saturated value is
 //! reported once it is used: one that a `select`, a `min` or a `max` drops, or that compares as the true value
 //! would, has done no harm.
 
@@ -14,7 +14,7 @@ use kernlet_core::bytecode::{Instruction, Memory, Register};
 use super::numbers::{Operands, not_finite};
 use super::tags::Tags;
 use super::tally::Tally;
-use super::{Problem, Report, Step};
+use super::{Executed, Problem, Report};
 use crate::fixed::{Binary, Format, Loss, Unary};
 use crate::watch::{Dispatch, Mapped};
 
@@ -63,7 +63,7 @@ impl Ranges {
 
     /// Follows a step that has run.
     #[inline]
-    pub(super) fn follow(&mut self, step: &Step<'_>, operands: &Operands, tally: &mut Tally) {
+    pub(super) fn follow(&mut self, step: &Executed<'_>, operands: &Operands, tally: &mut Tally) {
         let misfit = step.kernel.map.notes[step.at].misfit;
         let Some(written) = misfit else { return self.run(step, operands, tally) };
         let fraction_bits = self.format.fraction_bits() as u8;
@@ -91,7 +91,7 @@ impl Ranges {
     }
 
     #[inline]
-    fn run(&mut self, step: &Step<'_>, operands: &Operands, tally: &mut Tally) {
+    fn run(&mut self, step: &Executed<'_>, operands: &Operands, tally: &mut Tally) {
         let (instruction, opcode) = (step.instruction, self.opcodes[step.at]);
         if let Some(access) = step.kernel.access(instruction) {
             return self.access(step, access.memory, tally);
@@ -102,8 +102,8 @@ impl Ranges {
         if opcode == Subgroup {
             // A value that another invocation may take counts as used.
             if self.tags.is_tagged(instruction.a) {
-                let mut books = Books { format: self.format, extents: &mut self.extents, tally };
-                step.lanes.active().for_each(|lane| books.used(tag(&self.tags, instruction.a, step, lane)));
+                let mut ledger = Ledger { format: self.format, extents: &mut self.extents, tally };
+                step.lanes.active().for_each(|lane| ledger.used(tag(&self.tags, instruction.a, step, lane)));
             }
             return self.tags.clear(step);
         }
@@ -113,12 +113,12 @@ impl Ranges {
         self.tags.clear(step);
     }
 
-    fn access(&mut self, step: &Step<'_>, memory: Memory, tally: &mut Tally) {
+    fn access(&mut self, step: &Executed<'_>, memory: Memory, tally: &mut Tally) {
         let Instruction { opcode, b, .. } = step.instruction;
         match (opcode, memory) {
             (Store, Memory::Binding(_)) if self.tags.is_tagged(b) => {
-                let mut books = Books { format: self.format, extents: &mut self.extents, tally };
-                step.lanes.active().for_each(|lane| books.used(tag(&self.tags, b, step, lane)));
+                let mut ledger = Ledger { format: self.format, extents: &mut self.extents, tally };
+                step.lanes.active().for_each(|lane| ledger.used(tag(&self.tags, b, step, lane)));
             }
             (Store, Memory::Binding(_)) => {}
             (Store, _) => self.tags.store(memory, step),
@@ -131,7 +131,7 @@ impl Ranges {
 
     /// Widens the step's range, unless a result may have lost something.
     #[inline]
-    fn is_plain(&mut self, step: &Step<'_>, opcode: Opcode) -> bool {
+    fn is_plain(&mut self, step: &Executed<'_>, opcode: Opcode) -> bool {
         let (results, waits) = (step.lanes.values(step.instruction.d), step.lanes.waits());
         let (mut low, mut high) = (i32::MAX, i32::MIN);
         if let &[only] = results.0 {
@@ -155,10 +155,10 @@ impl Ranges {
     }
 
     /// Looks at the step lane by lane.
-    fn examine(&mut self, step: &Step<'_>, opcode: Opcode, operands: &Operands, tally: &mut Tally) {
+    fn examine(&mut self, step: &Executed<'_>, opcode: Opcode, operands: &Operands, tally: &mut Tally) {
         let (Instruction { a, b, c, d, .. }, format) = (step.instruction, self.format);
         let (sources, results) = (operands.of(step), step.lanes.values(d));
-        let mut books = Books { format, extents: &mut self.extents, tally };
+        let mut ledger = Ledger { format, extents: &mut self.extents, tally };
         let tagged = self.tags.reach(step.instruction);
         self.tags.set(step, |tags, lane| {
             let mut given = [Tag::default(); 3];
@@ -191,17 +191,17 @@ impl Ranges {
                 }
                 _ => {}
             }
-            given.into_iter().for_each(|tag| books.used(tag));
+            given.into_iter().for_each(|tag| ledger.used(tag));
             if !computes(opcode) {
                 return Tag::default();
             }
             let suspect = matches!(result, i32::MIN | 0 | i32::MAX) || matches!(opcode, Asin | Acos);
             let lost = if suspect { loss(format, opcode, raw) } else { None };
             if lost.is_none() && given.iter().all(|tag| tag.truth.is_none()) {
-                widen(&mut books.extents[step.at], real(format, result));
+                widen(&mut ledger.extents[step.at], real(format, result));
                 return Tag::default();
             }
-            books.judge(step, lane, opcode, lost, truths())
+            ledger.judge(step, lane, opcode, lost, truths())
         });
     }
 
@@ -222,7 +222,7 @@ impl Ranges {
 /// In a blame: whichever invocation reads it.
 const CURRENT: u32 = u32::MAX;
 
-fn tag(tags: &Tags<Tag>, register: Register, step: &Step<'_>, lane: usize) -> Tag {
+fn tag(tags: &Tags<Tag>, register: Register, step: &Executed<'_>, lane: usize) -> Tag {
     let mut tag = tags.get(register, step.seat + lane);
     if let Some((_, invocation @ CURRENT)) = &mut tag.blame {
         *invocation = step.lanes.number(lane);
@@ -230,13 +230,13 @@ fn tag(tags: &Tags<Tag>, register: Register, step: &Step<'_>, lane: usize) -> Ta
     tag
 }
 
-struct Books<'a> {
+struct Ledger<'a> {
     format: Format,
     extents: &'a mut [(f32, f32)],
     tally: &'a mut Tally,
 }
 
-impl Books<'_> {
+impl Ledger<'_> {
     #[inline]
     fn used(&mut self, tag: Tag) {
         if let Tag { truth: Some(value), blame: Some((at, invocation)) } = tag {
@@ -249,7 +249,7 @@ impl Books<'_> {
     /// The tag of a result that has lost something, or whose operands had.
     fn judge(
         &mut self,
-        step: &Step<'_>,
+        step: &Executed<'_>,
         lane: usize,
         opcode: Opcode,
         lost: Option<Loss>,

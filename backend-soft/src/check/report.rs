@@ -7,7 +7,7 @@ use std::vec::Vec;
 
 use serde::Serialize;
 
-use super::finding::split;
+use super::finding::format_name;
 use super::{Finding, Problem, Severity};
 use crate::fixed::Format;
 use crate::watch::{Site, printable};
@@ -24,7 +24,7 @@ pub struct LineRange {
     pub low: f32,
     /// The greatest value.
     pub high: f32,
-    /// The most fraction bits that leave room for both; none if no split does.
+    /// The most fraction bits that leave room for both; none if no format does.
     pub fraction_bits: Option<u8>,
 }
 
@@ -51,7 +51,7 @@ impl Report {
         self.findings.is_empty()
     }
 
-    /// The most fraction bits with which every line's values fit; none if no split is wide enough.
+    /// The most fraction bits with which every line's values fit; none if no format is wide enough.
     pub fn fraction_bits(&self) -> Option<u8> {
         narrowest(self.ranges.iter())
     }
@@ -99,18 +99,20 @@ impl Report {
     fn table(&self, f: &mut fmt::Formatter<'_>, kernel: &str) -> fmt::Result {
         let ranges = self.ranges.iter().filter(|range| range.kernel == kernel);
         let width = ranges.clone().map(|range| range.site.to_string().chars().count()).max().unwrap_or(0);
-        writeln!(f, "values in kernel `{}`, and the finest split that fits them:", printable(kernel))?;
+        writeln!(f, "values in kernel `{}`, and the finest format that fits them:", printable(kernel))?;
         for LineRange { site, low, high, fraction_bits, .. } in ranges.clone() {
-            let (fit, text) =
-                (fraction_bits.map_or("none".into(), split), site.text.as_ref().or(site.spirv.as_ref()));
+            let (fit, text) = (
+                fraction_bits.map_or("none".into(), format_name),
+                site.text.as_ref().or(site.spirv.as_ref()),
+            );
             let (site, text) = (site.to_string(), printable(text.map_or("", |text| text.trim())));
             writeln!(f, "  {site:width$} {low:>13?} to {high:<13?} {fit:6}  {text}")?;
         }
         match narrowest(ranges) {
             Some(bits) => {
-                writeln!(f, "  = every line fits {}, which has {bits} fraction bits\n", split(bits))
+                writeln!(f, "  = every line fits {}, which has {bits} fraction bits\n", format_name(bits))
             }
-            None => writeln!(f, "  = no split fits every line: scale the values down\n"),
+            None => writeln!(f, "  = no format fits every line: scale the values down\n"),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::vec::Vec;
 
 use kernlet_core::bytecode::{Header, Instruction, Memory, Register};
 
-use super::{NOWHERE, Step};
+use super::{Executed, NOWHERE};
 
 #[derive(Clone, Default)]
 struct Row<T> {
@@ -96,7 +96,7 @@ impl<T: Copy + Default + PartialEq> Tags<T> {
     }
 
     /// Tags the result of the step in each active lane.
-    pub(super) fn set(&mut self, step: &Step<'_>, mut tag: impl FnMut(&Self, usize) -> T) {
+    pub(super) fn set(&mut self, step: &Executed<'_>, mut tag: impl FnMut(&Self, usize) -> T) {
         let (index, seats) = (self.index(step.instruction.d), self.seats);
         if step.overwrites_all(seats) && !self.reach(step.instruction) {
             self.registers[index].tagged = false;
@@ -113,7 +113,7 @@ impl<T: Copy + Default + PartialEq> Tags<T> {
 
     /// Gives the result of the step the default tag.
     #[inline]
-    pub(super) fn clear(&mut self, step: &Step<'_>) {
+    pub(super) fn clear(&mut self, step: &Executed<'_>) {
         let index = self.index(step.instruction.d);
         if step.overwrites_all(self.seats) {
             self.registers[index].tagged = false;
@@ -138,13 +138,13 @@ impl<T: Copy + Default + PartialEq> Tags<T> {
 
     /// The tag of the word that a lane of the step accesses.
     #[inline]
-    pub(super) fn load(&self, memory: Memory, step: &Step<'_>, lane: usize) -> T {
+    pub(super) fn load(&self, memory: Memory, step: &Executed<'_>, lane: usize) -> T {
         let row = if memory == Memory::Private { &self.private } else { &self.shared };
         self.cell(memory, step, lane).map_or_else(T::default, |cell| row.get(cell))
     }
 
     /// Moves the tags of the value that the step stores.
-    pub(super) fn store(&mut self, memory: Memory, step: &Step<'_>) {
+    pub(super) fn store(&mut self, memory: Memory, step: &Executed<'_>) {
         if self.holds(memory) || self.is_tagged(step.instruction.b) {
             for lane in step.lanes.active() {
                 let (tag, cell) =
@@ -157,7 +157,7 @@ impl<T: Copy + Default + PartialEq> Tags<T> {
         }
     }
 
-    fn cell(&self, memory: Memory, step: &Step<'_>, lane: usize) -> Option<usize> {
+    fn cell(&self, memory: Memory, step: &Executed<'_>, lane: usize) -> Option<usize> {
         let word = *step.places.get(lane).filter(|&&place| place != NOWHERE)? as usize / 4;
         Some(if memory == Memory::Private { word * self.seats + step.seat + lane } else { word })
     }

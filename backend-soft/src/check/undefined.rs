@@ -11,7 +11,7 @@ use kernlet_core::bytecode::{Atomic, Instruction, Memory, Opcode, Register, Subg
 
 use super::tags::Tags;
 use super::tally::Tally;
-use super::{Problem, Step};
+use super::{Executed, Problem};
 use crate::watch::Mapped;
 
 /// 0 for a defined value. Otherwise the instruction that read it, from 1, below the word or the lane that it read.
@@ -52,7 +52,7 @@ impl Undefined {
 
     /// Follows a step that is about to run.
     #[inline]
-    pub(super) fn follow(&mut self, step: &Step<'_>, tally: &mut Tally) {
+    pub(super) fn follow(&mut self, step: &Executed<'_>, tally: &mut Tally) {
         let instruction @ Instruction { opcode, a, b, c, .. } = step.instruction;
         if let Some(access) = step.kernel.access(instruction) {
             return self.access(step, access.memory, access.expected, tally);
@@ -81,7 +81,7 @@ impl Undefined {
         });
     }
 
-    fn shuffle(&mut self, step: &Step<'_>) {
+    fn shuffle(&mut self, step: &Executed<'_>) {
         let (Instruction { a, b, .. }, lanes) = (step.instruction, step.lanes);
         let size = lanes.batch.job().subgroup_size();
         let tag = |lane| {
@@ -97,7 +97,7 @@ impl Undefined {
         self.tags.set(step, |_, lane| tags[lane]);
     }
 
-    fn access(&mut self, step: &Step<'_>, memory: Memory, expected: Register, tally: &mut Tally) {
+    fn access(&mut self, step: &Executed<'_>, memory: Memory, expected: Register, tally: &mut Tally) {
         let Instruction { opcode, a, b, .. } = step.instruction;
         let loaded =
             |tags: &Tags<Tag>, lane| read(tags.load(memory, step, lane), step.at, step.places[lane] / 4);
@@ -127,7 +127,7 @@ impl Undefined {
 
     /// Reports the lanes in which a source is undefined.
     #[inline]
-    fn require(&self, step: &Step<'_>, source: Register, tally: &mut Tally) {
+    fn require(&self, step: &Executed<'_>, source: Register, tally: &mut Tally) {
         if self.tags.is_tagged(source) {
             for lane in step.lanes.active() {
                 report(step, lane, read(self.tags.get(source, step.seat + lane), step.at, 0), tally);
@@ -141,7 +141,7 @@ fn read(tag: Tag, at: usize, word: u32) -> Tag {
     if tag == UNREAD { (at as u32 + 1) | word.min(0xfffe) << 16 } else { tag }
 }
 
-fn report(step: &Step<'_>, lane: usize, tag: Tag, tally: &mut Tally) {
+fn report(step: &Executed<'_>, lane: usize, tag: Tag, tally: &mut Tally) {
     let Some(at) = (tag as usize & 0xffff).checked_sub(1) else { return };
     let kernel = step.kernel;
     if kernel.code[at].opcode == Opcode::Subgroup {

@@ -40,7 +40,7 @@ pub trait Arithmetic: Copy {
     /// The loop of each operation.
     fn table<I: Isa>() -> &'static lanes::Table;
 
-    /// The split that those loops are given.
+    /// The format that those loops are given.
     fn split(self) -> Format {
         Format::Q16_16
     }

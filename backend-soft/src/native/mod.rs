@@ -37,7 +37,7 @@ impl Native {
 
     /// The arithmetic of the first body that has one, where that is fixed point.
     fn first_format(&self) -> Option<Format> {
-        Format::new(self.0.iter().find(|body| body.split != Body::ANY)?.split.into())
+        Format::new(self.0.iter().find(|body| body.fraction_bits != Body::ANY)?.fraction_bits.into())
     }
 
     /// What is attached to `package`, if it has a body for this arithmetic.
@@ -62,8 +62,10 @@ impl Native {
     }
 
     fn serving(&self, format: Option<Format>) -> impl Iterator<Item = &'static Body> + use<> {
-        let split = format.map_or(Body::FLOAT, |format| format.fraction_bits() as u8);
-        self.0.iter().filter(move |body| body.split == split || body.split == Body::ANY)
+        let fraction_bits = format.map_or(Body::FLOAT, |format| format.fraction_bits() as u8);
+        self.0
+            .iter()
+            .filter(move |body| body.fraction_bits == fraction_bits || body.fraction_bits == Body::ANY)
     }
 }
 
@@ -86,7 +88,7 @@ pub struct Body {
     /// The only interface that `run` is sound for; empty if it is a safe function.
     interface: &'static [u8],
     scratch: u32,
-    split: u8,
+    fraction_bits: u8,
 }
 
 impl Body {
@@ -95,17 +97,17 @@ impl Body {
 
     /// For devices that compute in floats.
     pub const fn float(run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
-        Self { run, interface: &[], scratch: 0, split: Self::FLOAT }
+        Self { run, interface: &[], scratch: 0, fraction_bits: Self::FLOAT }
     }
 
-    /// For devices that compute in fixed point with this split.
+    /// For devices that compute in fixed point with this format.
     pub const fn fixed(format: Format, run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
-        Self { split: format.fraction_bits() as u8, ..Self::float(run) }
+        Self { fraction_bits: format.fraction_bits() as u8, ..Self::float(run) }
     }
 
     /// For every device: it has no floats, or asks [`Work::format`].
     pub const fn any(run: fn(&mut Work<'_>) -> Result<(), Stop>) -> Self {
-        Self { split: Self::ANY, ..Self::float(run) }
+        Self { fraction_bits: Self::ANY, ..Self::float(run) }
     }
 
     /// The same body, needing this many bytes of [scratch memory](Work::take_scratch).
@@ -114,7 +116,7 @@ impl Body {
         Self { scratch: bytes, ..self }
     }
 
-    /// A body that the compiler wrote. `split` is 0 for floats and 255 for any arithmetic.
+    /// A body that the compiler wrote. `fraction_bits` is 0 for floats and 255 for any arithmetic.
     ///
     /// # Safety
     ///
@@ -123,10 +125,10 @@ impl Body {
     pub const unsafe fn generated(
         run: unsafe fn(&mut Work<'_>) -> Result<(), Stop>,
         interface: &'static [u8],
-        split: u8,
+        fraction_bits: u8,
         scratch: u32,
     ) -> Self {
-        Self { run, interface, scratch, split }
+        Self { run, interface, scratch, fraction_bits }
     }
 }
 

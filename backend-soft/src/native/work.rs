@@ -117,7 +117,7 @@ impl<'a> Work<'a> {
         self.job.grid
     }
 
-    /// The device's split, if it computes in fixed point.
+    /// The device's format, if it computes in fixed point.
     #[inline]
     pub fn format(&self) -> Option<Format> {
         self.format

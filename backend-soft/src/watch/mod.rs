@@ -63,7 +63,7 @@ pub struct Dispatch {
     pub kernel: Arc<Mapped>,
     /// Workgroups along each axis.
     pub grid: [u32; 3],
-    /// The split, if it computes in fixed point.
+    /// The format, if it computes in fixed point.
     pub format: Option<Format>,
     fixed_slots: u32,
     pub(crate) subgroup_size: u32,

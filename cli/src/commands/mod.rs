@@ -8,5 +8,6 @@ pub(crate) mod debug;
 pub(crate) mod devices;
 pub(crate) mod infer;
 pub(crate) mod inspect;
+pub(crate) mod library;
 pub(crate) mod run;
 pub(crate) mod selftest;

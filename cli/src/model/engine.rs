@@ -4,7 +4,7 @@ use kernlet::ops::int8::{self, Network};
 use kernlet::ops::program::{self, Program, Session};
 use kernlet::{Device, DeviceError, Encoder, Tensor};
 
-use super::outline::{Outline, Port, Step};
+use super::outline::{Outline, Port, StepOutline};
 use crate::output::inert;
 
 type Result<T> = std::result::Result<T, DeviceError>;
@@ -98,7 +98,7 @@ impl Loaded {
 fn network_outline(model: &int8::Model) -> Outline {
     let port =
         |port: &int8::Port| Port::new("", port.element(), port.shape(), port.quantisation(), port.slot());
-    let step = |layer: &int8::Layer| Step {
+    let step = |layer: &int8::Layer| StepOutline {
         name: layer.name().into(),
         macs: layer.macs(),
         shape: layer.result().shape().into(),
@@ -135,7 +135,7 @@ fn program_outline(program: &Program<'_>) -> Outline {
     };
     let step = |step: program::Step<'_>| {
         let [reads, writes] = step.operands().map(Iterator::collect);
-        Step { name: inert(step.name()), macs: step.macs(), shape: step.shape().into(), reads, writes }
+        StepOutline { name: inert(step.name()), macs: step.macs(), shape: step.shape().into(), reads, writes }
     };
     Outline {
         inputs: program.inputs().map(port).collect(),

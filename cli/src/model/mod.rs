@@ -14,7 +14,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use kernlet::graph::{Graph, Target};
+use kernlet::graph::{Graph, ModelOptions, Target};
+use kernlet::ops::int8;
 use kernlet::ops::program::{Program, ProgramError, writer};
 use kernlet::tflite::Description;
 use kernlet::{BackendKind, Board, Device, Options};
@@ -121,6 +122,23 @@ impl<'a> ModelFile<'a> {
             anyhow::Ok(bytes)
         };
         store().with_context(|| cannot_use(self.path))
+    }
+
+    /// The model in the form that firmware includes.
+    pub(crate) fn for_firmware(
+        &self,
+        reuses_input: bool,
+        limit: Option<usize>,
+        fraction_bits: Option<u8>,
+    ) -> Result<int8::Model> {
+        let make = || {
+            let options = limit
+                .into_iter()
+                .fold(ModelOptions::new().reuse_input(reuses_input), ModelOptions::activation_limit);
+            let options = fraction_bits.into_iter().fold(options, ModelOptions::fixed_point);
+            anyhow::Ok(self.graph(&[])?.model(&options)?)
+        };
+        make().with_context(|| cannot_use(self.path))
     }
 
     /// A network again as a program with the same ports, and with steps that are made for `device`.

@@ -9,7 +9,7 @@ use crate::output::inert;
 pub(crate) struct Outline {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<StepOutline>,
     pub weight_bytes: usize,
     /// The sizes of blocks that would hold all of its activations.
     pub(super) blocks: Vec<usize>,
@@ -101,7 +101,7 @@ impl Port {
 }
 
 /// One dispatch.
-pub(crate) struct Step {
+pub(crate) struct StepOutline {
     pub name: String,
     pub macs: u64,
     pub shape: Vec<usize>,

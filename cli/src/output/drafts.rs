@@ -1,14 +1,12 @@
-//! The files that outputs are written to before they are moved into place. A signal that ends the command removes them.
-#![allow(unsafe_code, reason = "only a system call tells whether a signal is ignored")]
+//! The files that outputs are written to before they are moved into place. On Unix, a signal that ends the command removes them.
 
 use std::fs::{File, Metadata};
 use std::io;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
-use signal_hook::iterator::Signals;
 use tempfile::TempPath;
 
 use super::place::Place;
@@ -22,15 +20,14 @@ pub(super) struct Drafts(Arc<List>);
 impl Drafts {
     pub(super) fn new() -> io::Result<Self> {
         let list = Arc::<List>::default();
-        let fatal =
-            [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ].into_iter().filter(|&signal| !is_ignored(signal));
-        let (mut signals, watched) = (Signals::new(fatal)?, Arc::clone(&list));
-        std::thread::Builder::new().spawn(move || {
-            for signal in signals.forever() {
+        #[cfg(unix)]
+        super::signals::before_a_fatal_one({
+            let list = Arc::clone(&list);
+            move |end| {
                 // The lock is held to the end, so that no draft is made or moved meanwhile.
-                let mut list = lock(&watched);
+                let mut list = lock(&list);
                 list.clear();
-                _ = signal_hook::low_level::emulate_default_handler(signal);
+                end();
             }
         })?;
         Ok(Self(list))
@@ -39,8 +36,10 @@ impl Drafts {
     /// Makes one beside `place`, with the mode and, if allowed, the owner of the file that it will replace.
     pub(super) fn create(&self, place: &Place) -> io::Result<File> {
         let mut list = lock(&self.0);
-        let mode = place.found.as_ref().map_or(0o666, |_| 0o600);
-        let create = |name: &Path| File::options().write(true).create_new(true).mode(mode).open(name);
+        let mut options = File::options();
+        #[cfg(unix)]
+        options.mode(place.found.as_ref().map_or(0o666, |_| 0o600));
+        let create = |name: &Path| options.write(true).create_new(true).open(name);
         let folder = place.path.parent().unwrap_or(&place.path);
         let (file, draft) = tempfile::Builder::new().make_in(folder, create)?.into_parts();
         list.push((draft, place.path.clone()));
@@ -68,20 +67,11 @@ impl Drop for Drafts {
 
 /// Only root may give a file away, and some file systems have no modes, so a refusal is no error.
 fn inherit(file: &File, old: &Metadata) {
-    _ = fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
+    #[cfg(unix)]
+    let _ = fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
     _ = file.set_permissions(old.permissions());
 }
 
 fn lock(list: &List) -> MutexGuard<'_, Vec<(TempPath, PathBuf)>> {
     list.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Whether the command was started with the signal ignored, as `nohup` does it.
-fn is_ignored(signal: i32) -> bool {
-    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only writes the present one there.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
-    }
 }

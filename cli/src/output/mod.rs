@@ -2,6 +2,8 @@
 
 mod drafts;
 mod place;
+#[cfg(unix)]
+mod signals;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};

@@ -2,8 +2,8 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
+#[cfg(unix)]
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -49,7 +49,9 @@ impl Place {
         // A copy of the descriptor shares its position with the shell's, which opening the path again would not.
         let stream = match self.path.file_name().and_then(|name| name.to_str()).filter(|_| self.is_descriptor)
         {
+            #[cfg(unix)]
             Some("1") => io::stdout().as_fd().try_clone_to_owned()?.into(),
+            #[cfg(unix)]
             Some("2") => io::stderr().as_fd().try_clone_to_owned()?.into(),
             None if self.is_file() => return Ok(None),
             _ => File::options().append(true).open(&self.path)?,
@@ -61,8 +63,9 @@ impl Place {
         self.found.as_ref().is_none_or(Metadata::is_file)
     }
 
-    fn holds(&self, file: &Metadata) -> bool {
-        self.found.as_ref().is_some_and(|found| (found.dev(), found.ino()) == (file.dev(), file.ino()))
+    fn holds(&self, file: &Path) -> bool {
+        // Comparing opens both, and opening a pipe would wait.
+        file.is_file() && same_file::is_same_file(&self.path, file).is_ok_and(|is_same| is_same)
     }
 }
 
@@ -74,13 +77,10 @@ pub(crate) fn check(outputs: &[&Path], inputs: &[&Path]) -> Result<()> {
         if !place.is_file() {
             continue;
         }
-        if let Some(input) = inputs.iter().find(|input| input.metadata().is_ok_and(|file| place.holds(&file)))
-        {
+        if let Some(input) = inputs.iter().find(|input| place.holds(input)) {
             bail!("writing {} would destroy the input {}", path.display(), input.display());
         }
-        let is_same = |other: &Place| {
-            other.path == place.path || other.found.as_ref().is_some_and(|file| place.holds(file))
-        };
+        let is_same = |other: &Place| other.path == place.path || place.holds(&other.path);
         match taken.iter().find(|(_, other)| is_same(other)) {
             Some((other, _)) if other.as_os_str() == path => bail!("two outputs go to {}", path.display()),
             Some((other, _)) => {

@@ -184,6 +184,7 @@ fn devices_are_listed_for_people_and_for_scripts() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn without_drivers_a_gpu_backend_says_so_and_auto_runs_in_software() {
     let folder = Folder::new().with("k.wgsl", INCREMENT);
     let run = |backend: &str| {

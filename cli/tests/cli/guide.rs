@@ -1,12 +1,10 @@
-//! Follows `docs/testing.md`: saves its files, applies its edits, and holds its commands to what it shows.
+//! Follows the guides: saves their files, applies their edits, and holds their commands to what they show.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::process::Stdio;
 
 use crate::harness::Folder;
-
-const GUIDE: &str = include_str!("../../../docs/testing.md");
 
 /// The exit status, and both streams in the order that they were written.
 pub(crate) fn converse(folder: &Folder, line: &str, input: &str) -> (i32, String) {
@@ -26,10 +24,18 @@ pub(crate) fn converse(folder: &Folder, line: &str, input: &str) -> (i32, String
 }
 
 #[test]
-fn the_guide_shows_what_its_commands_print() {
+fn the_guides_show_what_their_commands_print() {
+    let files = follow(include_str!("../../../docs/testing.md"));
+    assert_eq!(files["sum.wgsl"], include_str!("../../../tests/check/sum.wgsl"));
+    // Its Rust is a doctest.
+    follow(include_str!("../../../docs/pi.md").split_once("## Write the program").unwrap().0);
+}
+
+/// Gives the files that the guide leaves.
+fn follow(guide: &str) -> HashMap<&str, String> {
     let (mut folder, mut files, mut commands) = (Folder::new(), HashMap::<&str, String>::new(), 0);
     for (language, block) in
-        GUIDE.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
+        guide.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
     {
         let (first, rest) = block.split_once('\n').unwrap();
         match language {
@@ -66,6 +72,6 @@ fn the_guide_shows_what_its_commands_print() {
             _ => {}
         }
     }
-    assert_eq!(files["sum.wgsl"], include_str!("../../../tests/check/sum.wgsl"));
-    assert_eq!(commands, GUIDE.matches("$ kernlet").count());
+    assert_eq!(commands, guide.matches("$ kernlet").count());
+    files
 }

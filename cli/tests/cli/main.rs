@@ -4,6 +4,7 @@ mod arrays;
 mod bench;
 mod checking;
 mod commands;
+#[cfg(unix)]
 mod completions;
 mod guards;
 mod guide;
@@ -12,9 +13,11 @@ mod harness;
 mod hostile;
 mod infer;
 mod layouts;
+mod library;
 mod limits;
 mod names;
 mod onnx;
+#[cfg(unix)]
 mod outputs;
 mod selftest;
 mod textures;

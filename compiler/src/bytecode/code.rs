@@ -18,7 +18,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Step {
+pub(super) struct Operation {
     pub opcode: Opcode,
     pub variant: u8,
     pub result: Option<Reg>,
@@ -42,7 +42,7 @@ pub(super) struct Place {
     pub expected: Reg,
 }
 
-impl Step {
+impl Operation {
     /// Every register that it reads.
     pub(super) fn reads(&self) -> impl Iterator<Item = Reg> {
         let more = self.place.into_iter().flat_map(|place| [place.addend, place.length, place.expected]);
@@ -52,7 +52,7 @@ impl Step {
 
 #[derive(Debug, Default)]
 pub(super) struct Code {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Operation>,
     pub kinds: Vec<Kind>,
     constants: HashMap<u32, Reg>,
     /// The grouping and the sizes of the memories. The counts are filled in last.
@@ -87,9 +87,17 @@ impl Code {
     }
 
     /// Adds a step, for the caller to finish.
-    pub(super) fn push(&mut self, opcode: Opcode, variant: u8, sources: &[Reg]) -> &mut Step {
+    pub(super) fn push(&mut self, opcode: Opcode, variant: u8, sources: &[Reg]) -> &mut Operation {
         let (sources, note) = (sources.to_vec(), self.note);
-        self.steps.push_mut(Step { opcode, variant, result: None, sources, target: None, place: None, note })
+        self.steps.push_mut(Operation {
+            opcode,
+            variant,
+            result: None,
+            sources,
+            target: None,
+            place: None,
+            note,
+        })
     }
 
     /// Adds a step with a result, which is a scalar if all of its sources are and `varies` is false.

@@ -15,20 +15,26 @@ use crate::{Options, limits, lower};
 pub(crate) fn make(kind: FormKind, shader: &Shader, options: &Options) -> Result<Made> {
     let arithmetic = if kind == FormKind::FixedBytecode { Arithmetic::Fixed } else { Arithmetic::Float };
     let kernel = lower::lower(shader, lower::Options::new(arithmetic, true))?;
-    let bytecode = emit(&kernel, Settings { fraction_bits: options.split(), optimise: true })
-        .map_err(|error| error.at(shader.sources.locate(shader.position)))?;
+    let bytecode =
+        emit(&kernel, Settings { fraction_bits: options.fraction_bits_or_default(), optimise: true })
+            .map_err(|error| error.at(shader.sources.locate(shader.position)))?;
     let mut made = Made::new(bytecode.bytes, shader.features());
     made.scratch = bytecode.scratch;
     let mut seen = FxHashSet::default();
     let distinct =
         bytecode.misfits.iter().filter(|misfit| seen.insert((misfit.origin.line, misfit.written.to_bits())));
-    made.warnings =
-        distinct.take(limits::WARNINGS).map(|misfit| warning(shader, misfit, options.split())).collect();
+    made.warnings = distinct
+        .take(limits::WARNINGS)
+        .map(|misfit| warning(shader, misfit, options.fraction_bits_or_default()))
+        .collect();
     made.debug = Lines::chunk(kind, bytecode.notes.iter().map(|note| note.origin.line)).collect();
     if options.debug {
         // A kernel may be too large unoptimised. The checker says so when it meets no map.
-        made.debug
-            .extend(map::make(shader, arithmetic, options.split()).iter().flat_map(|map| map.chunk(kind)));
+        made.debug.extend(
+            map::make(shader, arithmetic, options.fraction_bits_or_default())
+                .iter()
+                .flat_map(|map| map.chunk(kind)),
+        );
     }
     Ok(made)
 }

@@ -4,7 +4,7 @@
 
 use kernlet_core::bytecode::{Comparison, Memory, Opcode};
 
-use super::code::{Code, Kind, Place, Reg, Step};
+use super::code::{Code, Kind, Operation, Place, Reg};
 
 /// How many steps back a partner is looked for. It bounds the time taken, and how much longer a value lives.
 const REACH: usize = 64;
@@ -53,20 +53,20 @@ impl Fuser<'_> {
         straight.find(writes).filter(|_| self.writes[register.0] == 1)
     }
 
-    fn between(&self, from: usize, to: usize) -> impl Iterator<Item = &Step> {
+    fn between(&self, from: usize, to: usize) -> impl Iterator<Item = &Operation> {
         (from + 1..to).filter(|&at| !self.gone[at]).map(|at| &self.code.steps[at])
     }
 
     /// Like [`writer`](Self::writer), if that step's sources still hold the same values at `at`.
-    fn formula(&self, register: Reg, at: usize) -> Option<(usize, Step)> {
+    fn formula(&self, register: Reg, at: usize) -> Option<(usize, Operation)> {
         let from = self.writer(register, at)?;
         let step = &self.code.steps[from];
-        let spoils = |other: &Step| other.result.is_some_and(|result| step.sources.contains(&result));
+        let spoils = |other: &Operation| other.result.is_some_and(|result| step.sources.contains(&result));
         (!spoils(step) && !self.between(from, at).any(spoils)).then(|| (from, step.clone()))
     }
 
     /// Changes the step at `at` so that it no longer needs the one at `from`, which goes if nothing else does.
-    fn absorb(&mut self, at: usize, from: usize, change: impl FnOnce(&mut Step)) -> Option<()> {
+    fn absorb(&mut self, at: usize, from: usize, change: impl FnOnce(&mut Operation)) -> Option<()> {
         self.edit(at, change);
         if self.reads[self.code.steps[from].result?.0] == 0 {
             self.discard(from);
@@ -74,7 +74,7 @@ impl Fuser<'_> {
         Some(())
     }
 
-    fn edit(&mut self, at: usize, change: impl FnOnce(&mut Step)) {
+    fn edit(&mut self, at: usize, change: impl FnOnce(&mut Operation)) {
         let step = &mut self.code.steps[at];
         step.reads().for_each(|register| self.reads[register.0] -= 1);
         change(step);
@@ -103,7 +103,8 @@ impl Fuser<'_> {
         let step = &self.code.steps[at];
         let (Opcode::Recode, &[raw, from, to]) = (step.opcode, &step.sources[..]) else { return None };
         let load = self.writer(raw, at).filter(|_| self.reads[raw.0] == 1)?;
-        let Step { opcode: Opcode::Load, variant: 0, place: Some(place), .. } = self.code.steps[load] else {
+        let Operation { opcode: Opcode::Load, variant: 0, place: Some(place), .. } = self.code.steps[load]
+        else {
             return None;
         };
         let Memory::Binding(slot @ 0..31) = place.memory else { return None };
@@ -180,7 +181,7 @@ impl Fuser<'_> {
         };
         let from = self.writer(value, at).filter(|_| self.reads[value.0] == 1)?;
         let touches =
-            |other: &Step| other.result == Some(variable) || other.reads().any(|read| read == variable);
+            |other: &Operation| other.result == Some(variable) || other.reads().any(|read| read == variable);
         if self.code.is_vector(value) != self.code.is_vector(variable) || self.between(from, at).any(touches)
         {
             return None;

@@ -1,7 +1,7 @@
 //! Emits bytecode for the interpreter from the IR. Only `listing` is public, and it is no part of the stable API.
 //!
 //! `select` flattens the IR to steps on unlimited registers, `fuse` merges steps, `registers` assigns real ones,
-//! and `assemble` writes the bytes that `docs/bytecode.md` specifies.
+//! and `assemble` writes the bytes that `src/reference/bytecode.md` specifies.
 
 mod assemble;
 mod builtins;
@@ -23,7 +23,7 @@ use crate::ir::{Kernel, MemoryId, Origin, Value};
 /// How to emit a kernel.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
-    /// The split of a kernel that was lowered for fixed point.
+    /// The format of a kernel that was lowered for fixed point.
     pub fraction_bits: u8,
     /// Whether to fuse instructions and reuse every register.
     ///
@@ -45,7 +45,7 @@ pub(crate) struct Bytecode {
     pub registers: Vec<Option<Register>>,
     /// Where each IR memory starts, in bytes, within the workgroup, private or table memory; 0 for a binding.
     pub offsets: Vec<u32>,
-    /// Each use of a constant that the fixed-point split cannot hold, and what it becomes.
+    /// Each use of a constant that the fixed-point format cannot hold, and what it becomes.
     pub misfits: Vec<Misfit>,
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Assignment {
     pub kept: u16,
 }
 
-/// When a value needs its register. Step `n` reads at time `2n` and writes at `2n + 1`.
+/// When a value needs its register. Operation `n` reads at time `2n` and writes at `2n + 1`.
 #[derive(Clone, Copy, Debug)]
 struct Life {
     first: usize,

@@ -16,7 +16,7 @@ const STORED_WHOLE: u32 = 128;
 
 /// A step from a variable towards the vectors and scalars in it.
 #[derive(Clone, Copy)]
-enum Step {
+enum Descent {
     Member(u32),
     /// Each element of an array of this length.
     Each(u32),
@@ -144,7 +144,7 @@ struct Team {
 /// The values of one type at the end of a path from a pointer, counted as one flat list.
 struct Items<'a> {
     pointer: Word,
-    path: &'a [Step],
+    path: &'a [Descent],
     ty: Word,
     count: u32,
 }
@@ -176,15 +176,15 @@ impl Zeroer<'_> {
         self.visit(pointer, self.editor.index.pointee(pointer).map_or(0, |(_, ty)| ty), &mut Vec::new());
     }
 
-    fn visit(&mut self, pointer: Word, ty: Word, path: &mut Vec<Step>) {
+    fn visit(&mut self, pointer: Word, ty: Word, path: &mut Vec<Descent>) {
         let steps = match self.editor.index.ty(ty) {
-            &Type::Array { of, len } => vec![(Step::Each(len), of)],
+            &Type::Array { of, len } => vec![(Descent::Each(len), of)],
             Type::Struct { members } if self.has_array(ty) => {
-                (0..).map(Step::Member).zip(members.clone()).collect()
+                (0..).map(Descent::Member).zip(members.clone()).collect()
             }
             _ => {
                 let count =
-                    path.iter().map(|step| if let Step::Each(len) = step { *len } else { 1 }).product();
+                    path.iter().map(|step| if let Descent::Each(len) = step { *len } else { 1 }).product();
                 let items = Items { pointer, path, ty, count };
                 return match self.team {
                     Some(team) => self.share_out(&items, team),
@@ -249,8 +249,8 @@ impl Zeroer<'_> {
         let mut chain = vec![items.pointer];
         for step in items.path {
             chain.push(match *step {
-                Step::Member(member) => editor.u32(member),
-                Step::Each(len) => {
+                Descent::Member(member) => editor.u32(member),
+                Descent::Each(len) => {
                     let outermost = inner == items.count;
                     inner /= len;
                     let [divisor, modulus] = [inner, len].map(|value| editor.u32(value));

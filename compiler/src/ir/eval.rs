@@ -9,7 +9,7 @@ pub(crate) const SIGNED_LIMIT: f32 = 2_147_483_520.0;
 pub(crate) const UNSIGNED_LIMIT: f32 = 4_294_967_040.0;
 
 impl Unary {
-    /// The result's bits, unless they depend on the backend or on the fixed-point split.
+    /// The result's bits, unless they depend on the backend or on the fixed-point format.
     pub(crate) fn evaluate(self, a: u32, arithmetic: Arithmetic) -> Option<u32> {
         let x = f32::from_bits(a);
         Some(match self {
@@ -38,7 +38,7 @@ impl Unary {
 }
 
 impl Binary {
-    /// The result's bits, unless they depend on the backend or on the fixed-point split.
+    /// The result's bits, unless they depend on the backend or on the fixed-point format.
     pub(crate) fn evaluate(self, a: u32, b: u32, arithmetic: Arithmetic) -> Option<u32> {
         let (i, j) = (a as i32, b as i32);
         let (x, y) = (f32::from_bits(a), f32::from_bits(b));

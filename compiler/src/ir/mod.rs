@@ -31,7 +31,7 @@ pub(crate) enum Arithmetic {
     /// IEEE single precision. A [`Type::Float`] has the same bits in a register as in memory.
     #[default]
     Float,
-    /// Fixed point, with any split. Loads and stores still move raw bits: every conversion is an explicit
+    /// Fixed point, with any format. Loads and stores still move raw bits: every conversion is an explicit
     /// [`Op::Recode`], and a float that is only moved travels as a [`Type::Word`].
     Fixed,
 }

@@ -1,7 +1,7 @@
 //! The GLSL.std.450 instructions.
 //!
 //! In fixed point a formula must not pass through a value much larger or smaller than its result, nor use a
-//! constant of 128 or more, which the narrowest split cannot hold.
+//! constant of 128 or more, which the narrowest format cannot hold.
 
 use rspirv::dr::Instruction;
 use rspirv::spirv::GlslStd450Op as Glsl;

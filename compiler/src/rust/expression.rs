@@ -123,7 +123,7 @@ pub(super) fn encoding_name(encoding: Encoding) -> String {
 impl Printer<'_> {
     /// The right-hand side of a `Let`, in the shape of its `result`.
     pub(super) fn operation(&self, result: Value, op: &Op) -> Expr {
-        let (wide, fixed) = (self.shapes[result] == Shape::Vector, self.settings.split.is_some());
+        let (wide, fixed) = (self.shapes[result] == Shape::Vector, self.settings.fraction_bits.is_some());
         let operand = |value| if wide { self.lanes(value) } else { self.value(value) };
         match *op {
             Op::Copy(a) => operand(a),
@@ -156,7 +156,7 @@ impl Printer<'_> {
     }
 
     pub(super) fn scalar_binary(&self, op: Binary, a: Expr, b: Expr) -> Expr {
-        self.spell(binary(op, self.settings.split.is_some()), false, &[a, b])
+        self.spell(binary(op, self.settings.fraction_bits.is_some()), false, &[a, b])
     }
 
     fn spell(&self, spelling: Spelling, wide: bool, operands: &[Expr]) -> Expr {
@@ -170,7 +170,7 @@ impl Printer<'_> {
             (Spelling::Function(name) | Spelling::Either(name), _) if !wide => {
                 Expr::tight(format_args!("F::{name}({})", list(0)))
             }
-            (Spelling::Either(name), _) if self.settings.split.is_some() => {
+            (Spelling::Either(name), _) if self.settings.fraction_bits.is_some() => {
                 self.spell(Spelling::Function(name), wide, operands)
             }
             (Spelling::Function(name), [a]) => a.method("map", [&format!("F::{name}")]),

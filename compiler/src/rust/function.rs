@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::expression::{encoding_name, is_open};
-use super::plan::{Plan, Step};
+use super::plan::{Plan, Stage};
 use super::printer::{Printer, Settings};
 use super::shape::{Batching, Order, Shape, Shapes};
 use super::statement::size;
@@ -62,7 +62,7 @@ impl Printer<'_> {
 
     /// Names the arithmetic and every memory, and gives the bytes of scratch memory that those take.
     fn declarations(&mut self) -> u64 {
-        match self.settings.split {
+        match self.settings.fraction_bits {
             Some(bits) => self.out.line(format_args!("type F = Fixed<{bits}>;")),
             None => self.out.line(format_args!("type F = Float<{}>;", self.batching.lanes > 1)),
         }
@@ -158,22 +158,24 @@ impl Printer<'_> {
         self.out.line(format_args!("let mut {} = {zero};", self.name(variable)));
     }
 
-    fn steps(&mut self, steps: &[Step]) {
+    fn steps(&mut self, steps: &[Stage]) {
         for step in steps {
             match step {
-                Step::Once(list) => self.list(list),
-                Step::Pass(list) => self.pass(list),
-                Step::If(condition, then, otherwise) => self.branch(*condition, then, otherwise, Self::steps),
-                Step::Block(label, body) => {
+                Stage::Once(list) => self.list(list),
+                Stage::Pass(list) => self.pass(list),
+                Stage::If(condition, then, otherwise) => {
+                    self.branch(*condition, then, otherwise, Self::steps)
+                }
+                Stage::Block(label, body) => {
                     self.out.open(format_args!("'l{}:", label.0));
                     self.steps(body);
                     self.out.close();
                 }
-                Step::Loop(label, origin, body) => {
+                Stage::Loop(label, origin, body) => {
                     self.quote(origin.line);
                     self.out.open(format_args!("'l{}: loop", label.0));
-                    let size = |step: &Step| {
-                        if let Step::Once(list) | Step::Pass(list) = step { size(list) } else { 1 }
+                    let size = |step: &Stage| {
+                        if let Stage::Once(list) | Stage::Pass(list) = step { size(list) } else { 1 }
                     };
                     self.charge(1 + body.iter().map(size).sum::<usize>(), origin.line);
                     self.steps(body);

@@ -19,18 +19,18 @@ use crate::ir::{
 const REPEATED: u32 = 6;
 
 /// What a workgroup does.
-pub(super) enum Step {
+pub(super) enum Stage {
     /// Statements that run once.
     Once(Vec<Stmt>),
     /// Statements that every invocation runs before any goes on.
     Pass(Vec<Stmt>),
-    If(Value, Vec<Step>, Vec<Step>),
-    Block(Label, Vec<Step>),
-    Loop(Label, Origin, Vec<Step>),
+    If(Value, Vec<Stage>, Vec<Stage>),
+    Block(Label, Vec<Stage>),
+    Loop(Label, Origin, Vec<Stage>),
 }
 
 pub(super) struct Plan {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Stage>,
     /// For each value: whether it is computed once for the workgroup.
     pub once: Vec<bool>,
     /// The values that each invocation keeps from one pass to another.
@@ -137,7 +137,7 @@ struct Splitter<'a> {
 }
 
 impl<'a> Splitter<'a> {
-    fn list(&mut self, list: &'a [Stmt]) -> Vec<Step> {
+    fn list(&mut self, list: &'a [Stmt]) -> Vec<Stage> {
         let (mut steps, mut before, mut pass) = (Vec::new(), Vec::new(), Vec::new());
         let mut read = FxHashSet::default();
         for stmt in list {
@@ -155,11 +155,11 @@ impl<'a> Splitter<'a> {
                     before.push(stmt.clone());
                 }
                 StmtKind::If(condition, then, otherwise) if outer => {
-                    steps.push(Step::If(*condition, self.list(then), self.list(otherwise)));
+                    steps.push(Stage::If(*condition, self.list(then), self.list(otherwise)));
                 }
-                StmtKind::Block(label, body) if outer => steps.push(Step::Block(*label, self.list(body))),
+                StmtKind::Block(label, body) if outer => steps.push(Stage::Block(*label, self.list(body))),
                 StmtKind::Loop(label, body) if outer => {
-                    steps.push(Step::Loop(*label, stmt.origin, self.list(body)));
+                    steps.push(Stage::Loop(*label, stmt.origin, self.list(body)));
                 }
                 StmtKind::Let(value, _) | StmtKind::Set(value, _) if self.once[value.index()] => {
                     before.push(stmt.clone());
@@ -190,11 +190,11 @@ impl<'a> Splitter<'a> {
         cost.filter(|&cost| cost <= REPEATED)
     }
 
-    fn flush(&mut self, mut before: Vec<Stmt>, mut pass: Vec<Stmt>, steps: &mut Vec<Step>) {
-        if let Some(Step::Once(earlier)) = steps.last_mut() {
+    fn flush(&mut self, mut before: Vec<Stmt>, mut pass: Vec<Stmt>, steps: &mut Vec<Stage>) {
+        if let Some(Stage::Once(earlier)) = steps.last_mut() {
             earlier.append(&mut before);
         } else if !before.is_empty() {
-            steps.push(Step::Once(before));
+            steps.push(Stage::Once(before));
         }
         if pass.is_empty() {
             return;
@@ -205,7 +205,7 @@ impl<'a> Splitter<'a> {
         if self.barriers {
             self.keep_inputs(&list, &mut FxHashSet::default());
         }
-        steps.push(Step::Pass(list));
+        steps.push(Stage::Pass(list));
     }
 
     fn repeat(&self, value: Value, list: &mut Vec<Stmt>, written: &mut FxHashSet<Value>) {

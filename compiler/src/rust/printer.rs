@@ -13,7 +13,7 @@ pub(super) struct Settings<'a> {
     /// The lines of the kernel's source, if they are known.
     pub source: &'a [&'a str],
     /// The fraction bits, in fixed point.
-    pub split: Option<u8>,
+    pub fraction_bits: Option<u8>,
     pub step_budget: bool,
 }
 
@@ -63,7 +63,7 @@ impl Printer<'_> {
     pub(super) fn lane_type(&self, value: Value) -> &'static str {
         match self.kernel[value].ty {
             Type::Bool => "bool",
-            Type::Float if self.settings.split.is_none() => "f32",
+            Type::Float if self.settings.fraction_bits.is_none() => "f32",
             _ => "u32",
         }
     }
@@ -75,12 +75,12 @@ impl Printer<'_> {
 
     pub(super) fn constant(&self, ty: Type, bits: u32) -> Expr {
         let number = f32::from_bits(bits);
-        match (ty, self.settings.split) {
+        match (ty, self.settings.fraction_bits) {
             (Type::Bool, _) => Expr::tight(bits != 0),
             (Type::Word, _) if bits < 1 << 16 => Expr::tight(format_args!("{bits}u32")),
             (Type::Word, _) => Expr::tight(format_args!("{bits:#x}u32")),
-            (Type::Float, Some(split)) => {
-                let raw = (f64::from(number) * f64::from(1 << split)).round() as i32;
+            (Type::Float, Some(fraction_bits)) => {
+                let raw = (f64::from(number) * f64::from(1 << fraction_bits)).round() as i32;
                 Expr::tight(format_args!("/* {number:?} */ {raw:#x}u32"))
             }
             _ if !number.is_finite() => Expr::tight(format_args!("f32::from_bits({bits:#x})")),

@@ -110,6 +110,7 @@ fn multiply_rows<S: Simd, E: Stored, const R: usize>(
     for at in (0..STRIP / (2 * S::LANES)).map(|pass| pass * 2 * S::LANES) {
         let mut sums = [[F32::splat(simd, 0.0); 2]; R];
         for (depth, elements) in strip.iter().enumerate() {
+            #[allow(clippy::needless_range_loop, reason = "it indexes each row's sums, not the rows")]
             for vector in 0..2 {
                 // SAFETY: a row of the strip is whole pairs of vectors.
                 let elements = unsafe { E::read(simd, elements.as_ptr().add(at + vector * S::LANES)) };

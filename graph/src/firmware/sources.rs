@@ -10,13 +10,13 @@ use kernlet_ops::int8::parts::Sources;
 
 use crate::error::{Error, Result};
 
-/// A kind of form, with its split if that is fixed point.
+/// A kind of form, with its format if that is fixed point.
 type Form = (FormKind, Option<u8>);
 
 pub(super) struct Kernels {
     sources: Vec<Source>,
     numbers: HashMap<Arc<str>, u16>,
-    /// The split that floats are meant for, unless that is `f32`.
+    /// The format that floats are meant for, unless that is `f32`.
     pub fraction_bits: Option<u8>,
     compiled: Mutex<HashMap<(usize, Form), kernlet_core::Result<Compiled>>>,
 }
@@ -60,17 +60,18 @@ impl Sources for Kernels {
     fn with_package(
         &self,
         kernel: usize,
-        form @ (kind, split): Form,
+        form @ (kind, fraction_bits): Form,
         work: &mut dyn FnMut(&Package<'_>) -> kernlet_core::Result<()>,
     ) -> kernlet_core::Result<()> {
         let source = &self.sources[kernel];
-        if source.has_floats && split.is_some() && split != self.fraction_bits {
+        if source.has_floats && fraction_bits.is_some() && fraction_bits != self.fraction_bits {
             return Err(kernlet_core::Error::Operand(
                 "the model has floats, so it must be made with `fixed_point` and this device's fraction bits",
             ));
         }
         let compile = || {
-            let options = split.into_iter().fold(Options::new().forms(&[kind]), Options::fraction_bits);
+            let options =
+                fraction_bits.into_iter().fold(Options::new().forms(&[kind]), Options::fraction_bits);
             // A device's error holds no string of its own. This leaks once for each kernel, since the error is kept.
             source.compile(&options).map_err(|error| kernlet_core::Error::Operand(error.to_string().leak()))
         };

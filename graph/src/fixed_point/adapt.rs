@@ -2,7 +2,7 @@
 //!
 //! | Part | Becomes |
 //! |---|---|
-//! | A product with an integer, or with a literal that the split holds badly | A product of IEEE encodings, rounded once |
+//! | A product with an integer, or with a literal that the format holds badly | A product of IEEE encodings, rounded once |
 //! | A float that is loaded only to become an integer, or the reverse | A conversion of its encoding |
 //! | A literal that would vanish, in a sum, a bound or a comparison | The nearest number that keeps its effect |
 //! | A literal beyond the range, in any other arithmetic | An error |
@@ -19,15 +19,15 @@ use crate::scalar::{Binary, Type, Unary};
 
 /// A factor may be rounded by this much of itself.
 const FACTOR_TOLERANCE: f64 = 1.0 / 4096.0;
-/// The coarsest split of a device.
+/// The coarsest format of a device.
 const LEAST_FRACTION_BITS: u8 = 8;
 
-/// The formula for a device with this split, or `None` if it suits as it is. Its loads keep their order.
+/// The formula for a device with this format, or `None` if it suits as it is. Its loads keep their order.
 pub(crate) fn adapt(formula: &Formula, fraction_bits: u8) -> Result<Option<Formula>, String> {
     if !formula.types.contains(&Type::F32) {
         return Ok(None);
     }
-    let adapter = Adapter { formula, split: Split(fraction_bits) };
+    let adapter = Adapter { formula, format: Format(fraction_bits) };
     formula.ops.iter().try_for_each(|op| adapter.check(op))?;
     let (is_exact, mut is_changed) = (adapter.exact_operations(), false);
     let mut builder = Builder::new(formula.extent(INDEX) as usize);
@@ -45,9 +45,9 @@ pub(crate) fn adapt(formula: &Formula, fraction_bits: u8) -> Result<Option<Formu
 
 /// A number of fraction bits.
 #[derive(Clone, Copy)]
-struct Split(u8);
+struct Format(u8);
 
-impl Split {
+impl Format {
     fn unit(self) -> f32 {
         0.5f32.powi(self.0.into())
     }
@@ -70,7 +70,7 @@ impl Split {
     }
 }
 
-impl std::fmt::Display for Split {
+impl std::fmt::Display for Format {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         kernlet_core::ElementType::Fixed(self.0).fmt(f)
     }
@@ -78,7 +78,7 @@ impl std::fmt::Display for Split {
 
 struct Adapter<'a> {
     formula: &'a Formula,
-    split: Split,
+    format: Format,
 }
 
 impl Adapter<'_> {
@@ -102,16 +102,16 @@ impl Adapter<'_> {
             _ => return Ok(()),
         };
         let mut literals = operands.into_iter().filter_map(|id| self.literal(id));
-        let Some(x) = literals.find(|&x| x.is_finite() && !self.split.reaches(x)) else { return Ok(()) };
-        let wider = (LEAST_FRACTION_BITS..self.split.0).map(Split).rfind(|split| split.reaches(x));
-        let remedy = wider.map_or("no split holds it".into(), |split| format!("{split} would hold it"));
-        Err(format!("the constant {x:?} does not fit {} fixed point; {remedy}", self.split))
+        let Some(x) = literals.find(|&x| x.is_finite() && !self.format.reaches(x)) else { return Ok(()) };
+        let wider = (LEAST_FRACTION_BITS..self.format.0).map(Format).rfind(|format| format.reaches(x));
+        let remedy = wider.map_or("no format holds it".into(), |format| format!("{format} would hold it"));
+        Err(format!("the constant {x:?} does not fit {} fixed point; {remedy}", self.format))
     }
 
     /// Which operations are done on IEEE encodings.
     fn exact_operations(&self) -> Vec<bool> {
         let Formula { ops, types, root } = self.formula;
-        let is_awkward = |x: f32| x.is_normal() && !self.split.holds_factor(x);
+        let is_awkward = |x: f32| x.is_normal() && !self.format.holds_factor(x);
         // A product with 0 or with a NaN would fold, and take a load with it.
         let is_product = |id: Id| match ops[id] {
             Op::Binary(Binary::Multiply, a, b) if types[id] == Type::F32 => {
@@ -165,7 +165,7 @@ impl Adapter<'_> {
         let (&Op::Binary(operation, a, b), &Op::Binary(_, old_a, old_b)) = (op, &self.formula.ops[id]) else {
             return None;
         };
-        let tiny = |id| self.literal(id).filter(|&x| self.split.loses(x));
+        let tiny = |id| self.literal(id).filter(|&x| self.format.loses(x));
         let (x, is_first) = tiny(old_a).map(|x| (x, true)).or(tiny(old_b).map(|x| (x, false)))?;
         let needs_unit = match operation {
             Binary::Add | Binary::Subtract | Binary::Equal => true,
@@ -176,7 +176,7 @@ impl Adapter<'_> {
             _ => false,
         };
         needs_unit.then(|| {
-            let unit = float(builder, self.split.unit().copysign(x));
+            let unit = float(builder, self.format.unit().copysign(x));
             builder.intern(if is_first {
                 Op::Binary(operation, unit, b)
             } else {

@@ -41,8 +41,8 @@ pub enum Extent {
 }
 
 /// The inputs that a model is run with, in order. No operator is read.
-pub fn declared_inputs(bytes: &'static [u8]) -> Result<Vec<Declared>, Error> {
-    inputs(&main_graph(&parse(&Bytes::from_static(bytes))?)?)
+pub fn declared_inputs(bytes: impl Into<Bytes>) -> Result<Vec<Declared>, Error> {
+    inputs(&main_graph(&parse(&bytes.into())?)?)
 }
 
 fn main_graph(model: &proto::Model) -> Result<proto::Graph, Error> {

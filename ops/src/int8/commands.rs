@@ -70,7 +70,7 @@ pub trait Sources: Send + Sync + core::panic::RefUnwindSafe {
     /// How many there are.
     fn count(&self) -> usize;
 
-    /// Gives `work` a kernel in this form, and for fixed point in this split.
+    /// Gives `work` a kernel in this form, and for fixed point in this format.
     fn with_package(
         &self,
         kernel: usize,

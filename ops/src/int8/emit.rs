@@ -19,11 +19,16 @@ impl Model {
         }
         let out = std::env::var_os("OUT_DIR");
         let out = out.ok_or_else(|| io::Error::other("OUT_DIR is not set: call this from build.rs"))?;
-        let folder = PathBuf::from(out).join("kernlet");
-        fs::create_dir_all(&folder)?;
-        fs::write(folder.join(format!("{name}.weights")), &*self.weights)?;
         let is_firmware = std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "none");
-        let commands = self.save_commands(&folder, name, is_firmware)?;
+        self.save_in(&PathBuf::from(out).join("kernlet"), name, is_firmware)
+    }
+
+    /// The same outside a build script, for the command line.
+    #[doc(hidden)]
+    pub fn save_in(&self, folder: &Path, name: &str, is_firmware: bool) -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        fs::write(folder.join(format!("{name}.weights")), &*self.weights)?;
+        let commands = self.save_commands(folder, name, is_firmware)?;
         fs::write(folder.join(format!("{name}.model.rs")), self.rust(name, &commands))
     }
 

@@ -1,7 +1,7 @@
 //! Stored programs: a compiled graph or model that loads in place, with no importer, compiler or heap.
 //!
 //! A [`Program`] is the stored bytes, verified. A [`Session`] is a program on a device.
-//! `docs/program-format.md` specifies the bytes.
+//! `src/reference/program-format.md` specifies the bytes.
 //!
 //! ```
 //! use kernlet_core::{Device, Result, backend::Backend};

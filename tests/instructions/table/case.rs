@@ -181,7 +181,7 @@ pub fn ulp(x: f64) -> f64 {
 }
 
 impl Case {
-    /// A single operation, which in fixed point has the bound of `docs/fixed-point.md`.
+    /// A single operation, which in fixed point has the bound of `src/reference/fixed-point.md`.
     pub fn within(self, float_tolerance: Tolerance) -> Self {
         Self { float_tolerance, fixed_tolerance: (1.0, -21), ..self }
     }

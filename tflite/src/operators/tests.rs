@@ -4,8 +4,13 @@ use super::{BUILTIN, CUSTOM};
 
 /// The names in the first column of the table under a heading of the manual, in order of the alphabet.
 fn listed(heading: &str) -> Vec<&'static str> {
-    let section =
-        include_str!("../../../docs/models.md").split_once(heading).unwrap().1.split("\n#").next().unwrap();
+    let section = include_str!("../../../src/reference/models.md")
+        .split_once(heading)
+        .unwrap()
+        .1
+        .split("\n#")
+        .next()
+        .unwrap();
     let cells = section.lines().filter_map(|line| line.strip_prefix('|')?.split('|').next());
     let mut names: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
     names.sort_unstable();
@@ -27,7 +32,7 @@ fn the_manual_lists_each_operator_once() {
         .chain(&imported)
         .filter(|name| listed.contains(name) != imported.contains(name))
         .collect();
-    assert!(odd.is_empty(), "only one of docs/models.md and the tables has {odd:?}");
+    assert!(odd.is_empty(), "only one of src/reference/models.md and the tables has {odd:?}");
     assert!(listed == imported && listed.is_sorted_by(|a, b| a < b), "an operator is there twice");
 }
 

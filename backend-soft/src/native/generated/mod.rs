@@ -23,7 +23,7 @@ pub use super::{Groups, Stop, Work};
 #[macro_export]
 macro_rules! __generated_body {
     (
-        interface: $interface:expr, split: $split:literal,
+        interface: $interface:expr, fraction_bits: $fraction_bits:literal,
         one_by_one(scratch: $scratch:literal) |$work:ident| $scalar:block
         $(in_lanes($lanes:ident, scratch: $vector_scratch:literal) |$vector_work:ident| $vector:block)?
     ) => {{
@@ -47,7 +47,7 @@ macro_rules! __generated_body {
             unsafe { $scalar }
         }
         // SAFETY: the compiler printed the code for this interface, and worked out its scratch memory.
-        unsafe { $crate::native::Body::generated(run, $interface, $split, $scratch) }
+        unsafe { $crate::native::Body::generated(run, $interface, $fraction_bits, $scratch) }
     }};
 }
 

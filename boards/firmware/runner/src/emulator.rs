@@ -12,7 +12,7 @@ use crate::elf::Elf;
 use crate::images::Image;
 
 /// A fault leaves the processor in an endless loop.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// Prints the image's log and returns its messages, or fails if the image does.
 pub(crate) fn run(image: &Image, elf: &Elf) -> Result<Vec<String>> {
@@ -28,13 +28,13 @@ pub(crate) fn run(image: &Image, elf: &Elf) -> Result<Vec<String>> {
     }
     qemu.arg("-kernel").arg(&elf.path).stdin(Stdio::null()).stdout(File::create(&frames)?);
     let mut child = qemu.spawn().with_context(|| format!("cannot start {program}: is QEMU installed?"))?;
-    let status = child.wait_timeout(PATIENCE)?;
+    let status = child.wait_timeout(TIME_LIMIT)?;
     if status.is_none() {
         child.kill()?;
         child.wait()?;
     }
     let log = decode(elf, &std::fs::read(frames)?)?;
-    let status = status.with_context(|| format!("`{}` did not end in {PATIENCE:?}", image.name))?;
+    let status = status.with_context(|| format!("`{}` did not end in {TIME_LIMIT:?}", image.name))?;
     ensure!(status.success(), "`{}` failed with {status}", image.name);
     Ok(log)
 }

@@ -210,7 +210,7 @@ pub(crate) const IMAGES: &[Image] = &[
         ..model("sections", ALL_OPS, "the longest critical section of any op")
     },
     Image {
-        name: "own-models-quiet",
+        name: "own-models-no-log",
         about: "all of them on a Cortex-M4, linked so that a panic cannot be",
         features: "",
         expect: &[],

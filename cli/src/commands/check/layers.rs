@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use crate::model::Outline;
 
 /// The fraction bits that a device may have.
-const SPLITS: RangeInclusive<u8> = 8..=24;
+const FRACTION_BITS: RangeInclusive<u8> = 8..=24;
 
 pub(super) struct Findings {
-    /// The split that the model ran in, unless it ran in floats.
+    /// The format that the model ran in, unless it ran in floats.
     fraction_bits: Option<u8>,
     layers: Vec<Layer>,
 }
@@ -33,9 +33,9 @@ impl Layer {
         self.range = Some((low.min(value), high.max(value)));
     }
 
-    fn finest_split(&self) -> Option<u8> {
+    fn finest_format(&self) -> Option<u8> {
         let (low, high) = self.range.unwrap_or_default();
-        SPLITS.clone().rfind(|&bits| fits(low, bits) && fits(high, bits))
+        FRACTION_BITS.clone().rfind(|&bits| fits(low, bits) && fits(high, bits))
     }
 }
 
@@ -44,8 +44,8 @@ fn fits(value: f32, fraction_bits: u8) -> bool {
     (-end..end).contains(&value)
 }
 
-fn name_of(split: Option<u8>) -> String {
-    split.map_or("no split".into(), |bits| ElementType::Fixed(bits).to_string())
+fn name_of(bits: Option<u8>) -> String {
+    bits.map_or("no format".into(), |bits| ElementType::Fixed(bits).to_string())
 }
 
 impl Findings {
@@ -76,10 +76,10 @@ impl Findings {
         }
         // An infinity may have been the first of an instruction's values to saturate.
         layer.saturates |=
-            layer.others.contains_key("saturation") && layer.finest_split() < self.fraction_bits;
+            layer.others.contains_key("saturation") && layer.finest_format() < self.fraction_bits;
     }
 
-    /// Widens the ranges to those of a run in a wider split, where fewer layers spoil the next ones' inputs.
+    /// Widens the ranges to those of a run in a wider format, where fewer layers spoil the next ones' inputs.
     pub(super) fn widen(&mut self, other: &Self) {
         for (layer, other) in self.layers.iter_mut().zip(&other.layers) {
             other.range.into_iter().flat_map(<[f32; 2]>::from).for_each(|value| layer.cover(value));
@@ -96,17 +96,17 @@ impl Findings {
     }
 
     /// The most fraction bits that hold every layer's values.
-    pub(super) fn finest_split(&self) -> Option<u8> {
-        self.layers.iter().map(Layer::finest_split).min().flatten().filter(|_| self.fraction_bits.is_some())
+    pub(super) fn finest_format(&self) -> Option<u8> {
+        self.layers.iter().map(Layer::finest_format).min().flatten().filter(|_| self.fraction_bits.is_some())
     }
 
-    /// A stored program has not been run in the split that it needs.
+    /// A stored program has not been run in the format that it needs.
     pub(super) fn to_text(&self, is_stored: bool) -> String {
-        let split = self.finest_split();
+        let bits = self.finest_format();
         let (mut table, mut problems) = (String::new(), String::new());
         let width = self.layers.iter().map(|layer| layer.name.chars().count()).fold(2, usize::max).min(60);
         for (n, layer) in self.layers.iter().enumerate() {
-            let (name, fit) = (&layer.name, name_of(layer.finest_split()));
+            let (name, fit) = (&layer.name, name_of(layer.finest_format()));
             if let Some((low, high)) = layer.range {
                 table += &format!("{n:>5}  {name:<width$} {low:>13?} {high:>13?}  {fit}\n");
                 if layer.saturates {
@@ -123,16 +123,16 @@ impl Findings {
         if !table.is_empty() {
             table.insert_str(
                 0,
-                &format!("layer  {:<width$} {:>13} {:>13}  finest split\n", "op", "least", "greatest"),
+                &format!("layer  {:<width$} {:>13} {:>13}  finest format\n", "op", "least", "greatest"),
             );
         }
-        let (name, saturates) = (name_of(split), self.layers.iter().any(|layer| layer.saturates));
-        let verdict = match split {
+        let (name, saturates) = (name_of(bits), self.layers.iter().any(|layer| layer.saturates));
+        let verdict = match bits {
             _ if self.fraction_bits.is_none() => format!("{} layers ran in floats", self.layers.len()),
             _ if table.is_empty() => "no layer computes in fixed point".into(),
-            None => "no split holds every layer: scale the inputs or the weights down".into(),
+            None => "no format holds every layer: scale the inputs or the weights down".into(),
             Some(_) if !saturates => {
-                format!("no layer saturates; the finest split that holds them all is {name}")
+                format!("no layer saturates; the finest format that holds them all is {name}")
             }
             Some(bits) if is_stored => {
                 format!("compile the model with `--fraction-bits {bits}`, and check it again")
@@ -148,12 +148,12 @@ impl Findings {
             json!({
                 "name": layer.name,
                 "range": layer.range,
-                "fraction_bits": layer.range.and(layer.finest_split()),
+                "fraction_bits": layer.range.and(layer.finest_format()),
                 "saturates": layer.saturates,
                 "findings": layer.others.iter().map(finding).collect::<Vec<_>>(),
             })
         };
         let layers: Vec<_> = self.layers.iter().map(layer).collect();
-        json!({ "passed": self.passed(), "fraction_bits": self.finest_split(), "layers": layers })
+        json!({ "passed": self.passed(), "fraction_bits": self.finest_format(), "layers": layers })
     }
 }

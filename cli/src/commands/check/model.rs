@@ -42,8 +42,7 @@ pub(crate) struct Args {
 impl Args {
     /// The arguments, if the command is `check` and it names a model. A kernel's flags have the same names in other
     /// forms, so one parser cannot take both.
-    pub(crate) fn from_command_line() -> Option<Self> {
-        let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    pub(crate) fn from_command_line(words: &[OsString]) -> Option<Self> {
         let is_model = |word: &OsString| ModelFile::is_one(Path::new(word));
         (words.first()? == "check" && words[1..].iter().any(is_model))
             .then(|| Self::parse_from([&["kernlet check".into()], &words[1..]].concat()))
@@ -92,9 +91,9 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
     };
     let mut findings = args.run(&model, &batch, args.fraction_bits)?;
 
-    // A saturated layer hands on values that are too small, so the split that it suggests is tried in turn.
+    // A saturated layer hands on values that are too small, so the format that it suggests is tried in turn.
     let (mut tried, is_stored) = (args.fraction_bits, file.is_stored());
-    while let Some(bits) = findings.finest_split().filter(|&bits| bits < tried && !is_stored) {
+    while let Some(bits) = findings.finest_format().filter(|&bits| bits < tried && !is_stored) {
         findings.widen(&args.run(&args.prepare(&file, &shapes, bits)?, &batch, bits)?);
         tried = bits;
     }

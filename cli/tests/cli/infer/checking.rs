@@ -1,4 +1,4 @@
-//! `kernlet check` of a model, and the split that it suggests.
+//! `kernlet check` of a model, and the format that it suggests.
 
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ fn without_inputs_it_runs_on_noise() {
     let (folder, noise) = (amplifying(), "inputs: 64 of noise");
     let (status, text) = converse(&folder, "check gain.tflite", "");
     assert!(status == 0 && text.starts_with(noise) && text.contains("them all is Q13.19"), "{text}");
-    folder.fails("check gain.tflite --pixels 0,1e6", 1, &["layer 0", "no split holds every layer"]);
+    folder.fails("check gain.tflite --pixels 0,1e6", 1, &["layer 0", "no format holds every layer"]);
     let (status, text) = converse(&classifying(), "check m.tflite", "");
     assert!(status == 0 && text.contains("no layer computes in fixed point"), "{text}");
 }

@@ -190,8 +190,7 @@ fn a_model_that_cannot_be_used_is_named() {
     unsupported.operator((16, 0), &[x], &[], Tensor::int8(&[1, 2], 1.0, 0));
     let folder =
         classifying().with("cut.tflite", &classifier()[..100]).with("lstm.tflite", unsupported.bytes());
-    for (model, why) in [("none.tflite", "No such file"), ("cut.tflite", "damaged"), ("lstm.tflite", "LSTM")]
-    {
+    for (model, why) in [("none.tflite", "os error 2"), ("cut.tflite", "damaged"), ("lstm.tflite", "LSTM")] {
         folder.fails(&format!("infer {model} --in x.npy --out y.npy"), 1, &[model, why]);
     }
     folder.fails("infer m.tflite", 2, &["--in"]);

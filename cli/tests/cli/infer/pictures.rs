@@ -150,6 +150,7 @@ fn a_picture_that_is_cut_anywhere_is_refused() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_very_wide_picture_takes_modest_memory() {
     // Changing its height first would take 3 GB.
     let wide = GrayImage::from_fn(200_000, 1, |x, _| Luma([if x < 100_000 { 0 } else { 255 }]));

@@ -8,7 +8,7 @@ use crate::ir::{Builder, Def, Encoding, Kernel, MemoryId, Op, Space, StmtKind, T
 
 // What can flow into a float. The low half is the union of the encodings that it was loaded in.
 const COMPUTED: u64 = 1 << 32;
-/// A constant that the default split cannot hold.
+/// A constant that the default format cannot hold.
 const LARGE: u64 = 1 << 33;
 // What a float can flow into.
 const ARITHMETIC: u64 = 1;

@@ -7,7 +7,7 @@ use crate::formula::INDEX;
 use crate::graph::NodeId;
 
 #[derive(Clone, Copy)]
-enum Step {
+enum Event {
     Enter(LoopId),
     Run(Value),
     Leave,
@@ -43,18 +43,18 @@ impl Emitter {
         if plan.is_dealt {
             self.code.extend([Opcode::Piece as u32, plan.slabs.start as u32, plan.slabs.len() as u32, 0]);
             starts.push(self.code.len());
-            steps.push(Step::Leave);
+            steps.push(Event::Leave);
         }
         for step in steps {
             match step {
-                Step::Enter(id) => {
+                Event::Enter(id) => {
                     let own = plan.loops[id];
                     self.head(Opcode::Loop, [own.axis as u8, 0, 0]);
                     self.code.extend([counters[id], own.extent, own.tile, own.scale, 0]);
                     starts.push(self.code.len());
                 }
-                Step::Run(value) => self.instruction(plan, value),
-                Step::Leave => {
+                Event::Run(value) => self.instruction(plan, value),
+                Event::Leave => {
                     let start = starts.pop().expect("a body is open");
                     self.code[start - 1] = (self.code.len() - start) as u32;
                 }
@@ -63,16 +63,16 @@ impl Emitter {
     }
 
     /// Gives each node a register that nothing else needs meanwhile. Returns those of the loops' counters.
-    fn allocate(&mut self, plan: &Plan, steps: &[Step]) -> Vec<u32> {
+    fn allocate(&mut self, plan: &Plan, steps: &[Event]) -> Vec<u32> {
         // A value is needed to the end of any loop that reads it from outside.
         let (mut ends, mut open) = (vec![None; plan.nodes.len()], Vec::<(LoopId, Vec<Value>)>::new());
         for (at, &step) in steps.iter().enumerate() {
             match step {
-                Step::Enter(id) => open.push((id, Vec::new())),
-                Step::Leave => {
+                Event::Enter(id) => open.push((id, Vec::new())),
+                Event::Leave => {
                     open.pop().expect("a loop is open").1.into_iter().for_each(|value| ends[value] = Some(at))
                 }
-                Step::Run(value) => {
+                Event::Run(value) => {
                     ends[value] = Some(at);
                     for input in plan.nodes[value].reads() {
                         if !matches!(plan.nodes[input].kind, Kind::Literal(_) | Kind::Counter) {
@@ -95,9 +95,9 @@ impl Emitter {
         self.registers = vec![0; plan.nodes.len()];
         for (at, &step) in steps.iter().enumerate() {
             match step {
-                Step::Enter(id) => counters[id] = take(at, at + body_len(&steps[at..])),
-                Step::Leave => {}
-                Step::Run(value) => {
+                Event::Enter(id) => counters[id] = take(at, at + body_len(&steps[at..])),
+                Event::Leave => {}
+                Event::Run(value) => {
                     let node = &plan.nodes[value];
                     self.registers[value] = match (&node.target, &node.kind) {
                         (&Target::Totals(totals), _) => self.registers[totals],
@@ -197,16 +197,16 @@ impl Emitter {
 }
 
 /// Appends the steps of a loop's body.
-fn arrange(plan: &Plan, bodies: &[Vec<Value>], id: LoopId, steps: &mut Vec<Step>) {
-    let enter = |inner: LoopId, steps: &mut Vec<Step>| {
+fn arrange(plan: &Plan, bodies: &[Vec<Value>], id: LoopId, steps: &mut Vec<Event>) {
+    let enter = |inner: LoopId, steps: &mut Vec<Event>| {
         if !plan.loops[inner].is_single() {
-            steps.push(Step::Enter(inner));
+            steps.push(Event::Enter(inner));
             arrange(plan, bodies, inner, steps);
-            steps.push(Step::Leave);
+            steps.push(Event::Leave);
         }
     };
     for &value in &bodies[id] {
-        steps.push(Step::Run(value));
+        steps.push(Event::Run(value));
         if let Kind::Totals(inner) = plan.nodes[value].kind {
             enter(inner, steps);
         }
@@ -217,10 +217,10 @@ fn arrange(plan: &Plan, bodies: &[Vec<Value>], id: LoopId, steps: &mut Vec<Step>
 }
 
 /// How far the end of the loop that starts `steps` is.
-fn body_len(steps: &[Step]) -> usize {
+fn body_len(steps: &[Event]) -> usize {
     let mut depth = 0;
-    let is_end = |step: &Step| {
-        depth += i32::from(matches!(step, Step::Enter(_))) - i32::from(matches!(step, Step::Leave));
+    let is_end = |step: &Event| {
+        depth += i32::from(matches!(step, Event::Enter(_))) - i32::from(matches!(step, Event::Leave));
         depth == 0
     };
     steps.iter().position(is_end).expect("each loop ends")

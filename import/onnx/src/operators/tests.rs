@@ -10,7 +10,7 @@ fn the_manual_has_the_table_of_operators() {
         let names: Vec<_> = entries.iter().map(|entry| format!("`{}`", entry.0)).collect();
         table += &format!("| {family} | {} |\n", names.join(", "));
     }
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/onnx.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../src/reference/onnx.md");
     let manual = std::fs::read_to_string(path).unwrap();
     let start = manual.find("| Family |").unwrap();
     let end = start + manual[start..].find("\n\n").unwrap() + 1;

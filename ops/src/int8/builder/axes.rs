@@ -5,7 +5,7 @@ use std::vec::Vec;
 use kernlet_core::{ElementType, Error, Result};
 
 use super::arithmetic::{Multiplier, exponentials, multiplier};
-use super::{Builder, Fused, Step, Value, describe, signed};
+use super::{Builder, Fused, NewLayer, Value, describe, signed};
 use crate::int8::params::{AddParams, Scaling};
 use crate::int8::parts::{ADD, MEAN, NOTHING, PAD, SOFTMAX, WEIGHTS};
 use crate::int8::{Port, Quantisation};
@@ -82,7 +82,7 @@ impl Builder {
             low,
             high,
         };
-        self.push(Step::new("add", &ADD, ports.map(|port| port.slot), &params), result)
+        self.push(NewLayer::new("add", &ADD, ports.map(|port| port.slot), &params), result)
     }
 
     /// The mean over `axes`, whose extents become 1.
@@ -106,7 +106,7 @@ impl Builder {
         let scalars = [result.elements() as i32, bias, mantissa, shift].map(|value| value as u32);
         let zero = [quantisation.zero_point as u32, 0, 0, 0];
         let params = [kept.extents, kept.strides[0], summed.extents, summed.strides[0], scalars, zero];
-        self.push(Step::new("mean", &MEAN, [x.slot, NOTHING], &params), result)
+        self.push(NewLayer::new("mean", &MEAN, [x.slot, NOTHING], &params), result)
     }
 
     /// Puts so many of `value` before and after each axis. It keeps the quantisation.
@@ -132,7 +132,7 @@ impl Builder {
         merged.resize(4, [1, 0, 1]);
         let [extents, before, old] = [0, 1, 2].map(|part| [0, 1, 2, 3].map(|axis| merged[axis][part] as u32));
         let params = [extents, before, old, [result.elements() as u32, value as u32, 0, 0]];
-        self.push(Step::new("pad", &PAD, [x.slot, NOTHING], &params), result)
+        self.push(NewLayer::new("pad", &PAD, [x.slot, NOTHING], &params), result)
     }
 
     /// The softmax of `beta × x` along the last axis, in 256ths from -128.
@@ -144,6 +144,9 @@ impl Builder {
         let row = x.shape().last().copied().unwrap_or(1);
         let params = [x.elements() as u32, row as u32, table_at];
         let group_bytes = row.next_multiple_of(4).saturating_mul(64);
-        self.push(Step { group_bytes, ..Step::new("softmax", &SOFTMAX, [x.slot, WEIGHTS], &params) }, result)
+        self.push(
+            NewLayer { group_bytes, ..NewLayer::new("softmax", &SOFTMAX, [x.slot, WEIGHTS], &params) },
+            result,
+        )
     }
 }

@@ -3,7 +3,7 @@
 use kernlet_core::{ElementType, Result};
 
 use super::arithmetic::nearest;
-use super::{Builder, Step, Value, describe, levels, word};
+use super::{Builder, NewLayer, Value, describe, levels, word};
 use crate::int8::params::Scaling;
 use crate::int8::parts::{DEQUANTISE, QUANTISE, REQUANTISE, WEIGHTS};
 use crate::int8::{Port, Quantisation};
@@ -20,12 +20,12 @@ impl Builder {
             let thresholds = (low + 1..=high).map(|level| threshold(level, quantisation));
             let table_at = self.store(256, [quantisation.zero_point].into_iter().chain(thresholds))?;
             let params = [len, table_at, low as u32];
-            return self.push(Step::new("quantise", &QUANTISE, [x.slot, WEIGHTS], &params), result);
+            return self.push(NewLayer::new("quantise", &QUANTISE, [x.slot, WEIGHTS], &params), result);
         }
         let requantise = requantiser(x.quantisation, quantisation)?;
         let convert = |steps| requantise(steps).clamp(low, high) as i8;
         let params = [len, self.store(64, steps(&x).map(convert).chunks(4).map(word))?];
-        self.push(Step::new("quantise", &REQUANTISE, [x.slot, WEIGHTS], &params), result)
+        self.push(NewLayer::new("quantise", &REQUANTISE, [x.slot, WEIGHTS], &params), result)
     }
 
     /// Converts bytes to the floats that they stand for.
@@ -35,7 +35,7 @@ impl Builder {
         let result = describe(ElementType::F32, x.shape(), Quantisation::NONE)?;
         let convert = |steps: i32| (x.quantisation.scale * steps as f32).to_bits() as i32;
         let params = [x.elements() as u32, self.store(256, steps(&x).map(convert))?];
-        self.push(Step::new("dequantise", &DEQUANTISE, [x.slot, WEIGHTS], &params), result)
+        self.push(NewLayer::new("dequantise", &DEQUANTISE, [x.slot, WEIGHTS], &params), result)
     }
 }
 

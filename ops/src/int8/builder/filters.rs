@@ -4,7 +4,7 @@ use std::vec::Vec;
 
 use kernlet_core::{ElementType, Result};
 
-use super::{Builder, Fused, MAX_WEIGHT_WORDS, Step, TOO_HEAVY, Value, Window, describe, word};
+use super::{Builder, Fused, MAX_WEIGHT_WORDS, NewLayer, TOO_HEAVY, Value, Window, describe, word};
 use crate::int8::params::{HEAD_WORDS, Scaling, WindowParams};
 use crate::int8::parts::{CONV, DEPTHWISE, Op, WEIGHTS};
 use crate::int8::{Port, Quantisation};
@@ -149,7 +149,7 @@ impl Builder {
         let scratch = if depthwise { params.depthwise_scratch_words() } else { params.conv_scratch_words() };
         self.scratch_words = self.scratch_words.max(scratch);
         let macs = result.elements() as u64 * len as u64;
-        self.push(Step { macs, ..Step::new(name, op, [x.slot, WEIGHTS], &params) }, result)
+        self.push(NewLayer { macs, ..NewLayer::new(name, op, [x.slot, WEIGHTS], &params) }, result)
     }
 }
 

@@ -85,7 +85,7 @@ pub struct Builder {
 }
 
 /// One layer, as an op describes it.
-struct Step<'a> {
+struct NewLayer<'a> {
     name: &'static str,
     op: &'static Op,
     reads: [u16; 2],
@@ -95,7 +95,7 @@ struct Step<'a> {
     group_bytes: usize,
 }
 
-impl<'a> Step<'a> {
+impl<'a> NewLayer<'a> {
     fn new(name: &'static str, op: &'static Op, reads: [u16; 2], params: &'a impl Pod) -> Self {
         let params = bytemuck::cast_slice(core::slice::from_ref(params));
         Self { name, op, reads, params, macs: 0, group_bytes: GROUP_BYTES }
@@ -227,7 +227,7 @@ impl Builder {
         let len = (port.elements() * port.element.size()) as u32;
         let params =
             [[len, 1, 1, 1], [value.at.wrapping_neg(), 0, 0, 0], [value.at + len, 1, 1, 1], [len, 0, 0, 0]];
-        Ok(self.push(Step::new("constant", &PAD, [WEIGHTS, NOTHING], &params), port)?.port)
+        Ok(self.push(NewLayer::new("constant", &PAD, [WEIGHTS, NOTHING], &params), port)?.port)
     }
 
     /// The port of a value that an op on `I8` may read.
@@ -260,8 +260,8 @@ impl Builder {
         Ok(at as u32)
     }
 
-    fn push(&mut self, step: Step<'_>, result: Port) -> Result<Value> {
-        let Step { name, op, reads, params, macs, group_bytes } = step;
+    fn push(&mut self, step: NewLayer<'_>, result: Port) -> Result<Value> {
+        let NewLayer { name, op, reads, params, macs, group_bytes } = step;
         let now = self.layers.len() as u32;
         let value = self.place(result, now)?;
         reads.into_iter().for_each(|slot| self.keep(slot, now));

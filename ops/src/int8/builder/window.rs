@@ -2,7 +2,7 @@
 
 use kernlet_core::{ElementType, Result};
 
-use super::{Builder, Fused, Step, Value, describe};
+use super::{Builder, Fused, NewLayer, Value, describe};
 use crate::int8::params::WindowParams;
 use crate::int8::parts::{AVERAGE_POOL, MAX_POOL, NOTHING, Op};
 use crate::int8::{Port, Quantisation};
@@ -113,6 +113,6 @@ impl Builder {
         let x = self.operand(&x)?;
         require(window.dilation == [1; 2], "pooling has no dilation")?;
         let (params, result) = window.over(&x, size, (x.extents[3], fused, x.quantisation))?;
-        self.push(Step::new(name, op, [x.slot, NOTHING], &params), result)
+        self.push(NewLayer::new(name, op, [x.slot, NOTHING], &params), result)
     }
 }

@@ -15,7 +15,7 @@ pub(super) static ADD: Native = Native::new(&[
     mcu::ADD,
     #[cfg(feature = "std")]
     vector::ADD,
-    kernels::int8_add::FLOAT,
+    kernels::int8_add::INTEGER,
 ]);
 pub(super) static AVERAGE_POOL: Native = Native::new(&[
     #[cfg(feature = "std")]
@@ -23,7 +23,7 @@ pub(super) static AVERAGE_POOL: Native = Native::new(&[
     #[cfg(mcu)]
     mcu::AVERAGE_POOL,
     #[cfg(not(mcu))]
-    kernels::int8_average_pool::FLOAT,
+    kernels::int8_average_pool::INTEGER,
 ]);
 pub(super) static CONV: Native = Native::new(&[
     #[cfg(mcu)]
@@ -33,7 +33,7 @@ pub(super) static CONV: Native = Native::new(&[
     #[cfg(feature = "std")]
     vector::CONV,
     #[cfg(not(mcu))]
-    kernels::int8_conv::FLOAT,
+    kernels::int8_conv::INTEGER,
 ]);
 pub(super) static DEPTHWISE: Native = Native::new(&[
     #[cfg(mcu)]
@@ -43,20 +43,20 @@ pub(super) static DEPTHWISE: Native = Native::new(&[
     #[cfg(feature = "std")]
     vector::DEPTHWISE,
     #[cfg(not(mcu))]
-    kernels::int8_depthwise::FLOAT,
+    kernels::int8_depthwise::INTEGER,
 ]);
 pub(super) static MAX_POOL: Native = Native::new(&[
     #[cfg(feature = "std")]
     vector::MAX_POOL,
-    kernels::int8_max_pool::FLOAT,
+    kernels::int8_max_pool::INTEGER,
 ]);
 pub(super) static MEAN: Native = Native::new(&[
     #[cfg(feature = "std")]
     vector::MEAN,
-    kernels::int8_mean::FLOAT,
+    kernels::int8_mean::INTEGER,
 ]);
 pub(super) static PAD: Native = Native::new(&[
     #[cfg(feature = "std")]
     vector::PAD,
-    kernels::int8_pad::FLOAT,
+    kernels::int8_pad::INTEGER,
 ]);
