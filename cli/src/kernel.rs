@@ -9,6 +9,7 @@ use kernlet::compiler::{Compiled, Options, Source};
 use kernlet::package::{Binding, BindingKind, Form, FormKind};
 use kernlet::{Board, Package};
 
+use crate::model::is_onnx;
 use crate::parse;
 
 /// The kernel, and how to compile it.
@@ -55,6 +56,11 @@ pub(crate) enum Built<'a> {
 impl KernelArgs {
     pub(crate) fn has_extension(&self, wanted: &str) -> bool {
         self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+    }
+
+    /// Whether the file is a model to import, and no kernel.
+    pub(crate) fn is_model(&self) -> bool {
+        self.has_extension("tflite") || is_onnx(&self.path)
     }
 
     /// Whether any flag but `--board` and `--fraction-bits` is given.

@@ -95,7 +95,10 @@ impl Program {
     ///
     /// A stored program is as the compiler made it, since its SPIR-V and GLSL reach a driver.
     pub unsafe fn load(device: &Device, bytes: Vec<u8>, import: &Import) -> Result<Arc<Self>> {
-        if let Err(ProgramError::NotAProgram) = program::Program::parse(&bytes) {
+        // SAFETY: the bytes stay where they are until the session has been freed, and no borrow of them that is given out
+        // outlasts `self`.
+        let parsed = program::Program::parse(unsafe { &*std::ptr::from_ref(&bytes[..]) });
+        if let Err(ProgramError::NotAProgram) = parsed {
             return Self::compile(device, &import.tflite(&bytes)?);
         }
         let Import { signature, shapes, dimensions, constants } = import;
@@ -103,9 +106,8 @@ impl Program {
             signature.is_none() && shapes.is_empty() && dimensions.is_empty() && constants.is_empty(),
             "a program's signature and shapes were fixed when it was compiled"
         );
-        // SAFETY: the caller vouches for the program. Its bytes stay where they are until the session has been freed, and
-        // no borrow of them that is given out outlasts `self`.
-        let program = unsafe { program::Program::parse(&*std::ptr::from_ref(&bytes[..]))?.assume_trusted() };
+        // SAFETY: the caller vouches for the program.
+        let program = unsafe { parsed?.assume_trusted() };
         let session = Session::load(device, &program)?;
         let (program, session) = (*session.program(), Some(session).into());
         let this = Arc::new(Self {

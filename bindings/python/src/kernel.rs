@@ -19,7 +19,7 @@ use crate::model::Model;
 #[pyclass(frozen, module = "kernlet._native")]
 pub(crate) struct Kernel {
     inner: owned::Kernel,
-    /// As JSON: the name, the size and the type of each binding that takes an argument, and whether it takes parameters.
+    /// As JSON: the name and the size of each binding that takes an argument, and its layout if it takes parameters.
     #[pyo3(get)]
     bindings: String,
 }

@@ -10,7 +10,7 @@ use kernlet::compiler::bytecode::listing;
 use kernlet::package::FormKind;
 
 use crate::kernel::{Built, KernelArgs};
-use crate::model::{ImportArgs, ModelFile, is_onnx};
+use crate::model::{ImportArgs, ModelFile};
 use crate::output;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -63,11 +63,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn execute(args: &Args) -> Result<()> {
-    if args.kernel.has_extension("tflite") || is_onnx(&args.kernel.path) {
-        compile_model(args)
-    } else {
-        compile_kernel(args)
-    }
+    if args.kernel.is_model() { compile_model(args) } else { compile_kernel(args) }
 }
 
 fn compile_model(args: &Args) -> Result<()> {

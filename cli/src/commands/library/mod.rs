@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use crate::kernel::KernelArgs;
-use crate::model::{ImportArgs, is_onnx};
+use crate::model::ImportArgs;
 use crate::output;
 
 /// What the start of an arena keeps for the runner. The library checks that as it compiles.
@@ -66,9 +66,9 @@ pub(crate) fn execute(args: &Args) -> Result<()> {
         args.target
     );
     let package = cargo::Package::new(&name, &args.source)?;
-    let is_model = args.kernel.has_extension("tflite") || is_onnx(&args.kernel.path);
+
     let Parts { bytes, rust, declarations } =
-        if is_model { model::parts } else { kernel::parts }(args, &package)?;
+        if args.kernel.is_model() { model::parts } else { kernel::parts }(args, &package)?;
 
     let bytes = (STATE_BYTES + bytes).next_multiple_of(8);
     let fill = |text: &str| {
