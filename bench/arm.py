@@ -3,6 +3,9 @@
     python3 bench/arm.py [FILTER ...] [--listing] [--assembly FILE.s]
 
 It needs a recent `llvm-mca`, such as that of Debian's `llvm-22`. Nothing is timed, and no cache is modelled.
+
+A share is the cycles that the model gives a loop's multiplies alone, over those that it gives the loop. Without `sdot` that
+peak is the widening multiply's. The A55 allows two `fmla` a cycle and nothing beside them, so no loop that loads comes near it.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 //! The ring of submissions: recorded, in flight behind a binary fence, finished, and used again.
 //!
 //! Timeline semaphores would be simpler, but Mali's driver leaks on each use of one.
+//!
+//! A wait on a lost device may succeed. So each submission ends by writing a stamp, and work without its stamp is not
+//! done.
 #![allow(unsafe_code, reason = "calls Vulkan")]
 
 use std::sync::atomic::Ordering::SeqCst;

@@ -1,4 +1,6 @@
 //! A command buffer, with the descriptors and uniform bytes that its commands use.
+//!
+//! Descriptor pools are reset whole, since Mali's driver leaks each set that is freed.
 #![allow(unsafe_code, reason = "calls Vulkan")]
 
 use std::sync::Arc;

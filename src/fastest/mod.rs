@@ -18,8 +18,8 @@ use crate::{Device, Error, Options, Result, open_with};
 /// Opens the device that runs a stored program fastest, with its inputs written and its outputs read.
 ///
 /// It tries each GPU on Vulkan and on GLES, and software, for about a tenth of a second each once the program is
-/// loaded. A device that fails is passed over. [`Options::backend`] and [`Options::adapter`] narrow the choice, and
-/// [`Options::cache`] remembers it for this program, these options and these drivers.
+/// loaded. A run is given up after 5 s, and a device that fails is passed over. [`Options::backend`] and
+/// [`Options::adapter`] narrow the choice, and [`Options::cache`] remembers it for this program, options and drivers.
 ///
 /// A GPU takes only a program that is [trusted](Program::assume_trusted).
 pub fn open_fastest(program: &Program<'_>, options: &Options) -> Result<Device> {

@@ -1,4 +1,4 @@
-//! The reference: how each part behaves. The guides are in the repository's `docs` folder.
+//! The reference: what no single item explains. The guides are in the repository's `docs` folder.
 
 #[doc = include_str!("kernels.md")]
 pub mod kernels {}
@@ -6,8 +6,8 @@ pub mod kernels {}
 #[doc = include_str!("running.md")]
 pub mod running {}
 
-#[doc = include_str!("memory.md")]
-pub mod memory {}
+#[doc = include_str!("backends.md")]
+pub mod backends {}
 
 #[doc = include_str!("textures.md")]
 pub mod textures {}
@@ -39,23 +39,8 @@ pub mod onnx {}
 #[cfg_attr(any(target_os = "linux", not(doctest)), doc = include_str!("camera.md"))]
 pub mod camera {}
 
-#[doc = include_str!("signal.md")]
-pub mod signal {}
-
 #[doc = include_str!("networks.md")]
 pub mod networks {}
-
-#[doc = include_str!("vulkan.md")]
-pub mod vulkan {}
-
-#[doc = include_str!("gles.md")]
-pub mod gles {}
-
-#[doc = include_str!("software.md")]
-pub mod software {}
-
-#[doc = include_str!("validation.md")]
-pub mod validation {}
 
 #[doc = include_str!("limits.md")]
 pub mod limits {}
@@ -65,9 +50,3 @@ pub mod package_format {}
 
 #[doc = include_str!("program-format.md")]
 pub mod program_format {}
-
-#[doc = include_str!("bytecode.md")]
-pub mod bytecode {}
-
-#[doc = include_str!("ir.md")]
-pub mod ir {}

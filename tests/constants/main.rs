@@ -1,4 +1,6 @@
 //! WGSL's constant and override expressions have the values that its specification gives them.
+//!
+//! `KERNLET_RANDOM_COUNT` sets how many kernels of random expressions it writes.
 #![allow(unreachable_pub, reason = "the modules are private to this test")]
 
 #[path = "../common/mod.rs"]

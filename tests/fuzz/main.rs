@@ -1,4 +1,8 @@
-//! Seeded fuzzers for all that Kernlet reads. `src/reference/limits.md` says how to run them for longer.
+//! Seeded fuzzers for all that Kernlet reads. 
+//!
+//! `KERNLET_FUZZ_SECONDS=600` runs for that much processor time: name one fuzzer, since they share the count. A failure
+//! prints its seed, which `KERNLET_FUZZ_SEED=N KERNLET_FUZZ_CASES=1` repeats. The tests `operators` and `onnx` fuzz the
+//! importers.
 #![cfg(unix)]
 #![allow(unreachable_pub, reason = "the generator is also a module of build scripts")]
 

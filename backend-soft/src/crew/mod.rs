@@ -2,6 +2,9 @@
 //!
 //! The feeding thread starts alone, and `feeder` decides when the helpers are worth inviting. They work only while
 //! it is inside [`Crew::run`]. Each has a seat, so a workgroup that a slice cuts short goes on in the next.
+//!
+//! A kernel with a race gets unspecified values and nothing worse: threads share memory only through relaxed atomics
+//! and vector moves in assembly.
 #![allow(unsafe_code, reason = "lends a job on the feeding thread's stack to the helpers")]
 
 mod feeder;

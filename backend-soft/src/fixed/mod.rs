@@ -12,6 +12,9 @@
 //! assert_eq!(q.hypot(x, q.from_i32(400)), q.from_i32(500));
 //! assert_eq!(q.mul(x, x), i32::MAX);
 //! ```
+//!
+//! The crate `fixed_analytics` 5.0 is as accurate, but too large: on a Cortex-M0 these functions take 37 KB of flash
+//! there for one format, and 7 KB here for all 17.
 
 mod arithmetic;
 mod convert;

@@ -235,7 +235,7 @@ fn saturation_and_underflow_are_told_from_exact_results() {
 }
 
 #[test]
-#[ignore = "a dense sweep that prints the table in src/reference/fixed-point.md"]
+#[ignore = "a dense sweep that prints the worst error of each function"]
 fn worst_errors() {
     const DRAWS: usize = 2_000_000;
     let row = |name: &dyn core::fmt::Debug, sweep: &dyn Fn(Format) -> Worst| {

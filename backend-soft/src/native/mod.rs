@@ -4,6 +4,11 @@
 //! attach it to the package of the kernel whose results it gives:
 //!
 #![doc = concat!("```\n", include_str!("example.rs"), "```")]
+//!
+//! A dispatch runs the first body that has the device's arithmetic and does not decline it, and else the bytecode. A
+//! body that returns without asking for a workgroup has declined. It can be given any parameters and any grid, so it
+//! must either give each workgroup elements of its own or decline. With `std`, a body that panics fails its dispatch
+//! with [`Error::KernelPanic`].
 #![allow(unsafe_code, reason = "calls generated code, which relies on its kernel's interface")]
 
 mod direct;

@@ -1,4 +1,4 @@
-//! Past each limit of `src/reference/limits.md` comes a refusal, in little memory and time.
+//! Past each limit of `compiler/src/limits.rs` and `src/reference/limits.md` comes a refusal, in little memory and time.
 #![cfg(target_os = "linux")]
 
 use std::fmt::Write;

@@ -1,7 +1,7 @@
 //! Emits bytecode for the interpreter from the IR. Only `listing` is public, and it is no part of the stable API.
 //!
 //! `select` flattens the IR to steps on unlimited registers, `fuse` merges steps, `registers` assigns real ones,
-//! and `assemble` writes the bytes that `src/reference/bytecode.md` specifies.
+//! and `assemble` writes the bytes that `kernlet_core::bytecode` specifies.
 
 mod assemble;
 mod builtins;

@@ -2,6 +2,10 @@
 //!
 //! Every memory is a flat array of words or of word vectors, so that layouts are exact and no index
 //! depends on the driver to bound it. Words are `uint`, and are cast where an operation is signed.
+//!
+//! If a barrier or an atomic orders storage, every buffer that the kernel writes is `coherent`. Without that, a GPU may
+//! answer a read from a cache that another invocation's write has not reached. If any float operation is `precise`, all
+//! are.
 
 mod expression;
 mod memory;

@@ -1,4 +1,6 @@
 //! Clamps every index to the last element of what it indexes. A negative index counts as a large one.
+//!
+//! Vulkan's robust buffer access would not stop at a tensor's end, or cover workgroup arrays.
 
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op, Word};

@@ -1,4 +1,7 @@
 //! Zeroes memory with loops: workgroup memory at the start of a kernel, and any large variable.
+//!
+//! Each iteration stores 32 scalars, since Mesa 22 compiles a long row of stores slowly, and also cuts long loops
+//! short.
 
 use std::mem::{replace, take};
 

@@ -1,6 +1,24 @@
 //! The bytecode that the compiler emits and the software backend interprets. Not part of the stable API.
 //!
-//! `src/reference/bytecode.md` specifies the bytes. They are read in place, at any alignment.
+//! Packages store it, so its meaning never changes. It is read in place, little-endian and with no padding. A program
+//! is its [`Header`] and then the parts of [`Program`]. Each record is its fields in the order that they are declared,
+//! and the grouping takes four bytes. `opcode` has the instructions, and `verify` the rules that a program must meet.
+//!
+//! A register holds 32 bits, and starts unspecified, as private memory does. Workgroup memory starts as zeros. An
+//! instruction that writes a scalar reads only scalars. True is all ones and false is 0; a condition holds if it is not
+//! 0.
+//!
+//! # Batches
+//!
+//! The code describes one invocation, which starts at instruction 0 and ends past the last. The interpreter runs any
+//! number of consecutive invocations as a *batch*. A batch always runs the earliest instruction that one of its
+//! invocations is at. Those invocations are *active*, and the others wait. A program must give the same result for
+//! every size of batch, under these rules:
+//!
+//! - A write to a vector may destroy that register's value in waiting invocations, unless the instruction is masked.
+//! - A write to a scalar is seen by the whole batch.
+//! - After a barrier only scalars, kept vectors and memory still have their values. The scalars are those of any one of
+//!   the workgroup's batches.
 
 mod instruction;
 mod lines;

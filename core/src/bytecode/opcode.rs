@@ -1,12 +1,61 @@
-//! The operation codes.
+//! The operation codes, and what each means.
+//!
+//! # Control and memory
+//!
+//! | Name | Effect |
+//! |---|---|
+//! | `Jump` | Go to instruction `c` |
+//! | `Branch` | Go to `c`, which lies ahead, if `a` holds (variant 0) or unless it does (variant 1) |
+//! | `BranchCompare` | Go to `c` if the scalars `a` and `b` compare as the variant says |
+//! | `Barrier` | Wait for the whole workgroup; an error unless all of it comes to this instruction |
+//! | `Fence` | Order this invocation's accesses to bindings, as other workgroups see them. Variant 1 orders those of its subgroup |
+//! | `Store` | The place of access record `c`, at index `a`, becomes the low bytes of `b` |
+//! | `Atomic` | Vector `d` = the word at that place, which is then combined with `b` as the variant says |
+//! | `Load` | `d` = that place, zero-extended. Variant 1 then applies `Decode`, unless the tensor holds fixed point |
+//! | `Position` | Vector `d` = the invocation's number, x fastest, from the start of the workgroup that `Group` gives |
+//! | `Group` | `d` = the workgroup's position along the variant's axis. In a merged batch, x may be an earlier one's |
+//! | `GroupCount`, `Size` | `d` = the grid's size along the variant's axis, or the bytes bound to its slot |
+//! | `Subgroup` | `d` = the subgroup's size, `a` in its invocation `b`, or a word of the mask of active invocations in which `a` holds |
+//!
+//! # Words
+//!
+//! Each writes `d` from `a`, `b` and `c`. Arithmetic wraps; `U` is unsigned and `S` signed. These do more than their
+//! names say:
+//!
+//! | Name | Result |
+//! |---|---|
+//! | `Select`, `MulAdd` | `b` if `a` holds, else `c`; `a × b + c` |
+//! | `HalfToSingle`, `SingleToHalf` | Between IEEE encodings, in either arithmetic. Ties go to even |
+//! | `UDiv`, `SDiv`, `URem`, `SRem` | Towards zero. If `b` is 0 or the quotient overflows, it is `a` and the remainder 0 |
+//! | `Shl`, `UShr`, `SShr` | By `b` modulo 32 |
+//! | `UDot4`, `SDot4` | The sum of the products of four pairs of bytes |
+//! | `Bound` | `UMin(a, b − 1)`: an index clamped to a length |
+//!
+//! # Numbers
+//!
+//! From `FMulAdd` to `Atanh`, operands are *numbers*: IEEE singles in the float form, and values of the form's format
+//! in fixed point. Constants are stored that way too.
+//!
+//! | Name | Result |
+//! |---|---|
+//! | `FMulAdd` | In floats fused or not; in fixed point exactly `FMul` and then `FAdd` |
+//! | `FRem` | Exact, with the sign of `a` |
+//! | `FEq`, `FNe`, `FLt`, `FLe` | With a NaN, only `FNe` is true |
+//! | `Decode`, `Encode` | From IEEE bits to a number, and back |
+//! | `FloatToSigned`, `FloatToUnsigned` | Towards zero, clamped as WGSL does. NaN gives 0 |
+//! | `SignedToFloat`, `UnsignedToFloat` | The nearest number |
+//! | `Recode` | `a`, converted from the encoding in scalar `b` to that in scalar `c` |
+//!
+//! An *encoding* has a bit for each of some slots. It means a number if every one of them is bound to a tensor of
+//! fixed-point elements, and IEEE bits if not, or if bit 31 is set.
 
 /// Declares the codes in groups that read the same number of registers.
 macro_rules! opcodes {
     ($($sources:literal: $($(#[$only:meta])? $name:ident = $code:literal)*;)*) => {
-        /// What an instruction does. `src/reference/bytecode.md` gives the meaning of each.
+        /// What an instruction does.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(u8)]
-        #[allow(missing_docs, reason = "the specification has them in one table")]
+        #[allow(missing_docs, reason = "the module's tables have them")]
         pub enum Opcode {
             $($($(#[$only])? $name = $code,)*)*
         }

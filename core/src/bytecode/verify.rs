@@ -1,4 +1,6 @@
 //! Proves, once, everything that the interpreter relies on to stay inside its memory.
+//!
+//! A program that passes may compute nonsense or never end. In the scratch memory it may see what earlier kernels left.
 
 use super::{Access, Atomic, Comparison, Grouping, Header, Instruction, Memory, Opcode, Program, Register};
 use crate::package::{Binding, Form, Interface, PackageError};

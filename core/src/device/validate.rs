@@ -1,7 +1,31 @@
 //! The rules that a stored command must meet, whatever the state of the queue.
 //!
-//! `src/reference/validation.md` lists them. They run when a command is queued or recorded, and again when a replay
-//! changes it.
+//! They run when a command is queued or recorded, and again when a replay changes it. A refused call changes nothing.
+//!
+//! [`Error`] and [`BindingProblem`] state every rule of a device, and `tests/suite` trips each. These stand for the
+//! checks of wgpu-core 31:
+//!
+//! | Ours | wgpu's |
+//! |---|---|
+//! | `StaleHandle`, `ForeignHandle` | `DestroyedResource`, `InvalidResource`, `DeviceMismatch` |
+//! | `OutOfMemory`, `SizeOverflow` | `MaxBufferSize`, `OutOfMemory`, `OffsetPlusSizeExceeds64BitBounds` |
+//! | `BadUsage`, `MissingUsage` | `InvalidUsage`, `MissingBufferUsage` |
+//! | `OutOfBounds`, `LengthMismatch` | The overruns of buffers, maps, indirect counts and queries; `BindingRangeTooLarge` |
+//! | `Unaligned`, `SplitsWord` | The unaligned fills, offsets and binding sizes |
+//! | `PitchTooSmall`, `CopyOverlap` | `InvalidBytesPerRow`, `SameSourceDestinationBuffer` |
+//! | `Leased` | `BufferStillMapped`, `AlreadyMapped`, `BufferNotAvailable` |
+//! | `KernelOverLimit` | `InvalidWorkgroupSize`, `WorkgroupStorageSizeLimitExceeded`, `TooManyBindings`, `ImmediateRangeTooLarge` |
+//! | `MissingFeature`, `Package` | `MissingFeatures`, `MissingDownlevelFlags`, `NotCompiledForBackend` |
+//! | `Missing`, `Repeated`, `ArgumentCount` | `BindingsNumMismatch`, `DuplicateBinding`, `IncompatibleBindGroup`, `MissingImmediateData` |
+//! | `UnknownBinding`, `NeedsTensor` and its kin | `MissingBindingDeclaration`, `WrongBindingType` |
+//! | `TooSmall`, `TooLarge` | `BindingZeroSize`, `BindingSizeTooSmall`, `WrongBufferSize`, `BufferRangeTooLarge`, `EndOffsetBeyondLimit` |
+//! | `Conflict`, `ConflictsWithGrid`, `Sampled` | `ResourceUsageCompatibility` |
+//! | `TextureAxes`, `SampleType`, `TextureFormat` | `InvalidTextureDimension`, `InvalidTextureSampleType`, `InvalidStorageTextureFormat` |
+//! | `GridTooLarge` | `InvalidGroupSize`. wgpu drops an indirect dispatch that is too large; ours fails |
+//! | `QueryCount` | `ZeroCount`, `TooManyQueries` |
+//!
+//! Layouts come from the kernel, a dispatch is one call, and a fence borrows its device. So wgpu's checks of layouts,
+//! passes and foreign fences have no counterpart.
 
 use super::Device;
 use super::ops::{CHUNK, Head, Link, Op};

@@ -1,4 +1,7 @@
 //! Chooses how a product's work is dealt to invocations and workgroups.
+//!
+//! A large GPU gets the sizes that were fastest on an NVIDIA H200, and a board the widest that its compiler keeps in
+//! registers.
 
 use super::{Gpu, Inner, Shape};
 

@@ -1,4 +1,6 @@
 //! Holds native kernels to the common suite and to the interpreter's results. `build.rs` compiles them.
+//!
+//! `KERNLET_NATIVE_COUNT` and `KERNLET_NATIVE_SEED` choose other random programs.
 #![cfg(test)]
 
 mod common;

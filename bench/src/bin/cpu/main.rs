@@ -1,4 +1,18 @@
-//! The software backend beside the best runtimes for a CPU. `docs/cpu.md` has the method.
+//! The software backend beside the best runtimes for a CPU. `docs/cpu.md` has the figures, and the method in short.
+//!
+//! `PYTHON` names the peers' interpreter. The rows beside lavapipe need `VK_ICD_FILENAMES` to name conda-forge's
+//! `mesa-lavapipe`, and `LP_NATIVE_VECTOR_WIDTH=512`. `.ci/run onnx` and `tests/onnx/export.py` leave the ONNX models
+//! in `target/onnx`.
+//!
+//! - A peer's arrays are aligned and reused, and its workers are asleep before Kernlet's turn. LiteRT runs with and
+//!   without XNNPACK's latest operators. ONNX Runtime runs with channels first and last, and its time includes its own
+//!   changes of layout.
+//! - LiteRT refuses `person_detect` for the quantised axis of its biases, so it is given a copy with that field mended.
+//! - NumPy multiplies `f32` where Kernlet has `f16`. OpenCV's area sampling weighs the pixels at the edges, and
+//!   Kernlet's does not.
+//! - Loading is from the file's bytes to a recorded session.
+//! - A cliff is a size that takes longer than a larger neighbour, or longer for each unit of work than a smaller one.
+//!   Its limit of 1.5 leaves room for a partly filled tile and for noise.
 
 mod camera;
 mod kernels;
@@ -22,7 +36,7 @@ const USAGE: &str = "usage: cpu [FILTER...] [--models DIR]... [--wheels DIR] [--
   --models   A folder of .tflite files, or one file [default: $KERNLET_MODELS]
   --wheels   A folder to download the public wheels to; their models are run too
   --onnx     A folder with .onnx files at any depth
---chart    Draw the table here
+  --chart    Draw the table here
   --seconds  About how long a row takes [default: 1]
   --all      Print each shape of a sweep, and not only the worst
   --steps    Print the times of each model's steps, and compare nothing

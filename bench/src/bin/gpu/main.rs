@@ -1,5 +1,7 @@
 //! Kernlet on Vulkan beside wgpu and the bare driver: `gpu [latency|throughput|cache|all] [matrix side]`.
 //! `gpu networks` runs beside PyTorch, and `gpu models FILE...` times `.tflite` models.
+//!
+//! Pin it to two cores. Otherwise a polled round trip sometimes takes twice as long, on the bare driver too.
 
 mod bare;
 mod cache;

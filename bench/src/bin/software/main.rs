@@ -1,4 +1,7 @@
 //! The interpreter and native kernels beside wgpu on lavapipe, with the same threads: `software [threads]`.
+//!
+//! wgpu runs each kernel with and without its loop counters, and the faster counts. It blocks, since polling would take
+//! a core from lavapipe. Name that driver in `VK_ICD_FILENAMES`, and set `LP_NATIVE_VECTOR_WIDTH=512`.
 
 mod kernels;
 mod loaded;

@@ -47,7 +47,7 @@ pub(crate) struct Args {
     /// Save the picture with the boxes, key points or mask that the model finds in it
     #[arg(long, value_name = "FILE.png")]
     draw: Option<PathBuf>,
-    /// Print the time that each layer takes
+    /// Print the time that each layer takes: the least of five runs on the first input
     #[arg(long)]
     layers: bool,
     /// Take whichever device runs the model fastest, by a short trial that `--cache` remembers

@@ -1,6 +1,9 @@
 //! The passes between lowering and the printers, and their order.
 //!
 //! Each takes time proportional to the kernel's size times its nesting depth, which lowering limits.
+//!
+//! None reorders float arithmetic. All storage bindings are taken to overlap, so a tensor may be bound twice. Without
+//! optimisation, every operation, name and level of an index stays as the source has it.
 
 mod address;
 mod coalesce;

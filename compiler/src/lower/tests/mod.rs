@@ -1,4 +1,6 @@
 //! Lowering and the passes, run on a small reference machine. Float functions are tested on the backends.
+//!
+//! `KERNLET_PROGRAMS=1000` runs more random kernels.
 
 mod machine;
 mod passes;

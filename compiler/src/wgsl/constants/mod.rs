@@ -7,6 +7,8 @@
 //! reports no mistakes: whatever it cannot evaluate stays in the code, for naga to accept or refuse.
 //!
 //! `declarations` and `expressions` read the code, `literal` reads and writes values, and the rest compute.
+//!
+//! The evaluator of the `wesl` crates lacks fifteen built-in functions, so it could not take this job.
 
 mod bits;
 mod builtins;
