@@ -1,4 +1,4 @@
-//! The compiler's own limits, which bound its time, memory and stack. 
+//! The compiler's own limits, which bound its time, memory and stack.
 
 /// Bytes of WGSL.
 pub(crate) const WGSL_BYTES: usize = 4 << 20;

@@ -3,7 +3,7 @@
 //! A backend without a driver is skipped, with a line on standard error, unless `KERNLET_REQUIRE` names it.
 #![allow(dead_code, unused_macros, unused_imports, reason = "each test program uses a part of this")]
 
-mod serial;
+pub(crate) mod serial;
 
 use kernlet::backend::GpuOptions;
 pub(crate) use kernlet::testing::skip;

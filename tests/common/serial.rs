@@ -3,12 +3,24 @@
 //! The layer keeps its instances and devices in a table with no lock, so it can crash if one is made or destroyed
 //! while another thread calls it.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Waits for the turn, which this thread keeps until it ends. Each test has a thread of its own.
+static TURN: Mutex<()> = Mutex::new(());
+thread_local!(static HELD: RefCell<Option<MutexGuard<'static, ()>>> = const { RefCell::new(None) });
+
+/// Waits for the turn, which this thread keeps until it or its [`scope`] ends. Each test has a thread of its own.
 pub(crate) fn take() {
-    static TURN: Mutex<()> = Mutex::new(());
-    thread_local!(static HELD: OnceCell<MutexGuard<'static, ()>> = const { OnceCell::new() });
-    HELD.with(|held| _ = held.get_or_init(|| TURN.lock().unwrap_or_else(PoisonError::into_inner)));
+    HELD.with_borrow_mut(|held| {
+        held.get_or_insert_with(|| TURN.lock().unwrap_or_else(PoisonError::into_inner));
+    });
+}
+
+/// Runs `work`, which drops every device that it opens, and gives the turn back if `work` took it.
+pub(crate) fn scope(work: impl FnOnce()) {
+    let was_held = HELD.with_borrow(Option::is_some);
+    work();
+    if !was_held {
+        HELD.set(None);
+    }
 }

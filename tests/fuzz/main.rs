@@ -1,4 +1,4 @@
-//! Seeded fuzzers for all that Kernlet reads. 
+//! Seeded fuzzers for all that Kernlet reads.
 //!
 //! `KERNLET_FUZZ_SECONDS=600` runs for that much processor time: name one fuzzer, since they share the count. A failure
 //! prints its seed, which `KERNLET_FUZZ_SEED=N KERNLET_FUZZ_CASES=1` repeats. The tests `operators` and `onnx` fuzz the

@@ -6,7 +6,7 @@ use kernlet::package::FormKind;
 use kernlet::{AsArg, BackendKind, Device, Element, ElementType, Features, Grid, Kernel, Tensor, f16};
 use rspirv::spirv::Op;
 
-use crate::common::{Target, skip};
+use crate::common::{Target, serial, skip};
 use crate::form::{Form, INVOCATIONS, assembly_main, wgsl_main};
 use crate::starved::starved;
 
@@ -20,13 +20,13 @@ pub fn each(word: impl Fn(u32) -> u32) -> Vec<u32> {
     (0..INVOCATIONS).map(word).collect()
 }
 
+fn targets() -> impl Iterator<Item = Target> {
+    ["vulkan", "gles", "soft", "fixed"].map(Target::named).into_iter().filter(Target::is_present)
+}
+
 /// A device on each backend that is present.
 pub fn devices() -> impl Iterator<Item = Device> {
-    ["vulkan", "gles", "soft", "fixed"]
-        .map(Target::named)
-        .into_iter()
-        .filter(Target::is_present)
-        .map(|target| target.open())
+    targets().map(|target| target.open())
 }
 
 pub fn compile(device: &Device, form: &Form, options: &Options) -> kernlet::Result<Kernel> {
@@ -145,7 +145,7 @@ impl Forms {
             let output = output.unwrap_or_else(|error| panic!("{label}: {error}"));
             outcomes.push(Outcome { label, kind: device.kind(), output });
         };
-        for device in devices() {
+        let mut run_all = |device: Device| {
             let kind = device.kind();
             let is_gpu = matches!(kind, BackendKind::Vulkan | BackendKind::Gles);
             for form in &self.forms {
@@ -162,6 +162,9 @@ impl Forms {
                 let (device, kernel) = starved(kind, &first.source, &self.options, 1).unwrap();
                 run(format!("{} on {kind} with the least scratch", first.label), &device, Ok(kernel));
             }
+        };
+        for target in targets() {
+            serial::scope(|| run_all(target.open()));
         }
         assert_eq!(
             kernlet::vulkan::validation_messages(),

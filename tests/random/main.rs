@@ -38,7 +38,11 @@ fn differences(devices: &[&Device], program: &Program, seed: u64) -> Vec<String>
             device.compile(&program.source).and_then(|kernel| run(device, kernel, program)),
         )
     };
-    let mut results: Vec<_> = devices.iter().copied().map(plain).collect();
+    // These tests take turns, for the validation layer's sake, so each one uses every core.
+    let mut results: Vec<_> = std::thread::scope(|scope| {
+        let threads: Vec<_> = devices.iter().map(|device| scope.spawn(|| plain(device))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
     // A loop bound that is never reached must change nothing. The GPUs take turns at it.
     let gpus =
         devices.iter().filter(|device| matches!(device.kind(), BackendKind::Vulkan | BackendKind::Gles));
