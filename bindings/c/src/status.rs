@@ -87,3 +87,14 @@ fn status(error: &Error) -> Status {
         _ => Status::KERNLET_BAD_ARGUMENT,
     }
 }
+
+// The other tests are in C and C++, where no call is known to panic.
+#[cfg(test)]
+#[test]
+fn a_panic_becomes_a_status_and_a_message() {
+    let last = || LAST_ERROR.with_borrow(|message| message.to_str().unwrap().to_owned());
+    assert!(matches!(call(|| panic!("plain")), Status::KERNLET_PANIC));
+    assert_eq!(last(), "Kernlet panicked: plain");
+    assert!(matches!(call(|| std::panic::panic_any(String::from("a\0b"))), Status::KERNLET_PANIC));
+    assert_eq!(last(), "Kernlet panicked: a b");
+}
