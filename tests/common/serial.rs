@@ -17,6 +17,7 @@ pub(crate) fn take() {
 }
 
 /// Runs `work`, which drops every device that it opens, and gives the turn back if `work` took it.
+#[allow(dead_code, reason = "only tests that visit every backend need it")]
 pub(crate) fn scope(work: impl FnOnce()) {
     let was_held = HELD.with_borrow(Option::is_some);
     work();
