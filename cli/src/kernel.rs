@@ -9,7 +9,6 @@ use kernlet::compiler::{Compiled, Options, Source};
 use kernlet::package::{Binding, BindingKind, Form, FormKind};
 use kernlet::{Board, Package};
 
-use crate::model::is_onnx;
 use crate::parse;
 
 /// The kernel, and how to compile it.
@@ -54,13 +53,9 @@ pub(crate) enum Built<'a> {
 }
 
 impl KernelArgs {
-    pub(crate) fn has_extension(&self, wanted: &str) -> bool {
-        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-    }
-
     /// Whether the file is a model to import, and no kernel.
     pub(crate) fn is_model(&self) -> bool {
-        self.has_extension("tflite") || is_onnx(&self.path)
+        parse::has_extension(&self.path, "tflite") || parse::has_extension(&self.path, "onnx")
     }
 
     /// Whether any flag but `--board` and `--fraction-bits` is given.
@@ -70,7 +65,7 @@ impl KernelArgs {
     }
 
     pub(crate) fn read(&self) -> Result<Kernel> {
-        let is = |wanted| self.has_extension(wanted);
+        let is = |wanted| parse::has_extension(&self.path, wanted);
         if is("knl") {
             return self.read_package().with_context(|| format!("cannot use {}", self.path.display()));
         }

@@ -1,9 +1,16 @@
 //! Parsers for the values of flags.
 
+use std::path::Path;
+
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kernlet::{Board, ElementType};
 
 use crate::array::ELEMENTS;
+
+/// Whether a path ends in this extension, in either case.
+pub(crate) fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
 
 /// `KEY=VALUE`, split at the first `=`.
 pub(crate) fn pair<T: From<String>>(text: &str) -> Result<(String, T), String> {

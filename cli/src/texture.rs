@@ -10,6 +10,7 @@ use kernlet::{AddressMode, ElementType, Sampler, TextureFormat, f16};
 
 use crate::array::{self, Array};
 use crate::commands::infer::decode::decode;
+use crate::parse::has_extension;
 
 /// The data of a texture.
 pub(crate) struct Texels {
@@ -49,7 +50,7 @@ pub(crate) fn format(text: &str) -> Result<(String, TextureFormat), String> {
 }
 
 pub(crate) fn is_png(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"))
+    has_extension(path, "png")
 }
 
 /// The value of a channel that stands for white.

@@ -25,11 +25,11 @@ pub(crate) use self::engine::Loaded;
 pub(crate) use self::fit::has_gpu;
 use self::fit::software;
 use self::metadata::Metadata;
-pub(crate) use self::onnx::is_onnx;
 pub(crate) use self::outline::{Outline, Port};
 pub(crate) use self::tflite::ImportArgs;
 use crate::device::MAX_ALIGNMENT;
 use crate::output::inert;
+use crate::parse::has_extension;
 
 /// The model, and how to import it.
 #[derive(clap::Args)]
@@ -66,15 +66,12 @@ impl<'a> ModelFile<'a> {
 
     /// Whether a file has the name or the first bytes of a model.
     pub(crate) fn is_one(path: &Path) -> bool {
-        let is = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+        let is = |wanted| has_extension(path, wanted);
         let mut start = [0; 8];
         // Reading from a pipe would take its bytes.
         let is_read = path.is_file()
             && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-        is("tflite")
-            || is_onnx(path)
-            || is("knp")
-            || is_read && (start.ends_with(b"TFL3") || is_program(&start))
+        is("tflite") || is("onnx") || is("knp") || is_read && (start.ends_with(b"TFL3") || is_program(&start))
     }
 
     /// Whether it is a stored program, and so cannot be compiled again.
@@ -155,7 +152,7 @@ impl<'a> ModelFile<'a> {
 
     fn graph(&self, arrays: &[&[u64]]) -> Result<Graph> {
         let ImportArgs { signature, shapes, onnx } = self.import;
-        if is_onnx(self.path) {
+        if has_extension(self.path, "onnx") {
             ensure!(signature.is_none(), "`--signature` is for a `.tflite` model");
             return onnx.graph(self.path, self.bytes, shapes, arrays);
         }

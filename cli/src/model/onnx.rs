@@ -23,10 +23,6 @@ fn dimension(text: &str) -> Result<(String, usize), String> {
     Ok((name, extent.trim().parse().map_err(|_| format!("`{extent}` is no extent"))?))
 }
 
-pub(crate) fn is_onnx(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
-}
-
 impl OnnxArgs {
     pub(super) fn is_set(&self) -> bool {
         !self.dimensions.is_empty() || !self.constants.is_empty()
